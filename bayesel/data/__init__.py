@@ -1,0 +1,1 @@
+"""Files to clean tables, laboratory series to rows, and example cohorts."""

@@ -1,0 +1,64 @@
+"""An ordered set of terms, and the matrix that they make of a table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.columns import as_table, label_key
+from bayesel.design.terms import Term
+from bayesel.errors import DataError, listed
+from bayesel.runtime import Array
+
+
+def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
+    """The named columns, matched without regard to letter case or spacing where need be."""
+    table = as_table(data)
+    if not all(name in table.columns for name in names):
+        keys = pd.Index([label_key(name) for name in table.columns])
+        spelled = {
+            table.columns[keys == label_key(name)][0]: name
+            for name in names
+            if name not in table.columns and (keys == label_key(name)).sum() == 1
+        }
+        table = table.rename(columns=spelled)
+    if lacking := [name for name in names if name not in table.columns]:
+        raise DataError(f"The model needs columns that the table lacks: {listed(lacking)}.")
+    return table[list(names)]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    terms: tuple[Term, ...]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [term.name for term in self.terms]
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [column for term in self.terms for column in term.columns]
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The table columns that a prediction needs."""
+        return list(dict.fromkeys(source for term in self.terms for source in term.sources))
+
+    @cached_property
+    def positions(self) -> dict[str, Array]:
+        """Each term's columns in the matrix."""
+        ends = np.cumsum([len(term.columns) for term in self.terms], dtype=int)
+        return {
+            term.name: np.arange(end - len(term.columns), end)
+            for term, end in zip(self.terms, ends, strict=True)
+        }
+
+    def columns_of(self, terms: Collection[str]) -> Array:
+        """The columns of these terms, in the matrix's order."""
+        return np.sort(np.concatenate([np.arange(0), *(self.positions[name] for name in terms)]))
+
+    def transform(self, data: object) -> Array:
+        table = select_columns(data, self.sources)
+        return np.hstack([np.empty((len(table), 0)), *(term.encode(table) for term in self.terms)])

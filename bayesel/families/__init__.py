@@ -1,0 +1,25 @@
+"""A file per kind of outcome: how it is read, its likelihood and its predictions."""
+
+from bayesel.families.base import Family, Outcome
+from bayesel.families.binomial import Binomial
+from bayesel.families.cox import Cox
+from bayesel.families.fine_gray import FineGray
+from bayesel.families.gaussian import Gaussian
+from bayesel.families.likelihood import Likelihood, Pointwise
+from bayesel.families.poisson import Poisson
+from bayesel.families.registry import FAMILIES, FamilySpec, resolve_families
+
+__all__ = [
+    "FAMILIES",
+    "Binomial",
+    "Cox",
+    "Family",
+    "FamilySpec",
+    "FineGray",
+    "Gaussian",
+    "Likelihood",
+    "Outcome",
+    "Pointwise",
+    "Poisson",
+    "resolve_families",
+]

@@ -1,0 +1,189 @@
+"""Yes-or-no outcomes, or counts of events among trials, with the logit link."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, gammaln, logit, xlogy
+
+from bayesel.data.columns import as_factor, label_key, label_text
+from bayesel.errors import DataError, listed
+from bayesel.families.base import Family, Outcome, complete_numbers, refuse_rows
+from bayesel.families.glm import CanonicalGLM
+from bayesel.families.likelihood import ALL, Members, of_members
+from bayesel.runtime import Array
+
+Label = str | int | float | bool
+
+_EVENTS = {
+    "1",
+    "true",
+    "yes",
+    "y",
+    "dead",
+    "died",
+    "death",
+    "deceased",
+    "positive",
+    "case",
+    "event",
+}
+_NON_EVENTS = {"0", "false", "no", "n", "alive", "survived", "negative", "control", "censored"}
+
+
+def plain(value: object) -> Label:
+    """A label as a built-in value."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, int | float | bool) else label_text(value)
+
+
+def labels_of(column: pd.Series) -> list[Label]:
+    """The distinct labels, one spelling of each, in their natural or declared order."""
+    if pd.api.types.is_numeric_dtype(column):
+        return [plain(value) for value in np.sort(column.dropna().unique())]
+    first = {label_key(value): plain(value) for value in column.dropna().unique()[::-1]}
+    return [first[key] for key in map(label_key, as_factor(column).cat.categories)]
+
+
+def truth_key(label: object) -> str:
+    return {"true": "1", "false": "0"}.get(label_key(label), label_key(label))
+
+
+def label_codes(column: pd.Series, labels: tuple[Label, ...]) -> Array:
+    """Each row's position among `labels`."""
+    factor = as_factor(column).array
+    position = {truth_key(label): index for index, label in enumerate(labels)}
+    known = [position.get(truth_key(level), -1) for level in factor.categories]
+    codes = np.array([*known, -1])[factor.codes]
+    refuse_rows(column, codes < 0, f"the outcome is not one of {listed(labels)}")
+    return codes
+
+
+def obvious_event(labels: list[Label]) -> Label | None:
+    """The event among two labels, where no reader could take it the other way."""
+    events = [label for label in labels if label_key(label) in _EVENTS]
+    others = [label for label in labels if label_key(label) in _NON_EVENTS]
+    return events[0] if len(events) == len(others) == 1 else None
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """`event` names the level to predict. With `trials`, y counts events out of that column."""
+
+    event: Label | None = None
+    trials: str | None = None
+    non_event: Label | None = None
+
+    name: ClassVar[str] = "binomial"
+    kind: ClassVar[str] = "binary"
+    ratio: ClassVar[str] = "odds_ratio"
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        return (str(self.column), *filter(None, [self.trials]))
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return (
+            (0, 1) if self.event is None or self.non_event is None else (self.non_event, self.event)
+        )
+
+    def resolve(self, y: pd.DataFrame, name: str | None = None) -> Self:
+        family = super().resolve(y, name)
+        if self.trials is not None and self.event is not None:
+            raise DataError("Binomial: give event= for labels or trials= for counts, not both.")
+        if self.trials is not None or self.non_event is not None:
+            return family
+        column = y[family.column]
+        labels = labels_of(column)
+        if len(labels) != 2:
+            counts = column.value_counts()
+            found = ", ".join(f"{count} rows of {label!r}" for label, count in counts[:6].items())
+            raise DataError(
+                f"A binomial outcome needs two values, but {family.column!r} has "
+                f"{len(labels)}: {found}."
+            )
+        event = obvious_event(labels) if self.event is None else self.event
+        if event is None:
+            raise DataError(
+                f"Which value of {family.column!r} is the event, {labels[0]!r} or {labels[1]!r}? "
+                f"Say so with Binomial(event={labels[1]!r}), or on the command line with "
+                f"--outcome '{family.column}={labels[1]}'."
+            )
+        labels.sort(key=lambda label: truth_key(label) == truth_key(event))
+        if truth_key(labels[1]) != truth_key(event):
+            raise DataError(f"event: {family.column!r} has {listed(labels)}, but no {event!r}.")
+        return replace(family, non_event=labels[0], event=labels[1])
+
+    def describe(self) -> str:
+        if self.trials is not None:
+            return f"{self.column} out of {self.trials} (binomial)"
+        return f"{self.column} (binomial, event: {self.event})"
+
+    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        if self.trials is None:
+            return Outcome.of(label_codes(y[self.column], self.labels))
+        events = complete_numbers(y, str(self.column), "count of events")
+        trials = complete_numbers(y, self.trials, "count of trials")
+        refuse_rows(y[self.trials], (trials < 1) | (trials % 1 != 0), "trials must be 1, 2, ...")
+        impossible = (events < 0) | (events > trials) | (events % 1 != 0)
+        refuse_rows(y[self.column], impossible, "events must be a count no larger than the trials")
+        return Outcome.of(events / trials, trials=trials)
+
+    def strata(self, outcome: Outcome) -> Array:
+        return (outcome.y > 0).astype(int) + (outcome.y == 1)
+
+    def class_counts(self, outcome: Outcome) -> dict[str, int]:
+        return {"events": int((outcome.y > 0).sum()), "non-events": int((outcome.y < 1).sum())}
+
+    def pointwise(self, outcome: Outcome) -> "Logistic":
+        return Logistic(self, outcome)
+
+    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return expit(eta[..., 0] + base[:, :1] + offset)
+
+    def link(self, mean: Array) -> Array:
+        return clipped_logit(mean)
+
+    def inverse_link(self, linked: Array) -> Array:
+        return expit(linked)
+
+
+def clipped_logit(risk: Array) -> Array:
+    return logit(np.clip(risk, 1e-15, 1 - 1e-15))
+
+
+class Logistic(CanonicalGLM):
+    def cumulant(self, linear: Array) -> tuple[Array, Array]:
+        # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
+        odds = np.exp(np.minimum(linear, 700))
+        total = odds + 1
+        odds /= total
+        return np.maximum(np.log(total, out=total), linear, out=total), odds
+
+    def variance(self, linear: Array) -> Array:
+        smaller = np.exp(-np.abs(linear))
+        return smaller / (1 + smaller) ** 2
+
+    def rough_base(self) -> Array:
+        events, total = self.weights @ self.outcome.y, self.weights.sum(axis=1)
+        return logit((events + 0.01) / (total + 0.02))[:, None]
+
+    def _log_choices(self) -> Array:
+        trials, events = self.outcome.trials, self.outcome.trials * self.outcome.y
+        return gammaln(trials + 1) - gammaln(events + 1) - gammaln(trials - events + 1)
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        linear = self.linear(eta, base)
+        each = self.outcome.y * linear - self.cumulant(linear)[0]
+        return self.outcome.trials * each + self._log_choices()
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        return value + of_members(self.weights, members) @ (
+            self._log_choices() / self.outcome.trials
+        )
+
+    def saturated(self) -> float:
+        y = self.outcome.y
+        return float(self.weights[0] @ (xlogy(y, y) + xlogy(1 - y, 1 - y)))

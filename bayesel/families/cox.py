@@ -1,0 +1,59 @@
+"""Proportional hazards for one kind of event."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pandas as pd
+
+from bayesel.data.columns import label_key
+from bayesel.errors import DataError, listed, require_known
+from bayesel.families.base import Outcome
+from bayesel.families.binomial import Label, label_codes, labels_of, obvious_event, truth_key
+from bayesel.families.partial import PartialLikelihood
+from bayesel.families.piecewise import PiecewiseExponential
+from bayesel.families.survival import Survival
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True)
+class Cox(Survival):
+    """Status is 1 for the event and 0 for censored, unless `event` names one of two labels."""
+
+    ties: str = "efron"
+    event: Label | None = None
+
+    name: ClassVar[str] = "cox"
+
+    def __post_init__(self) -> None:
+        require_known(self.ties, ["efron", "breslow"], "ties")
+
+    def describe(self) -> str:
+        event = "" if self.event is None else f", event: {self.event}"
+        return f"{self.time}, {self.status} (Cox{event})"
+
+    def read_status(self, column: pd.Series) -> Array:
+        labels = labels_of(column)
+        if len(labels) > 2:
+            raise DataError(
+                f"Cox needs a status of two values, but {self.status!r} has {listed(labels)}. For "
+                "competing risks use FineGray(event=); for one cause's hazard, recode the status."
+            )
+        event = self.event
+        if event is None:
+            event = 1 if set(map(truth_key, labels)) <= {"0", "1"} else obvious_event(labels)
+        if event is None:
+            raise DataError(
+                f"Which value of {self.status!r} is the event, of {listed(labels)}? Say so with "
+                f"Cox(event=), or on the command line with --survival "
+                f"'{self.time},{self.status}={label_key(labels[-1])}'."
+            )
+        others = [label for label in labels if truth_key(label) != truth_key(event)]
+        if len(others) > 1:
+            raise DataError(f"event: {self.status!r} has {listed(labels)}, but no {event!r}.")
+        return (label_codes(column, (event, *others)) == 0).astype(float)
+
+    def likelihood(self, outcome: Outcome) -> PartialLikelihood:
+        return PartialLikelihood(self, outcome, efron=self.ties == "efron")
+
+    def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
+        return PiecewiseExponential(self, outcome)

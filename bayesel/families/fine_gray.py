@@ -1,0 +1,73 @@
+"""Proportional subdistribution hazards: one kind of event among competing ones."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesel.errors import DataError, listed
+from bayesel.families.base import Outcome, refuse_rows
+from bayesel.families.binomial import Label, label_codes, labels_of, truth_key
+from bayesel.families.partial import PartialLikelihood, SubdistributionLikelihood
+from bayesel.families.piecewise import PiecewiseExponential
+from bayesel.families.survival import Survival
+from bayesel.runtime import Array
+
+MOST_STATUS_CODES = 10
+
+
+@dataclass(frozen=True)
+class FineGray(Survival):
+    """Any status other than `event` and `censored` is a competing event. Ties are Breslow's.
+
+    `wolbers=True` approximates the model by a Cox fit in which rows with a competing event are
+    censored at the longest follow-up.
+    """
+
+    event: Label = 1
+    censored: Label = 0
+    wolbers: bool = False
+
+    name: ClassVar[str] = "fine_gray"
+    ratio: ClassVar[str] = "subdistribution_hazard_ratio"
+
+    def __post_init__(self) -> None:
+        if truth_key(self.event) == truth_key(self.censored):
+            raise DataError(f"FineGray: event and censored are both {self.event!r}.")
+
+    def describe(self) -> str:
+        return f"{self.time}, {self.status} (Fine-Gray, event: {self.event})"
+
+    def read_status(self, column: pd.Series) -> Array:
+        named = (truth_key(self.censored), truth_key(self.event))
+        labels = labels_of(column)
+        others = [label for label in labels if truth_key(label) not in named]
+        if len(labels) > MOST_STATUS_CODES:
+            raise DataError(f"{self.status!r} has {len(labels)} values, too many for a status.")
+        if pd.api.types.is_numeric_dtype(column):
+            codes = column.to_numpy(float)
+            refuse_rows(column, (codes < 0) | (codes % 1 != 0), "a status must be 0, 1, 2, ...")
+        # One other label is a competing event in a cohort that nobody left. Among more, or among
+        # words, one may well mean censored.
+        unclear = len(others) > 1 or any(isinstance(label, str) for label in others)
+        if unclear and named[0] not in map(truth_key, labels):
+            raise DataError(
+                f"{self.status!r} has {listed(labels)}, but no {self.censored!r} for censored. "
+                "Name the censoring code with FineGray(censored=), or --censored."
+            )
+        return np.minimum(label_codes(column, (self.censored, self.event, *others)), 2)
+
+    def _approximated(self, outcome: Outcome) -> Outcome:
+        if not self.wolbers:
+            return outcome
+        competing = outcome.y == 2
+        time = np.where(competing, outcome.time.max(), outcome.time)
+        return replace(outcome, y=np.where(competing, 0, outcome.y), time=time)
+
+    def likelihood(self, outcome: Outcome) -> PartialLikelihood:
+        kind = PartialLikelihood if self.wolbers else SubdistributionLikelihood
+        return kind(self, self._approximated(outcome))
+
+    def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
+        return PiecewiseExponential(self, outcome, linger_fully=self.wolbers)

@@ -1,0 +1,117 @@
+"""Continuous outcomes with normal noise."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesel.errors import DataError
+from bayesel.families.base import Family, Outcome, complete_numbers
+from bayesel.families.glm import CanonicalGLM
+from bayesel.families.likelihood import ALL, Members, of_members
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    name: ClassVar[str] = "gaussian"
+    kind: ClassVar[str] = "continuous"
+
+    @property
+    def base_names(self) -> tuple[str, ...]:
+        return ("Intercept", "sigma")
+
+    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        return Outcome.of(complete_numbers(y, str(self.column), "outcome"))
+
+    def check(self, outcome: Outcome) -> None:
+        if np.ptp(outcome.y) == 0:
+            raise DataError(
+                f"The outcome {self.column!r} is {outcome.y[0]:g} in all {len(outcome)} rows: "
+                "nothing can be fitted."
+            )
+
+    def pointwise(self, outcome: Outcome) -> "LeastSquares":
+        return LeastSquares(self, outcome)
+
+    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return eta[..., 0] + base[:, :1] + offset
+
+
+class LeastSquares(CanonicalGLM):
+    """Minus half the squared error. The noise scale follows from the fit.
+
+    A projection's statistics end with the expected sum of squares, which only sigma needs.
+    """
+
+    squares: Array
+
+    def __init__(self, family: Family, outcome: Outcome) -> None:
+        super().__init__(family, outcome)
+        self.unit = float(outcome.y.var()) or 1.0
+
+    def cumulant(self, linear: Array) -> tuple[Array, Array]:
+        return linear**2 / 2, linear
+
+    def variance(self, linear: Array) -> Array:
+        return np.ones_like(linear)
+
+    def rough_base(self) -> Array:
+        return (self.weights @ (self.outcome.y - self.outcome.offset) / self.weights.sum(axis=1))[
+            :, None
+        ]
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        if self.target is not None:
+            return super().score(theta, members)
+        residuals = self.outcome.y - self._linear(theta)
+        weighted = of_members(self.weights, members) * residuals
+        return -np.vecdot(weighted, residuals) / 2, weighted @ self.with_ones
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        if len(self.weights) > 1:
+            return super().information(theta, members)
+        return super().information(theta[:1]).repeat(len(theta), axis=0)
+
+    def reach(self, whitener: Array) -> Array:
+        return np.zeros(len(whitener))
+
+    def _rows(self, members: Members) -> Array:
+        return of_members(self.weights, members).sum(axis=1)
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        rows = self._rows(members)
+        return -rows / 2 * (np.log(2 * np.pi * np.maximum(-2 * value / rows, 1e-300)) + 1)
+
+    def residual_df(self, n_parameters: Array, members: Members = ALL) -> Array:
+        return self._rows(members) - n_parameters
+
+    def dispersion(self, value: Array, n_parameters: Array, members: Members = ALL) -> Array:
+        return -2 * value / np.maximum(self.residual_df(n_parameters, members), 1)
+
+    def base(self, theta: Array) -> Array:
+        value = self.score(theta)[0]
+        if self.target is None:
+            # Columns that were aliased or shrunk to zero cost no degree of freedom.
+            variance = self.dispersion(value, 1 + (np.abs(theta[:, 1:]) > 0).sum(axis=1))
+        else:
+            variance = (self.squares - 2 * value) / self.weights.sum()
+        return np.column_stack([theta[:, 0], np.sqrt(np.maximum(variance, 1e-16 * self.unit))])
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        sigma = base[:, 1:]
+        standard = (self.outcome.y - self.linear(eta, base)) / sigma
+        return -(standard**2 + np.log(2 * np.pi)) / 2 - np.log(sigma)
+
+    def statistics(self, eta: Array, base: Array) -> Array:
+        squares = (self.linear(eta, base) ** 2 + base[:, 1:] ** 2) @ self.weights[0]
+        return np.column_stack([super().statistics(eta, base), squares])
+
+    def narrowed(self, statistics: Array, parameters: Array) -> Array:
+        return statistics[..., [*parameters, -1]]
+
+    def toward(self, statistics: Array) -> "LeastSquares":
+        expected = super().toward(statistics[:, :-1])
+        expected.squares = statistics[:, -1]
+        return expected

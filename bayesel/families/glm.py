@@ -1,0 +1,74 @@
+"""The likelihood shared by families with one linear predictor and a canonical link."""
+
+from abc import abstractmethod
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from bayesel.families.likelihood import (
+    ALL,
+    Members,
+    Pointwise,
+    longest_row,
+    of_members,
+    weighted_grams,
+)
+from bayesel.runtime import Array
+
+
+class CanonicalGLM(Pointwise):
+    """The sum of w (y z - A(z)), where z is the whole linear predictor and A the cumulant."""
+
+    target: Array | None = None
+
+    @abstractmethod
+    def cumulant(self, linear: Array) -> tuple[Array, Array]:
+        """A and its derivative, the mean."""
+
+    @abstractmethod
+    def variance(self, linear: Array) -> Array: ...
+
+    def on(self, matrix: Array) -> Self:
+        bound = super().on(matrix)
+        bound.with_ones = np.column_stack([np.ones(len(matrix)), matrix])
+        bound.has_offset = bool(self.outcome.offset.any())
+        return bound
+
+    with_ones: Array
+    has_offset: bool
+
+    def _linear(self, theta: Array) -> Array:
+        linear = theta @ self.with_ones.T
+        return linear + self.outcome.offset if self.has_offset else linear
+
+    def linear(self, eta: Array, base: Array) -> Array:
+        return eta[..., 0] + base[:, :1] + self.outcome.offset
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        weights = of_members(self.weights, members)
+        linear = self._linear(theta)
+        cumulant, mean = self.cumulant(linear)
+        if self.target is None:
+            y = self.outcome.y
+            return np.vecdot(y * linear - cumulant, weights), (
+                weights * (y - mean)
+            ) @ self.with_ones
+        target = self.target[members]
+        value = np.vecdot(target, theta) - cumulant @ weights[0]
+        return value, target - (mean * weights) @ self.with_ones
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        weights = of_members(self.weights, members) * self.variance(self._linear(theta))
+        return weighted_grams(self.with_ones, weights)
+
+    def reach(self, whitener: Array) -> Array:
+        return longest_row(self.with_ones, whitener)
+
+    def statistics(self, eta: Array, base: Array) -> Array:
+        return (self.cumulant(self.linear(eta, base))[1] * self.weights) @ self.with_ones
+
+    def toward(self, statistics: Array) -> Self:
+        expected = copy(self)
+        expected.target, expected.n_members = statistics, len(statistics)
+        return expected

@@ -1,0 +1,216 @@
+"""The interface between a family and the solvers.
+
+Every call works on a batch. `theta` is members x parameters: first the base, then each column's
+slopes. Members are the draws of a projection or the resamples of a bootstrap.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import ClassVar, Self
+
+import numpy as np
+
+from bayesel.families.base import Family, Outcome
+from bayesel.runtime import Array
+
+Members = Array | slice
+ALL = slice(None)
+
+
+def of_members(values: Array, members: Members) -> Array:
+    """The members' rows of `values`, where a single row serves them all."""
+    return values if len(values) == 1 else values[members]
+
+
+class Likelihood(ABC):
+    """A log-likelihood of one outcome. `on` gives it the columns to fit."""
+
+    n_base: int = 1
+    """How many base parameters the solver fits."""
+    n_members: int = 1
+    unit: float = 1.0
+    """The size of one log-likelihood unit in `score`: the variance of y for least squares."""
+    matrix: Array
+
+    def __init__(self, family: Family, outcome: Outcome) -> None:
+        self.family = family
+        self.outcome = outcome
+
+    def on(self, matrix: Array) -> Self:
+        bound = copy(self)
+        bound.matrix = matrix
+        return bound
+
+    def parameters(self, columns: Array) -> Array:
+        """Where the base and these columns' slopes stand in theta."""
+        width = self.family.width
+        slopes = (columns[:, None] * width + np.arange(width)).ravel()
+        return np.concatenate([np.arange(self.n_base), self.n_base + slopes])
+
+    def start(self) -> Array:
+        """Members x parameters: a rough base, and no slopes."""
+        theta = np.zeros((self.n_members, self.n_base + self.matrix.shape[1] * self.family.width))
+        theta[:, : self.n_base] = self.rough_base()
+        return theta
+
+    def eta(self, theta: Array) -> Array:
+        """Members x rows x width."""
+        slopes = theta[:, self.n_base :].reshape(
+            len(theta), self.matrix.shape[1], self.family.width
+        )
+        return linear_predictors(self.matrix, slopes)
+
+    @abstractmethod
+    def rough_base(self) -> Array: ...
+
+    @abstractmethod
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        """The objective, up to a constant, and its gradient."""
+
+    @abstractmethod
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        """Minus the Hessian, or a positive semi-definite stand-in for it."""
+
+    def reach(self, whitener: Array) -> Array:
+        """A bound k on how fast curvature changes, for the information inv(whitener' whitener).
+
+        After a step of length r in that information's norm, curvature is within a factor
+        exp(k r) of what it was. Searches use this to prove a candidate inferior without
+        fitting it. Infinity is always safe: every candidate is then fitted.
+        """
+        return np.full(len(whitener), np.inf)
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        """The maximised log-likelihood, from the objective at its maximum."""
+        return value
+
+    def dispersion(self, value: Array, n_parameters: Array, members: Members = ALL) -> Array:
+        """What multiplies the inverse information to give the covariance."""
+        return np.ones(len(value))
+
+    def residual_df(self, n_parameters: Array, members: Members = ALL) -> Array:
+        """The degrees of freedom of t and F tests: infinite unless the dispersion is estimated."""
+        return np.full(np.shape(n_parameters), np.inf)
+
+    def saturated(self) -> float:
+        """The objective of a perfect fit, from which deviance is measured."""
+        return 0.0
+
+    def robust_meat(self, theta: Array) -> Array | None:
+        """The gradient's variance, where the information does not estimate it."""
+        return None
+
+    def base(self, theta: Array) -> Array:
+        """The whole base of fitted models, with whatever the solver left out."""
+        return theta[:, : self.n_base]
+
+    def base_jacobian(self, theta: Array) -> Array:
+        """Base x parameters: how one fit's whole base moves with theta."""
+        shape = (len(self.family.base_names), theta.shape[1])
+        return np.eye(*shape) * (np.arange(shape[1]) < self.n_base)
+
+
+class Pointwise(Likelihood):
+    """A likelihood with a term per row, which can be sampled and projected."""
+
+    canonical: ClassVar[bool] = True
+    """Whether `statistics` begins with a vector t such that the objective is t'theta - A(theta)."""
+
+    def __init__(self, family: Family, outcome: Outcome) -> None:
+        super().__init__(family, outcome)
+        self.weights = (outcome.weights * outcome.trials)[None]
+
+    def reweighted(self, counts: Array) -> Self:
+        batch = copy(self)
+        batch.weights, batch.n_members = self.weights * counts, len(counts)
+        return batch
+
+    def held_out(self, outcome: Outcome) -> "Pointwise":
+        """The likelihood of other rows, with anything learned from these rows kept."""
+        return self.family.pointwise(outcome)
+
+    @abstractmethod
+    def log_density(self, eta: Array, base: Array) -> Array:
+        """Draws x rows, constants included and weights left out."""
+
+    @abstractmethod
+    def statistics(self, eta: Array, base: Array) -> Array:
+        """All that a projection onto these columns needs of each draw.
+
+        They are linear in the predictive distribution, so a mixture of draws averages them.
+        """
+
+    def narrowed(self, statistics: Array, parameters: Array) -> Array:
+        """The statistics for a subset of the parameters."""
+        return statistics[..., parameters]
+
+    @abstractmethod
+    def toward(self, statistics: Array) -> Self:
+        """The expected log-likelihood under each member's statistics, in place of y."""
+
+
+def linear_predictors(matrix: Array, slopes: Array) -> Array:
+    """Draws x rows x width, from slopes of draws x columns x width."""
+    draws, columns, width = slopes.shape
+    flat = slopes.transpose(0, 2, 1).reshape(draws * width, columns) @ matrix.T
+    return flat.reshape(draws, width, len(matrix)).transpose(0, 2, 1)
+
+
+def weighted_grams(matrix: Array, weights: Array) -> Array:
+    """matrix' diag(w) matrix for each row w of `weights`."""
+    rows, size = matrix.shape
+    if len(weights) < 2 * size or rows * size * size > 2**25:
+        grams = np.empty((len(weights), size, size))
+        for gram, root in zip(grams, np.sqrt(weights), strict=True):
+            scaled = matrix * root[:, None]
+            np.matmul(scaled.T, scaled, out=gram)
+        return grams
+    # For many members, one product with all pairs of columns is several times faster.
+    upper, lower = np.triu_indices(size)
+    position = np.empty((size, size), int)
+    position[upper, lower] = position[lower, upper] = np.arange(len(upper))
+    columns = np.ascontiguousarray(matrix.T)
+    return (weights @ (columns[upper] * columns[lower]).T).take(position, axis=1)
+
+
+def longest_row(matrix: Array, whitener: Array) -> Array:
+    """The largest norm of a row of `matrix` under each whitener."""
+    images = (part @ matrix.T for part in whitener)
+    return np.sqrt([np.einsum("ij,ij->j", image, image).max() for image in images])
+
+
+class Stack(Likelihood):
+    """A batch of likelihoods that each hold their own rows, for families that cannot share."""
+
+    def __init__(self, family: Family, outcome: Outcome, counts: Array) -> None:
+        super().__init__(family, outcome)
+        self.rows = [np.repeat(np.arange(len(outcome)), member.astype(int)) for member in counts]
+        self.parts: Sequence[Likelihood] = [family.likelihood(outcome.take(r)) for r in self.rows]
+        self.n_base, self.n_members = self.parts[0].n_base, len(counts)
+
+    def on(self, matrix: Array) -> Self:
+        bound = super().on(matrix)
+        bound.kept = {}
+        return bound
+
+    kept: dict[int, Likelihood]
+
+    def _bound(self, members: Members) -> Iterator[Likelihood]:
+        for member in np.arange(self.n_members)[members]:
+            part = self.kept.get(member) or self.parts[member].on(self.matrix[self.rows[member]])
+            if len(self.kept) * self.matrix.size < 2**24:  # each holds copies of its rows
+                self.kept[member] = part
+            yield part
+
+    def rough_base(self) -> Array:
+        return np.vstack([part.rough_base() for part in self.parts])
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        pairs = zip(self._bound(members), theta, strict=True)
+        values, gradients = zip(*(part.score(row[None]) for part, row in pairs), strict=True)
+        return np.concatenate(values), np.concatenate(gradients)
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        pairs = zip(self._bound(members), theta, strict=True)
+        return np.concatenate([part.information(row[None]) for part, row in pairs])

@@ -1,0 +1,190 @@
+"""The partial likelihood of Cox and of Fine and Gray, in time linear in the rows.
+
+Rows are sorted by time, so the sum over a risk set is a cumulative sum from the end. A row with
+a competing event at s stays at risk at t > s with weight G(t-) / G(s-). That weight has a factor
+per row and a factor per time, so those rows add a cumulative sum from the start.
+"""
+
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from bayesel.families.base import Outcome
+from bayesel.families.likelihood import ALL, Likelihood, Members, longest_row
+from bayesel.families.survival import Censoring, Survival
+from bayesel.runtime import Array
+
+
+@njit(cache=True)
+def _risk_sums(values, risk, first, lingering, uncensored):  # type: ignore[no-untyped-def]
+    """Event times x columns: the sum of risk * values over each risk set."""
+    rows, columns = values.shape
+    sums = np.empty((len(first), columns))
+    running = np.zeros(columns)
+    row = rows
+    for time in range(len(first) - 1, -1, -1):
+        while row > first[time]:
+            row -= 1
+            for column in range(columns):
+                running[column] += risk[row] * values[row, column]
+        for column in range(columns):
+            sums[time, column] = running[column]
+    running[:] = 0
+    row = 0
+    for time in range(len(first)):
+        while row < first[time]:
+            if lingering[row] > 0:
+                for column in range(columns):
+                    running[column] += lingering[row] * risk[row] * values[row, column]
+            row += 1
+        for column in range(columns):
+            sums[time, column] += uncensored[time] * running[column]
+    return sums
+
+
+class PartialLikelihood(Likelihood):
+    """Weights count as repeated rows. Efron's correction needs whole numbers of them."""
+
+    n_base = 0
+    sorted_matrix: Array
+
+    def __init__(self, family: Survival, outcome: Outcome, efron: bool = False) -> None:
+        self.order = np.argsort(outcome.time, kind="stable")
+        rows = self.rows = outcome.take(self.order)
+        self.died = np.flatnonzero(rows.y == 1)
+        self.event_weights = rows.weights * (rows.y == 1)
+        times, self.time_of_death = np.unique(rows.time[self.died], return_inverse=True)
+        self.events = np.bincount(self.time_of_death, rows.weights[self.died], len(times))
+        super().__init__(family.with_baseline(outcome, times, self.events), outcome)
+        self.times = times
+        self.first = np.searchsorted(rows.time, times)
+        self.passed = np.searchsorted(times, rows.time, side="right")
+        self.censoring = Censoring.of(rows)
+        self.uncensored = self.censoring.before(times)
+        self.lingering = (rows.y == 2) / self.censoring.before(rows.time)
+        self.ones = np.ones((len(rows), 1))
+        # Efron takes tied events one at a time, each from a risk set thinned by `fraction`.
+        whole = bool((rows.weights % 1 == 0).all())
+        tied = self.events if whole else np.bincount(self.time_of_death, minlength=len(times))
+        steps = tied.astype(int) if efron else np.ones(len(times), int)
+        self.step_time = np.repeat(np.arange(len(times)), steps)
+        rank = np.arange(steps.sum()) - (steps.cumsum() - steps)[self.step_time]
+        self.fraction = rank / steps[self.step_time]
+        self.step_weight = (self.events / steps)[self.step_time]
+        self.thins = bool(self.fraction.any())
+
+    def on(self, matrix: Array) -> Self:
+        bound = super().on(matrix)
+        bound.sorted_matrix = np.ascontiguousarray(matrix[self.order])
+        return bound
+
+    def rough_base(self) -> Array:
+        return np.empty((1, 0))
+
+    def _step_sums(self, values: Array, risk: Array) -> Array:
+        sums = _risk_sums(values, risk, self.first, self.lingering, self.uncensored)
+        if not self.thins:
+            return sums
+        starts = np.searchsorted(self.time_of_death, np.arange(len(self.times)))
+        tied = np.add.reduceat(values[self.died] * risk[self.died, None], starts)
+        return sums[self.step_time] - self.fraction[:, None] * tied[self.step_time]
+
+    def _by_time(self, per_step: Array) -> Array:
+        return np.bincount(self.step_time, per_step, len(self.times))
+
+    def _exposed(self, increments: Array) -> Array:
+        """For each row, the sum of `increments` over the event times, weighted by its presence."""
+        zero = np.zeros((1, *increments.shape[1:]))
+        so_far = np.concatenate([zero, increments.cumsum(axis=0)])
+        discounted = (increments.T * self.uncensored).T
+        to_come = np.concatenate([discounted[::-1].cumsum(axis=0)[::-1], zero])
+        return so_far[self.passed] + (to_come[self.passed].T * self.lingering).T
+
+    def _state(self, slopes: Array) -> tuple[Array, float, Array, Array, Array]:
+        """Linear predictors less their maximum, that maximum, risks, totals, expected events."""
+        eta = self.sorted_matrix @ slopes
+        top = float(eta.max())
+        eta -= top
+        risk = self.rows.weights * np.exp(np.maximum(eta, -600))
+        totals = self._step_sums(self.ones, risk)[:, 0]
+        hazard = self._exposed(self._by_time(self.step_weight / totals))
+        if self.thins:
+            spared = self._by_time(self.step_weight * self.fraction / totals)
+            hazard[self.died] -= spared[self.time_of_death]
+        return eta, top, risk, totals, risk * hazard
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        values, gradients = np.empty(len(theta)), np.empty_like(theta)
+        for index, slopes in enumerate(theta):
+            eta, _, _, totals, expected = self._state(slopes)
+            values[index] = self.event_weights @ eta - self.step_weight @ np.log(totals)
+            gradients[index] = (self.event_weights - expected) @ self.sorted_matrix
+        return values, gradients
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        matrices = []
+        for slopes in theta:
+            _, _, risk, totals, expected = self._state(slopes)
+            scaled = self.sorted_matrix * np.sqrt(np.maximum(expected, 0))[:, None]
+            means = self._step_sums(self.sorted_matrix, risk)
+            means *= (np.sqrt(self.step_weight) / totals)[:, None]
+            matrices.append(scaled.T @ scaled - means.T @ means)
+        return np.array(matrices)
+
+    def reach(self, whitener: Array) -> Array:
+        # Curvature moves with the range of the linear predictor, hence the factor 2.
+        return 2 * longest_row(self.sorted_matrix, whitener)
+
+    def saturated(self) -> float:
+        remaining = self.events[self.step_time] * (1 - self.fraction)
+        return float(-self.step_weight @ np.log(remaining))
+
+    def base(self, theta: Array) -> Array:
+        states = map(self._state, theta)
+        return np.array([np.log(self._by_time(self.step_weight / s[3])) - s[1] for s in states])
+
+    def base_jacobian(self, theta: Array) -> Array:
+        _, _, risk, totals, _ = self._state(theta[0])
+        shares = self.step_weight / totals
+        moments = self._step_sums(self.sorted_matrix, risk) * (shares / totals)[:, None]
+        if self.thins:
+            moments = np.add.reduceat(moments, np.flatnonzero(self.fraction == 0))
+        return -moments / self._by_time(shares)[:, None]
+
+
+class SubdistributionLikelihood(PartialLikelihood):
+    """Fine and Gray's weighted version, whose variance must allow for G being estimated."""
+
+    def robust_meat(self, theta: Array) -> Array:
+        matrix, rows, censoring = self.sorted_matrix, self.rows, self.censoring
+        _, _, risk, totals, expected = self._state(theta[0])
+        jumps = self.events / totals
+        means = self._step_sums(matrix, risk) / totals[:, None]
+        weighted_means = means * jumps[:, None]
+        influence = self._exposed(weighted_means) * (risk / rows.weights)[:, None]
+        influence -= matrix * (expected / rows.weights)[:, None]
+        influence[self.died] += matrix[self.died] - means[self.time_of_death]
+
+        # What a censoring at u does to the score, through the weights of the rows whose
+        # competing event came before u, at the event times from u on.
+        happened = censoring.censored > 0
+        at, at_risk = censoring.times[happened], censoring.at_risk[happened]
+        earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
+        lingering = (risk * self.lingering)[:, None]
+        risk_before = _running(lingering)[earlier]
+        sums_before = _running(lingering * matrix)[earlier]
+        discount = self.uncensored[:, None]
+        hazard_after = _running((discount * jumps[:, None])[::-1])[::-1][later]
+        means_after = _running((discount * weighted_means)[::-1])[::-1][later]
+        effect = (sums_before * hazard_after - risk_before * means_after) / at_risk[:, None]
+        compensator = _running(effect * (censoring.censored[happened] / at_risk)[:, None])
+        influence -= compensator[np.searchsorted(at, rows.time, side="right")]
+        lost = rows.y == 0
+        influence[lost] += effect[np.searchsorted(at, rows.time[lost])]
+        return (influence.T * rows.weights) @ influence
+
+
+def _running(values: Array) -> Array:
+    """Row k is the sum of the first k rows."""
+    return np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])

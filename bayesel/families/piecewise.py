@@ -1,0 +1,123 @@
+"""Survival with a piecewise-constant baseline hazard, for the reference model and projection.
+
+A partial likelihood has no term per row. This one is a Poisson likelihood in each row's exposure
+per interval, computed without expanding the rows.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from bayesel.families.base import Outcome
+from bayesel.families.likelihood import ALL, Members, Pointwise, longest_row, weighted_grams
+from bayesel.families.poisson import bounded_exp
+from bayesel.families.survival import Censoring, Survival
+from bayesel.runtime import Array
+
+MOST_INTERVALS = 14
+
+
+def interval_ends(outcome: Outcome) -> Array:
+    """Event-time quantiles, closer together at both ends, where a hazard changes fastest."""
+    times, last = outcome.time[outcome.y == 1], outcome.time.max()
+    count = int(np.clip(np.sqrt(len(times)) / 1.5, 2, MOST_INTERVALS))
+    levels = (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2
+    inner = np.unique(np.quantile(times, levels, method="lower"))
+    return np.append(inner[(inner > 0) & (inner < times.max())], last)
+
+
+class PiecewiseExponential(Pointwise):
+    """The base is the log of the hazard that accrues in each interval."""
+
+    target: Array | None = None
+
+    def __init__(
+        self,
+        family: Survival,
+        outcome: Outcome,
+        learned: "PiecewiseExponential | None" = None,
+        linger_fully: bool = False,
+    ) -> None:
+        self.ends: Array = learned.ends if learned else interval_ends(outcome)
+        # Under Wolbers' approximation nobody is censored after a competing event: G is 1.
+        observed = replace(outcome, y=np.ones(len(outcome))) if linger_fully else outcome
+        self.censoring: Censoring = learned.censoring if learned else Censoring.of(observed)
+        self.survival: Survival = family if learned else family.with_baseline(outcome, self.ends)
+        super().__init__(self.survival, outcome)
+        self.n_base = len(self.ends)
+        self.widths = np.diff(self.ends, prepend=0)
+        self.died = (outcome.y == 1).astype(float)
+        self.interval = np.minimum(np.searchsorted(self.ends, outcome.time), self.n_base - 1)
+        self.exposure = self._exposure()
+        self.weighted_exposure = self.exposure * self.weights.T
+
+    def _exposure(self) -> Array:
+        """Rows x intervals, in units of each interval's width."""
+        time, starts = self.outcome.time[:, None], self.ends - self.widths
+        # The last hazard carries on, for a held-out row that outlives every training row.
+        exposure = np.clip(time - starts, 0, np.append(self.widths[:-1], np.inf))
+        competing = self.outcome.y == 2
+        since = time[competing]
+        area = self.censoring.integral
+        after = area(np.maximum(self.ends, since)) - area(np.maximum(starts, since))
+        exposure[competing] += after / np.maximum(self.censoring.before(since), 1e-12)
+        return exposure / self.widths
+
+    def held_out(self, outcome: Outcome) -> "PiecewiseExponential":
+        return PiecewiseExponential(self.survival, outcome, learned=self)
+
+    def events(self) -> Array:
+        return np.bincount(self.interval, self.weights[0] * self.died, self.n_base)
+
+    def rough_base(self) -> Array:
+        return np.log((self.events() + 0.01) / self.weighted_exposure.sum(axis=0))[None]
+
+    def _expected(self, eta: Array, base: Array) -> tuple[Array, Array]:
+        """Expected events by interval, and by row."""
+        risk, hazard = bounded_exp(eta), bounded_exp(base)
+        by_interval = hazard * (risk @ self.weighted_exposure)
+        risk *= hazard @ self.weighted_exposure.T
+        return by_interval, risk
+
+    def statistics(self, eta: Array, base: Array) -> Array:
+        by_interval, by_row = self._expected(eta[..., 0], base)
+        return np.hstack([by_interval, by_row @ self.matrix])
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        if self.target is None:
+            target = np.append(self.events(), (self.weights[0] * self.died) @ self.matrix)
+        else:
+            target = self.target[members]
+        expected = self.statistics(self.eta(theta), theta[:, : self.n_base])
+        return np.vecdot(target, theta) - expected[:, : self.n_base].sum(axis=1), target - expected
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        size = self.n_base
+        eta, base = self.eta(theta)[..., 0], theta[:, :size]
+        by_interval, by_row = self._expected(eta, base)
+        information = np.zeros((len(theta), theta.shape[1], theta.shape[1]))
+        information[:, range(size), range(size)] = by_interval
+        information[:, size:, size:] = weighted_grams(self.matrix, by_row)
+        for matrix, risk, hazard in zip(
+            information, bounded_exp(eta), bounded_exp(base), strict=True
+        ):
+            cross = hazard[:, None] * ((self.weighted_exposure.T * risk) @ self.matrix)
+            matrix[:size, size:], matrix[size:, :size] = cross, cross.T
+        return information
+
+    def reach(self, whitener: Array) -> Array:
+        by_interval = np.linalg.norm(whitener[:, :, : self.n_base], axis=1).max(axis=1)
+        return by_interval + longest_row(self.matrix, whitener[:, :, self.n_base :])
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        log_rate = (base - np.log(self.widths))[:, self.interval] + eta[..., 0]
+        return self.died * log_rate - bounded_exp(eta[..., 0]) * (
+            bounded_exp(base) @ self.exposure.T
+        )
+
+    def toward(self, statistics: Array) -> Self:
+        expected = copy(self)
+        expected.target, expected.n_members = statistics, len(statistics)
+        return expected

@@ -1,0 +1,98 @@
+"""Counts with the log link, and an exposure or offset."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, xlogy
+
+from bayesel.errors import DataError
+from bayesel.families.base import Family, Outcome, complete_numbers, refuse_rows
+from bayesel.families.glm import CanonicalGLM
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    """`exposure` names a column of X that multiplies the mean; `offset` names its logarithm."""
+
+    exposure: str | None = None
+    offset: str | None = None
+
+    name: ClassVar[str] = "poisson"
+    kind: ClassVar[str] = "count"
+    ratio: ClassVar[str] = "rate_ratio"
+
+    def __post_init__(self) -> None:
+        given = [value for value in (self.exposure, self.offset) if value is not None]
+        if len(given) > 1 or not all(isinstance(value, str) for value in given):
+            raise DataError("Give either exposure= or offset=, as the name of a column of X.")
+
+    @property
+    def input_columns(self) -> tuple[str, ...]:
+        return tuple(filter(None, [self.exposure, self.offset]))
+
+    def offset_of(self, table: pd.DataFrame) -> Array:
+        if self.offset is not None:
+            return complete_numbers(table, self.offset, "offset")
+        if self.exposure is None:
+            return np.zeros(len(table))
+        exposure = complete_numbers(table, self.exposure, "exposure")
+        refuse_rows(table[self.exposure], exposure <= 0, "an exposure must be positive")
+        return np.log(exposure)
+
+    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        counts = complete_numbers(y, str(self.column), "outcome")
+        refuse_rows(
+            y[self.column], (counts < 0) | (counts % 1 != 0), "a count must be 0, 1, 2, ..."
+        )
+        return Outcome.of(counts, offset=self.offset_of(table))
+
+    def strata(self, outcome: Outcome) -> Array:
+        return (outcome.y > 0).astype(int)
+
+    def class_counts(self, outcome: Outcome) -> dict[str, int]:
+        return {"counts above zero": int((outcome.y > 0).sum())}
+
+    def pointwise(self, outcome: Outcome) -> Pointwise:
+        return LogLinear(self, outcome)
+
+    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return bounded_exp(eta[..., 0] + base[:, :1] + offset)
+
+    def link(self, mean: Array) -> Array:
+        return np.log(np.maximum(mean, 1e-300))
+
+    def inverse_link(self, linked: Array) -> Array:
+        return bounded_exp(linked)
+
+
+def bounded_exp(values: Array) -> Array:
+    """Stays finite on a wild trial step, which the line search then rejects."""
+    return np.exp(np.minimum(values, 300))
+
+
+class LogLinear(CanonicalGLM):
+    def cumulant(self, linear: Array) -> tuple[Array, Array]:
+        mean = bounded_exp(linear)
+        return mean, mean
+
+    def variance(self, linear: Array) -> Array:
+        return bounded_exp(linear)
+
+    def rough_base(self) -> Array:
+        exposure = self.weights @ np.exp(self.outcome.offset)
+        return np.log((self.weights @ self.outcome.y + 0.01) / exposure)[:, None]
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        linear, y = self.linear(eta, base), self.outcome.y
+        return y * linear - bounded_exp(linear) - gammaln(y + 1)
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        return value - of_members(self.weights, members) @ gammaln(self.outcome.y + 1)
+
+    def saturated(self) -> float:
+        y = self.outcome.y
+        return float(self.weights[0] @ (xlogy(y, y) - y))

@@ -1,0 +1,52 @@
+"""The table of families, and how the `family` option is read."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from bayesel.errors import DataError, listed, require_known
+from bayesel.families.base import Family
+from bayesel.families.binomial import Binomial, labels_of
+from bayesel.families.cox import Cox
+from bayesel.families.fine_gray import FineGray
+from bayesel.families.gaussian import Gaussian
+from bayesel.families.poisson import Poisson
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family for family in (Binomial, Gaussian, Poisson, Cox, FineGray)
+}
+
+FamilySpec = str | Family | Mapping[str, str | Family | None] | None
+
+
+def resolve_families(spec: FamilySpec, y: pd.DataFrame) -> dict[str, Family]:
+    """Each outcome's name and family."""
+    if not isinstance(spec, Mapping):
+        if spec is None and y.shape[1] != 1:
+            raise DataError(
+                f"y has the columns {listed(y.columns)}. Say what they mean with family=, such as "
+                "Cox('time', 'status') or a dict with a family for each outcome."
+            )
+        family = _family(spec, y, str(y.columns[0])).resolve(y)
+        return {str(family.column): family}
+    if not spec:
+        raise DataError("family: the dict names no outcome.")
+    return {name: _family(one, y, name).resolve(y, name) for name, one in spec.items()}
+
+
+def _family(spec: str | Family | None, y: pd.DataFrame, name: str) -> Family:
+    if isinstance(spec, Family):
+        return spec
+    if spec is not None:
+        require_known(spec, list(FAMILIES), "family")
+        return FAMILIES[spec]()
+    require_known(name, list(y.columns), "The outcome column")
+    labels = labels_of(y[name])
+    if len(labels) <= 2:
+        return Binomial()
+    if pd.api.types.is_numeric_dtype(y[name]):
+        return Gaussian()
+    raise DataError(
+        f"The outcome {name!r} has the values {listed(labels)}. Reduce it to two, or choose the "
+        "family 'ordinal' or 'multinomial'."
+    )

@@ -1,0 +1,1 @@
+"""One Newton solver, one penalised path, and the linear model that every fit ends in."""

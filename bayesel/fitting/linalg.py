@@ -1,0 +1,84 @@
+"""Factorising many small information matrices, which LAPACK does slowly one call at a time.
+
+A whitener R is the inverse of a Cholesky factor: R'R is the inverse of the information, and
+|R g| is the length of the Newton step for the gradient g.
+"""
+
+import numpy as np
+from numba import njit
+
+from bayesel.runtime import Array
+
+ROUNDING = 1e-14
+ALIASED = 1e-9
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _whiten(information, free, threshold):  # type: ignore[no-untyped-def]
+    members, size, _ = information.shape
+    whitener = np.zeros((members, size, size))
+    factor, inverse = np.zeros((size, size)), np.zeros((size, size))
+    kept = np.empty(size, np.int64)
+    for member in range(members):
+        count = 0
+        for index in range(size):
+            if not free[member, index]:
+                continue
+            source, row = information[member, index], factor[count]
+            pivot = source[index]
+            for earlier in range(count):
+                other = factor[earlier]
+                total = source[kept[earlier]]
+                for inner in range(earlier):
+                    total -= row[inner] * other[inner]
+                row[earlier] = total * inverse[earlier, earlier]
+                pivot -= row[earlier] ** 2
+            if not pivot > max(threshold * source[index], 1e-200):
+                continue
+            reciprocal = 1 / np.sqrt(pivot)
+            new = inverse[count]
+            new[:count] = 0
+            for earlier in range(count):
+                other, multiple = inverse[earlier], row[earlier] * reciprocal
+                for inner in range(earlier + 1):
+                    new[inner] -= multiple * other[inner]
+            new[count] = reciprocal
+            kept[count] = index
+            count += 1
+            for inner in range(count):
+                whitener[member, index, kept[inner]] = new[inner]
+    return whitener
+
+
+def whiten(information: Array, free: Array | None = None, threshold: float = ROUNDING) -> Array:
+    """Whiteners of the free parameters. One that depends on earlier ones gets a row of zeros."""
+    wanted = np.ones(information.shape[:2], bool)
+    if free is not None:
+        wanted &= free
+    return _whiten(np.ascontiguousarray(information), wanted, threshold)
+
+
+def estimable(information: Array, free: Array | None = None) -> Array:
+    """The free parameters that are not aliased with earlier ones, as R's glm decides it."""
+    diagonal = np.diagonal(information, axis1=1, axis2=2)
+    # A column that is constant in every risk set has only rounding error for information.
+    present = diagonal > ALIASED * 1e-3 * diagonal.max(axis=1, initial=0, keepdims=True)
+    whitener = whiten(information, present if free is None else present & free, ALIASED)
+    return np.diagonal(whitener, axis1=1, axis2=2) > 0
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def newton_steps(whitener, gradient, members):  # type: ignore[no-untyped-def]
+    """These members' Newton steps, and their squared lengths in the information's norm."""
+    size = gradient.shape[1]
+    steps, decrements = np.zeros((len(members), size)), np.zeros(len(members))
+    for slot, member in enumerate(members):
+        step, slope = steps[slot], gradient[member]
+        for index in range(size):
+            row, total = whitener[member, index], 0.0
+            for inner in range(index + 1):
+                total += row[inner] * slope[inner]
+            decrements[slot] += total * total
+            for inner in range(index + 1):
+                step[inner] += total * row[inner]
+    return steps, decrements

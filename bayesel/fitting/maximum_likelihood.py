@@ -1,0 +1,91 @@
+"""The unpenalised fit, with aliased columns and separation named rather than estimated."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesel.design import Design
+from bayesel.errors import FitError, listed
+from bayesel.families import Family, Likelihood, Outcome
+from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.model import LinearModel, in_data_units
+from bayesel.fitting.newton import maximise
+from bayesel.runtime import Array
+
+ALIASED = "aliased: other columns determine this one"
+SEPARATED = "separation: the data give no finite estimate"
+# Under separation the solver stops with a variance about 1e10 times that at the start.
+VARIANCE_BLOW_UP = 1e6
+
+
+def require_enough_rows(design: Design, outcome: Outcome) -> None:
+    rows, columns = design.matrix.shape
+    if columns + 1 >= max(rows, outcome.weights.sum()):
+        raise FitError(
+            f"Maximum likelihood needs more rows than columns, but there are {rows} rows and "
+            f"{columns} columns. Use Projection, Horseshoe or Lasso, or fewer predictors."
+        )
+
+
+def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> LinearModel:
+    """Fit every term of the design.
+
+    Separation in some rows, as by a rare level without events, leaves those coefficients without
+    an estimate. Separation of all rows leaves no model, and is an error.
+    """
+    require_enough_rows(design, outcome)
+    likelihood = family.likelihood(outcome).on(design.matrix)
+    start = likelihood.start()
+    at_start = likelihood.information(start)
+    free = estimable(at_start)
+    first = whiten(at_start, free)
+    solution = maximise(likelihood, start, free=free, whitener=first, tolerance=1e-12)
+    theta, value = solution.theta, solution.value
+    whitener = whiten(likelihood.information(theta), free)[0]
+    variance = (whitener**2).sum(axis=0)
+    lost = free[0] & (np.diag(whitener) == 0)
+    separated = lost | (variance > VARIANCE_BLOW_UP * (first[0] ** 2).sum(axis=0))
+
+    fitted = likelihood.family
+    base = likelihood.base(theta)
+    model = LinearModel.from_standardised(design, fitted, base, theta[:, likelihood.n_base :])
+    names = np.array([*fitted.base_names[: likelihood.n_base], *model.slope_names], object)
+    is_slope = np.arange(len(names)) >= likelihood.n_base
+    if (separated & is_slope).any() and likelihood.saturated() - value[0] < 1e-4:
+        raise FitError(
+            f"Complete separation: {listed(names[separated & is_slope], most=4)} predict the "
+            "outcome perfectly, so maximum likelihood has no estimate. Use Projection, Horseshoe "
+            "or Lasso, or fewer predictors."
+        )
+    if not solution.converged[0] and not separated.any():
+        raise FitError("Maximum likelihood did not converge. Check for extreme values.")
+
+    size = free.sum(axis=1)
+    directions = _directions(likelihood, theta, whitener) * np.sqrt(
+        likelihood.dispersion(value, size)
+    )
+    base_moves = directions @ likelihood.base_jacobian(theta).T
+    moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
+    unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
+    unestimable |= dict.fromkeys(names[separated & is_slope], SEPARATED)
+    if separated.any() and likelihood.n_base:
+        # Centring makes the solver's intercept diverge with any slope. The user's need not.
+        diverged = np.linalg.norm(moves[0], axis=0) > 1e4
+        unestimable |= dict.fromkeys(np.array(fitted.base_names, object)[diverged], SEPARATED)
+    residual_df = float(likelihood.residual_df(size)[0])
+    return replace(
+        model,
+        directions=np.hstack([moves[0], moves[1].reshape(len(directions), len(model.slope_names))]),
+        residual_df=residual_df if np.isfinite(residual_df) else None,
+        log_likelihood=float(likelihood.log_likelihood(value)[0]),
+        unestimable=unestimable,
+    )
+
+
+def _directions(likelihood: Likelihood, theta: Array, whitener: Array) -> Array:
+    """Rows D such that D'D is the covariance: the inverse information, or a sandwich."""
+    meat = likelihood.robust_meat(theta)
+    if meat is None:
+        return whitener
+    spread, axes = np.linalg.eigh(whitener @ meat @ whitener.T)
+    return (axes * np.sqrt(np.maximum(spread, 0))).T @ whitener

@@ -1,0 +1,192 @@
+"""The fitted linear model: one draw for a point estimate, many for a posterior or projection."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import logsumexp
+
+from bayesel.design import Design, Encoder
+from bayesel.design.encoder import select_columns
+from bayesel.errors import require_share
+from bayesel.families import Family, Outcome
+from bayesel.families.likelihood import linear_predictors
+from bayesel.fitting.prediction import Prediction
+from bayesel.runtime import Array
+
+CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Parameters in the data's units: `base` is draws x base, `slopes` draws x columns x width.
+
+    A maximum-likelihood fit has `directions`, whose rows D span the base and the slopes with
+    covariance D'D. `unestimable` gives the reason for each coefficient that has no estimate.
+    """
+
+    family: Family
+    encoder: Encoder
+    base: Array
+    slopes: Array
+    directions: Array | None = None
+    residual_df: float | None = None
+    log_likelihood: float | None = None
+    unestimable: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_standardised(
+        cls, design: Design, family: Family, base: Array, slopes: Array
+    ) -> "LinearModel":
+        return cls(family, design.encoder, *in_data_units(design, family, base, slopes))
+
+    @property
+    def slope_names(self) -> list[str]:
+        suffixes = self.family.slope_suffixes
+        return [column + suffix for column in self.encoder.columns for suffix in suffixes]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a prediction needs."""
+        return list(dict.fromkeys([*self.encoder.sources, *self.family.input_columns]))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Draws x (base, slopes). A coefficient without an estimate is NaN."""
+        values = np.hstack([self.base, self.slopes.reshape(len(self.base), -1)])
+        names = pd.Index([*self.family.base_names, *self.slope_names])
+        values[:, names.isin(self.unestimable)] = np.nan
+        order = np.argsort(
+            names.isin(self.family.base_names[self.family.n_intercepts :]), stable=True
+        )
+        return pd.DataFrame(values[:, order], columns=names[order])
+
+    @property
+    def mean_slopes(self) -> pd.Series:
+        means = pd.Series(self.slopes.mean(axis=0).ravel(), index=self.slope_names, dtype=float)
+        return means.mask(means.index.isin(self.unestimable))
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`."""
+        require_share(level, "level")
+        estimate = self.mean_slopes
+        se = lower = upper = p_value = estimate * np.nan
+        if len(self.slopes) > 1:
+            draws = self.slopes.reshape(len(self.slopes), -1)
+            se = draws.std(axis=0, ddof=1) + 0 * estimate
+            lower, upper = (q + 0 * estimate for q in np.quantile(draws, _tails(level), axis=0))
+        elif self.directions is not None:
+            se = np.linalg.norm(self.directions[:, self.base.shape[1] :], axis=0) + 0 * estimate
+            lower, upper = (estimate + z * se for z in self._error().ppf(_tails(level)))
+            p_value = 2 * self._error().sf((estimate / se).abs())
+        shown = {"estimate": estimate, "lower": lower, "upper": upper}
+        if self.family.ratio:
+            with np.errstate(over="ignore"):
+                shown = {name: np.exp(values) for name, values in shown.items()}
+        terms = [term.name for term in self.encoder.terms for _ in term.columns]
+        return pd.DataFrame(
+            {
+                "term": np.repeat(np.array(terms, object), self.family.width),
+                "measure": self.family.ratio or "difference",
+                **shown,
+                "coefficient": estimate,
+                "se": se,
+                "p_value": p_value,
+                "note": [self.unestimable.get(name, "") for name in estimate.index],
+            },
+            index=estimate.index.rename("column"),
+        )
+
+    def _error(self) -> stats.rv_continuous:
+        return stats.norm() if self.residual_df is None else stats.t(self.residual_df)
+
+    def _chunks(self, matrix: Array, draws: int) -> Iterator[Array]:
+        size = max(1, CELLS_AT_ONCE // (draws * self.family.width))
+        for start in range(0, max(len(matrix), 1), size):
+            yield np.arange(start, min(start + size, len(matrix)))
+
+    def _read(self, data: object) -> tuple[Array, Array]:
+        table = select_columns(data, self.inputs)
+        return self.encoder.transform(table), self.family.offset_of(table)
+
+    def _means(self, matrix: Array, offset: Array, time: float | None) -> Iterator[Array]:
+        for rows in self._chunks(matrix, len(self.base)):
+            eta = linear_predictors(matrix[rows], self.slopes)
+            yield self.family.mean(eta, self.base, offset[rows], time)
+
+    def predict(self, data: object, time: float | None = None) -> Array:
+        """The mean, the risk (by `time`, for survival) or each category's probability."""
+        return np.concatenate(
+            [means.mean(axis=0) for means in self._means(*self._read(data), time)]
+        )
+
+    def linear_predictor(self, data: object) -> Array:
+        """The slopes' contribution, averaged over draws, which ranks the rows."""
+        return self._index(self.encoder.transform(data))
+
+    def _index(self, matrix: Array) -> Array:
+        # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.
+        return (matrix * self.slopes.mean(axis=0)[:, 0]).sum(axis=1)
+
+    def interval(
+        self, data: object, level: float = 0.95, time: float | None = None
+    ) -> tuple[Array, Array]:
+        """Limits for `predict`: posterior quantiles, or the delta method. NaN if there are none."""
+        require_share(level, "level")
+        matrix, offset = self._read(data)
+        means = self._means(matrix, offset, time)
+        if len(self.base) > 1:
+            limits = np.concatenate([np.quantile(m, _tails(level), axis=0) for m in means], axis=1)
+            return limits[0], limits[1]
+        centre = self.family.link(np.concatenate([mean[0] for mean in means]))
+        margin = self._error().ppf(_tails(level)[1]) * self._linked_se(matrix, offset, time)
+        return self.family.inverse_link(centre - margin), self.family.inverse_link(centre + margin)
+
+    def _linked_se(self, matrix: Array, offset: Array, time: float | None) -> Array:
+        if self.directions is None:
+            return np.array(np.nan)
+        # Central differences along each direction serve every family alike.
+        small = 1e-4 * np.vstack([self.directions, -self.directions])
+        size = self.base.shape[1]
+        slopes = self.slopes + small[:, size:].reshape(len(small), *self.slopes.shape[1:])
+        parts = []
+        for rows in self._chunks(matrix, max(len(small), 1)):
+            eta = linear_predictors(matrix[rows], slopes)
+            means = self.family.mean(eta, self.base + small[:, :size], offset[rows], time)
+            above, below = np.split(self.family.link(means), 2)
+            parts.append((((above - below) / 2e-4) ** 2).sum(axis=0))
+        return np.sqrt(np.concatenate(parts) + self.family.link_variance(self.base, time))
+
+    def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
+        """What the metrics need of this model on rows with a known outcome."""
+        matrix = self.encoder.transform(table)
+        # Equal rows are predicted once, so that rounding cannot break their ties.
+        distinct, copies = np.unique(
+            np.column_stack([matrix, outcome.offset]), axis=0, return_inverse=True
+        )
+        means = self._means(distinct[:, :-1], distinct[:, -1], time)
+        mean = np.concatenate([part.mean(axis=0) for part in means])[copies.ravel()]
+        if not self.family.has_likelihood_per_row:
+            return Prediction(mean, self._index(matrix), time=time)
+        densities = [
+            self.family.pointwise(outcome.take(rows)).log_density(
+                linear_predictors(matrix[rows], self.slopes), self.base
+            )
+            for rows in self._chunks(matrix, len(self.base))
+        ]
+        mixed = np.concatenate([logsumexp(part, axis=0) for part in densities])
+        return Prediction(mean, self._index(matrix), mixed - np.log(len(self.base)))
+
+
+def in_data_units(
+    design: Design, family: Family, base: Array, slopes: Array
+) -> tuple[Array, Array]:
+    """Undo the standardisation. `slopes` may be flat, as in theta."""
+    slopes = slopes.reshape(len(base), len(design.scale), family.width) / design.scale[:, None]
+    return base - (design.centre @ slopes) @ family.shift.T, slopes
+
+
+def _tails(level: float) -> list[float]:
+    return [(1 - level) / 2, (1 + level) / 2]

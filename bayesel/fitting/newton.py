@@ -1,0 +1,108 @@
+"""Newton's method on a batch of likelihoods.
+
+An information matrix costs many gradients, so each member keeps its last one for as long as it
+converges quickly.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesel.families import Likelihood
+from bayesel.fitting.linalg import newton_steps, whiten
+from bayesel.runtime import Array
+
+MOST_STEPS = 300
+SLOW_PROGRESS = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Each member's maximum. `value` includes the ridge; `whitener` is the last one used."""
+
+    theta: Array
+    value: Array
+    converged: Array
+    whitener: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Ridged:
+    """A likelihood less `ridge` / 2 times the squared slopes."""
+
+    likelihood: Likelihood
+    ridge: float
+
+    def score(self, theta: Array, members: Array) -> tuple[Array, Array]:
+        value, gradient = self.likelihood.score(theta, members)
+        if self.ridge:
+            slopes = theta[:, self.likelihood.n_base :]
+            value = value - self.ridge / 2 * np.vecdot(slopes, slopes)
+            gradient[:, self.likelihood.n_base :] -= self.ridge * slopes
+        return value, gradient
+
+    def whitener(self, theta: Array, members: Array, free: Array | None = None) -> Array:
+        information = self.likelihood.information(theta, members)
+        slopes = np.arange(self.likelihood.n_base, theta.shape[1])
+        information[:, slopes, slopes] += self.ridge
+        return whiten(information, free)
+
+
+def maximise(
+    likelihood: Likelihood,
+    start: Array,
+    *,
+    ridge: float = 0.0,
+    free: Array | None = None,
+    members: Array | None = None,
+    whitener: Array | None = None,
+    tolerance: float = 1e-11,
+) -> Solution:
+    """Maximise from `start`, whose rows belong to `members` of the likelihood (default: all).
+
+    Parameters outside the mask `free` keep their starting values. `whitener` is an approximate
+    one to begin with, for each member or for all. A member has converged when its next step
+    would gain less than about `tolerance` in log-likelihood.
+    """
+    objective = Ridged(likelihood, ridge)
+    theta = np.array(start, float)
+    count, size = theta.shape
+    members = np.arange(count) if members is None else members
+    free = None if free is None else np.broadcast_to(free, theta.shape)
+    value, gradient = objective.score(theta, members)
+    fresh = np.full(count, whitener is None)
+    if whitener is None:
+        whitener = objective.whitener(theta, members, free)
+    else:
+        whitener = np.broadcast_to(whitener, (count, size, size)).copy()
+    tolerance *= likelihood.unit
+    expected, length = np.full(count, np.inf), np.ones(count)
+    converged, active = np.zeros(count, bool), np.arange(count)
+
+    for _ in range(MOST_STEPS):
+        steps, decrement = newton_steps(whitener, gradient, active)
+        stale = ~fresh[active] & (decrement > np.maximum(expected[active], tolerance))
+        if stale.any():
+            renew = active[stale]
+            mask = None if free is None else free[renew]
+            whitener[renew] = objective.whitener(theta[renew], members[renew], mask)
+            fresh[renew], length[renew] = True, 1
+            steps[stale], decrement[stale] = newton_steps(whitener, gradient, renew)
+        done = decrement < tolerance
+        if done.any():
+            finished = active[done]
+            theta[finished] += steps[done]
+            value[finished] += decrement[done] / 2
+            converged[finished] = True
+            active, steps, decrement = active[~done], steps[~done], decrement[~done]
+            if not active.size:
+                break
+        trial = theta[active] + length[active, None] * steps
+        trial_value, trial_gradient = objective.score(trial, members[active])
+        better = trial_value >= value[active] - 1e-12 * (np.abs(value[active]) + likelihood.unit)
+        moved = active[better]
+        theta[moved], value[moved] = trial[better], trial_value[better]
+        gradient[moved], fresh[moved] = trial_gradient[better], False
+        length[active] = np.where(better, 1, length[active] / 4)
+        expected[active] = np.where(better, SLOW_PROGRESS * decrement, 0)
+    return Solution(theta, value, converged, whitener)

@@ -1,0 +1,128 @@
+"""What every method does: read the data, learn the terms, fit, and report."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+
+from bayesel.data.columns import as_table
+from bayesel.design import Design, DesignOptions, learn_design
+from bayesel.errors import BayeselWarning, listed
+from bayesel.families import FamilySpec
+from bayesel.fitting.cohort import Cohort, read_cohort
+from bayesel.methods.predictor import Predictor
+from bayesel.methods.workspace import Workspace
+from bayesel.metrics import metrics_for
+from bayesel.runtime import derive_seed, one_thread, root_seed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Method(Predictor, BaseEstimator):
+    """A subclass adds its options as fields, and implements `_fit`.
+
+    Parameters
+    ----------
+    family : What y means: a name, a family, or a dict of them for several outcomes. By default
+        two values are binomial and other numbers Gaussian.
+    force : Terms that every model keeps, unpenalised.
+    """
+
+    family: FamilySpec = None
+    force: Sequence[str] | None = None
+
+    def design_options(self) -> DesignOptions:
+        force = [self.force] if isinstance(self.force, str) else self.force
+        return DesignOptions(force=() if force is None else tuple(map(str, force)))
+
+    def fit(
+        self, X: object, y: object, groups: object = None, sample_weight: object = None
+    ) -> Self:
+        """Fit to a raw table.
+
+        `groups` keeps a patient's rows together in any resampling. `sample_weight` counts each
+        row that many times. Both take a value per row, or the name of a column of X.
+        """
+        keep = self.design_options().named_columns
+        cohort = read_cohort(
+            X, y, self.family, groups=groups, sample_weight=sample_weight, keep=keep
+        )
+        self.fit_cohort(cohort, Workspace(root_seed(getattr(self, "random_state", 0))))
+        self.notes_ = [*cohort.notes, *self.notes_]
+        for note in [*cohort.notes, *self.warnings_]:
+            warnings.warn(note, BayeselWarning, stacklevel=2)
+        return self
+
+    def fit_cohort(self, cohort: Cohort, workspace: Workspace) -> Self:
+        """Fit to rows that have been read already, as validation does in each split."""
+        vars(self).pop("models_", None)
+        self.notes_ = []
+        self.warnings_: list[str] = []
+        options = self.design_options()
+        with one_thread():
+            design = workspace.once(
+                options, lambda: learn_design(cohort.table, options, cohort.schema)
+            )
+            self.check(cohort, design)
+            self.models_ = self._fit(cohort, design, workspace)
+        kept = {name for model in self.models_.values() for name in model.encoder.names}
+        ranked = dict.fromkeys(
+            [*design.forced, *getattr(self, "ranking_", []), *design.encoder.names]
+        )
+        self.selected_ = [name for name in ranked if name in kept]
+        self.candidates_ = design.completed(design.candidates)
+        if constant := [name for name in design.encoder.names if name not in self.candidates_]:
+            self.notes_.append(f"These columns do not vary, and are left out: {listed(constant)}.")
+        if absent := design.absent_levels():
+            self.notes_.append(
+                f"The training rows lack {listed(absent)}, predicted as the reference level."
+            )
+        for name, model in self.models_.items():
+            for reason in dict.fromkeys(model.unestimable.values()):
+                columns = [column for column, why in model.unestimable.items() if why == reason]
+                self._warn(f"No estimate of {listed(columns)} for {name!r} ({reason}).")
+        return self
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        """Refuse options that cannot work on this data. Validation calls it before any fit."""
+
+    @abstractmethod
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> Mapping[str, Any]:
+        """A model for each outcome."""
+
+    def _seed(self, workspace: Workspace, purpose: str | None = None) -> int:
+        """Methods that name the same purpose get the same seed, and so can share a fit."""
+        return derive_seed(
+            workspace.seed, purpose or type(self).__name__, getattr(self, "random_state", None)
+        )
+
+    def _warn(self, message: str) -> None:
+        self.notes_.append(message)
+        self.warnings_.append(message)
+
+    def score(self, X: object, y: object) -> float:
+        """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
+        families = {name: model.family for name, model in self._models().items()}
+        cohort = read_cohort(X, y, families, like=pd.DataFrame())
+        table = as_table(X).iloc[cohort.rows]
+        values = []
+        for name, model in self.models_.items():
+            metric, outcome = metrics_for(model.family)[0], cohort.outcomes[name]
+            value = metric.measure(model.family, outcome, model.assess(table, outcome, np.inf))
+            values.append(-value if metric.best == "low" else value)
+        return float(np.mean(values))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = True
+        if hasattr(self, "classes_") or self.family == "binomial":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        elif "models_" in vars(self):
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

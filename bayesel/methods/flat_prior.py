@@ -1,0 +1,27 @@
+"""A Bayesian regression without shrinkage."""
+
+from dataclasses import dataclass, replace
+
+from bayesel.design import Design
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.bayesian import Bayesian
+from bayesel.methods.full import refit
+from bayesel.methods.workspace import Workspace
+from bayesel.reference.priors import Prior
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FlatPrior(Bayesian):
+    """All terms under a flat prior. Where maximum likelihood has no estimate, nor has this."""
+
+    def _prior(self) -> Prior:
+        return Prior(shrinks=False)
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        likeliest = refit(cohort, design, design.candidates)
+        self._sample(cohort, design, workspace)
+        return {
+            name: replace(regression.model, unestimable=likeliest[name].unestimable)
+            for name, regression in self.regressions_.items()
+        }

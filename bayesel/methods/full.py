@@ -1,0 +1,28 @@
+"""Maximum likelihood on every term."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bayesel.design import Design
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.base import Method
+from bayesel.methods.workspace import Workspace
+
+
+def refit(cohort: Cohort, design: Design, terms: Collection[str]) -> dict[str, LinearModel]:
+    """Each outcome's unpenalised model of these terms and the forced ones."""
+    kept = design.subset(design.completed(terms))
+    return {
+        name: fit_maximum_likelihood(kept, family, cohort.outcomes[name])
+        for name, family in cohort.families.items()
+    }
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Full(Method):
+    """The ordinary regression on all terms, with no selection or shrinkage."""
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        return refit(cohort, design, design.candidates)

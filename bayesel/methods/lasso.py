@@ -1,0 +1,96 @@
+"""The LASSO, with lambda chosen inside the fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design
+from bayesel.errors import DataError, require_count, require_known
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import inner_folds
+from bayesel.fitting.lasso import LassoPath, lasso_path
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.base import Method
+from bayesel.methods.set_aside import check_level, led_by_level
+from bayesel.methods.workspace import Workspace
+from bayesel.runtime import Array
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Lasso(Method):
+    """Several outcomes are fitted one by one. `path_` tabulates each lambda.
+
+    Parameters
+    ----------
+    rule : "min" takes the lambda of least cross-validated deviance, "one_se" the largest within
+        one standard error of that, and "bic" the one of least BIC.
+    folds : The number of inner folds, or each row's fold.
+    lambdas : The penalties to try. By default 100, on glmnet's grid.
+    group : Penalise each term as a whole, rather than each column.
+    set_aside : A level, such as "not taken". A term whose strongest level it is is left out.
+    """
+
+    rule: str = "min"
+    folds: int | Sequence[int] = 5
+    lambdas: Sequence[float] | None = None
+    group: bool = False
+    set_aside: str | None = None
+    random_state: int | None = None
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        require_known(self.rule, ["min", "one_se", "bic"], "rule")
+        check_level(cohort, design, self.set_aside)
+        if np.ndim(self.folds) == 0:
+            require_count(self.folds, "folds", least=2)
+        elif np.size(self.folds) <= cohort.rows.max() or len(np.unique(self.folds)) < 2:
+            raise DataError("folds must be a number, or give each row one of at least two folds.")
+        if self.lambdas is not None and not (np.size(self.lambdas) and np.min(self.lambdas) >= 0):
+            raise DataError(f"lambdas must be numbers of at least 0, not {self.lambdas!r}.")
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        models, tables, self.set_aside_ = {}, {}, []
+        for name in cohort.families:
+            own, usable = cohort.only(name), design
+            while True:
+                path = self._path(own, usable, self._seed(workspace))
+                step = self._choose(path)
+                models[name] = path.model(step)
+                if not (aside := led_by_level(models[name], usable, self.set_aside)):
+                    break
+                self.set_aside_ += aside
+                usable = usable.without(aside)
+            tables[name] = _tabulate(path, step)
+        self.path_ = pd.concat(tables, names=["outcome"]) if len(tables) > 1 else tables[name]
+        chosen = self.path_.query("chosen")["lambda"]
+        self.lambda_ = float(chosen.iloc[0]) if len(tables) == 1 else chosen.droplevel(1)
+        if self.set_aside_:
+            self.notes_.append(f"Set aside for {self.set_aside!r}: {', '.join(self.set_aside_)}.")
+        return models
+
+    def _path(self, cohort: Cohort, design: Design, seed: int) -> LassoPath:
+        ((name, family),) = cohort.families.items()
+        lambdas = None if self.lambdas is None else np.unique(np.asarray(self.lambdas, float))[::-1]
+        folds: Array | None = None
+        if self.rule != "bic" and (lambdas is None or len(lambdas) > 1):
+            if np.ndim(self.folds) == 0:
+                folds = inner_folds(cohort, int(np.asarray(self.folds)), seed)
+            else:
+                folds = np.asarray(self.folds)[cohort.rows]
+        outcome = cohort.outcomes[name]
+        return lasso_path(design, family, outcome, folds=folds, lambdas=lambdas, group=self.group)
+
+    def _choose(self, path: LassoPath) -> int:
+        if path.deviance is None or path.deviance_se is None:
+            return int(np.argmin(path.bic))
+        best = int(np.argmin(path.deviance))
+        margin = path.deviance_se[best] if self.rule == "one_se" else 0
+        return int(np.argmax(path.deviance <= path.deviance[best] + margin))
+
+
+def _tabulate(path: LassoPath, step: int) -> pd.DataFrame:
+    columns = {"lambda": path.lambdas, "columns": path.nonzero, "bic": path.bic}
+    if path.deviance is not None and path.deviance_se is not None:
+        columns |= {"deviance": path.deviance, "deviance_se": path.deviance_se}
+    return pd.DataFrame(columns | {"chosen": np.arange(len(path.lambdas)) == step})

@@ -1,0 +1,105 @@
+"""Projection predictive selection."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bayesel.design import Design
+from bayesel.errors import BayeselWarning, DataError
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.bayesian import Bayesian
+from bayesel.methods.set_aside import check_level, led_by_level
+from bayesel.methods.workspace import Workspace
+from bayesel.projection.options import SearchOptions
+from bayesel.projection.reference import Reference
+from bayesel.projection.sizes import SizeRule
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Projection(Bayesian):
+    """Rank the terms by how well they mimic a horseshoe model, and keep as few as will do.
+
+    After fitting, `ranking_` lists the terms best first and `path_` scores each size.
+
+    Parameters
+    ----------
+    size : A rule ("default", "one_se", "within", "explained"), or a number of terms beyond the
+        forced ones. `threshold` replaces the rule's own.
+    expected_terms : See `Horseshoe`.
+    search : "forward" or "l1". "auto" is forward, unless there are over 100 terms.
+    max_terms, clusters, draws, validate, folds : See `Reference.search`.
+    costs : The price of each column or panel. The search then ranks by gain per cost.
+    panels : Columns that are paid for together, such as {"blood count": ["hb", "platelets"]}.
+    budget : The most that the kept terms may cost, forced ones included.
+    set_aside : A level, such as "not taken". A term whose strongest level it is is left out.
+    """
+
+    size: SizeRule = "default"
+    threshold: float | None = None
+    expected_terms: float | None = None
+    search: str = "auto"
+    max_terms: int | None = None
+    clusters: int = 20
+    draws: int = 400
+    validate: str | None = "loo"
+    folds: int = 5
+    costs: Mapping[str, float] | None = None
+    panels: Mapping[str, Sequence[str]] | None = None
+    budget: float | None = None
+    set_aside: str | None = None
+
+    def _search_options(self) -> SearchOptions:
+        shared = SearchOptions.__dataclass_fields__.keys() & self.__dataclass_fields__.keys()
+        return SearchOptions(method=self.search, **{name: getattr(self, name) for name in shared})
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        super().check(cohort, design)
+        options = self._search_options()
+        options.costs_for(design)
+        options.method_for(design, len(cohort.families))
+        check_level(cohort, design, self.set_aside)
+        terms = len(design.encoder.terms) - len(design.forced)
+        if not isinstance(self.size, str) and self.size > terms:
+            raise DataError(f"size={self.size} is more than the {terms} terms that are not forced.")
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        self._sample(cohort, design, workspace)
+        reference = self.reference_
+        self.set_aside_ = self._set_aside(reference)
+        options = replace(self._search_options(), exclude=self.set_aside_)
+        self.path_ = reference.run(replace(options, least_terms=0) if workspace.brief else options)
+        self.ranking_ = self.path_.ranking
+        self.notes_ += self.path_.notes
+        if shortfall := self.path_.shortfall(self.size, self.threshold):
+            self._warn(shortfall)
+        with warnings.catch_warnings(action="ignore", category=BayeselWarning):
+            self.size_ = self.path_.suggest_size(self.size, self.threshold)
+        if len(cohort.families) > 1:
+            self._note_sacrifices()
+        kept = self.ranking_[: self.size_]
+        return {name: reference.project(kept, self.draws, outcome=name) for name in cohort.families}
+
+    def _set_aside(self, reference: Reference) -> list[str]:
+        if self.set_aside is None:
+            return []
+        design = reference.design
+        models = [
+            reference.project(design.candidates, clusters=1, outcome=o)
+            for o in reference.posteriors
+        ]
+        terms = list(
+            dict.fromkeys(t for m in models for t in led_by_level(m, design, self.set_aside))
+        )
+        if terms:
+            self.notes_.append(f"Set aside for {self.set_aside!r}: {', '.join(terms)}.")
+        return terms
+
+    def _note_sacrifices(self) -> None:
+        """A rule serves every outcome, but a fixed size or a budget may not."""
+        for name, needed in self.path_.outcome_sizes("default").items():
+            if not isinstance(self.size, str) and (needed is None or needed > self.size_):
+                share = self.path_.curves[name]["explained"][self.size_]
+                self._warn(
+                    f"{self.size_} terms are too few for {name!r}: they explain {share:.0%}."
+                )

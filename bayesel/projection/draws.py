@@ -1,0 +1,33 @@
+"""Reducing a posterior to a few targets: by thinning, or by clustering."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from bayesel.reference.posterior import Posterior
+from bayesel.runtime import Array
+
+MOST_CLUSTERING_ROWS = 1000
+
+
+def thinned(total: int, wanted: int) -> Array:
+    """Evenly spaced draws, the same ones as projpred's."""
+    return np.round(np.linspace(1, total, min(wanted, total))).astype(int) - 1
+
+
+def clustered(posterior: Posterior, wanted: int, seed: int) -> list[Array]:
+    """The draws in each k-means cluster of the linear predictors."""
+    from sklearn.cluster import KMeans
+
+    draws = np.arange(len(posterior))
+    if wanted == 1 or wanted >= len(draws):
+        return np.array_split(draws, min(wanted, len(draws)))
+    shift = posterior.likelihood.family.shift
+    level = posterior.base @ shift / np.abs(shift).sum(axis=0)
+    rows = thinned(posterior.eta.shape[1], MOST_CLUSTERING_ROWS)
+    linear = (posterior.eta[:, rows] + level[:, None]).reshape(len(draws), -1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct draws than clusters
+        labels = KMeans(wanted, n_init=1, max_iter=30, random_state=seed).fit_predict(linear)
+    return [draws[labels == label] for label in np.unique(labels)]

@@ -1,0 +1,77 @@
+"""The settings of a search, checked before any sampling."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bayesel.design import Design
+from bayesel.errors import DataError, require_count, require_known
+from bayesel.projection.costs import Costs
+from bayesel.projection.path import Path
+from bayesel.projection.sizes import SizeRule, check_rule
+from bayesel.reference.psis import LEAST_DRAWS
+
+USUAL_DEPTH = 15
+GREATEST_DEPTH = 50
+MOST_FORWARD_TERMS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """See `Reference.search`. `least_terms` is how far to go although the rule is already met."""
+
+    max_terms: int | None = None
+    clusters: int = 20
+    draws: int = 400
+    validate: str | None = "loo"
+    method: str = "auto"
+    folds: int = 5
+    thin_search: bool = False
+    costs: Mapping[str, float] | None = None
+    panels: Mapping[str, Sequence[str]] | None = None
+    budget: float | None = None
+    exclude: Sequence[str] = ()
+    size: SizeRule = "default"
+    threshold: float | None = None
+    least_terms: int = USUAL_DEPTH
+
+    def __post_init__(self) -> None:
+        if self.max_terms is not None:
+            require_count(self.max_terms, "max_terms", least=0)
+        require_count(self.clusters, "clusters")
+        require_count(self.draws, "draws", least=LEAST_DRAWS if self.validate is None else 1)
+        require_count(self.folds, "folds", least=2)
+        require_known(self.method, ["auto", "forward", "l1"], "The search method")
+        if self.validate is not None:
+            require_known(self.validate, ["loo", "kfold"], "validate")
+        check_rule(self.size, self.threshold)
+        if isinstance(self.size, int) and self.max_terms is not None and self.size > self.max_terms:
+            raise DataError(f"size={self.size} is larger than max_terms={self.max_terms}.")
+
+    def costs_for(self, design: Design) -> Costs | None:
+        return Costs.read(design.encoder, design.forced, self.costs, self.panels, self.budget)
+
+    def method_for(self, design: Design, posteriors: int) -> str:
+        """Forward search, unless the table is wide and L1 search can serve."""
+        l1_serves = posteriors == 1 and self.costs is None
+        if self.method == "l1" and not l1_serves:
+            raise DataError(
+                "L1 search handles one outcome, without costs or multiple imputation. "
+                "Use forward search."
+            )
+        if self.method != "auto":
+            return self.method
+        return "l1" if l1_serves and len(design.candidates) > MOST_FORWARD_TERMS else "forward"
+
+    def stop(self, path: Path) -> str | None:
+        """Why the search need go no further. More terms cannot change a size already found."""
+        depth = len(path.ranking)
+        if self.max_terms is not None and depth >= self.max_terms:
+            return f"it reached max_terms={self.max_terms}"
+        wanted = (
+            self.least_terms if self.max_terms is None or not self.least_terms else self.max_terms
+        )
+        if depth >= wanted and not path.shortfall(self.size, self.threshold):
+            return "the size rule was met"
+        if self.max_terms is None and isinstance(self.size, str) and depth >= GREATEST_DEPTH:
+            return f"it reached {GREATEST_DEPTH} terms, the limit unless max_terms is given"
+        return None

@@ -1,0 +1,196 @@
+"""A reference model, ready to be searched and projected."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesel.design import Design, schema_of
+from bayesel.errors import BayeselWarning, DataError, require_count, require_known
+from bayesel.families import FamilySpec
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import inner_folds
+from bayesel.fitting.model import LinearModel
+from bayesel.projection.curves import trace_path
+from bayesel.projection.draws import clustered, thinned
+from bayesel.projection.forward import ForwardSearch
+from bayesel.projection.l1 import L1Search
+from bayesel.projection.options import SearchOptions
+from bayesel.projection.path import Path
+from bayesel.projection.projector import Submodel, pooled
+from bayesel.projection.search import Search
+from bayesel.projection.targets import Targets
+from bayesel.projection.validators import (
+    KFold,
+    LeaveOneOut,
+    Posteriors,
+    Validator,
+    leave_out_weights,
+)
+from bayesel.reference.external import posterior_from_draws
+from bayesel.reference.posterior import Posterior
+from bayesel.reference.psis import LeaveOut
+from bayesel.runtime import Array, derive_seed, one_thread
+
+TOLERATED_SHARE = 0.01  # of folds with a Pareto k above the threshold
+OPTIMISTIC = "The search was not validated, so the scores of its submodels are optimistic."
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """`refit` fits the same model to some of the rows, for fold k. K-fold validation needs it."""
+
+    cohort: Cohort
+    posteriors: Posteriors
+    refit: Callable[[Cohort, int], Posteriors] | None = None
+    seed: int = 0
+
+    @classmethod
+    def from_draws(
+        cls,
+        X: object,
+        y: object,
+        eta: Array,
+        family: FamilySpec = None,
+        sigma: Array | None = None,
+        *,
+        force: Sequence[str] = (),
+        groups: object = None,
+    ) -> "Reference":
+        """Any model, given as draws x rows of its linear predictor, intercept and offset included.
+
+        A Gaussian model also needs `sigma`, its noise scale in each draw.
+        """
+        cohort, posterior = posterior_from_draws(X, y, eta, family, sigma, force, groups)
+        return cls(cohort, {next(iter(cohort.families)): [posterior]})
+
+    @property
+    def design(self) -> Design:
+        return next(iter(self.posteriors.values()))[0].design
+
+    def _each(self) -> list[Posterior]:
+        return [posterior for parts in self.posteriors.values() for posterior in parts]
+
+    def search(
+        self,
+        max_terms: int | None = None,
+        clusters: int = 20,
+        draws: int = 400,
+        validate: str | None = "loo",
+        **options: Any,
+    ) -> Path:
+        """Rank the terms, and score each size on held-out rows.
+
+        Parameters
+        ----------
+        max_terms : How many terms to rank. By default 15, and more until the size rule is met.
+        clusters : How many clusters of draws the search fits. With `thin_search=True`, that
+            many evenly spaced draws stand in for them.
+        draws : How many draws are projected to score each size.
+        validate : "loo" or "kfold" repeats the search in each fold; None searches once.
+        options : `method` ("forward" or "l1"), `folds`, `costs`, `panels`, `budget`, and
+            `exclude`, the terms that may not be chosen.
+        """
+        for name in options:
+            require_known(name, list(SearchOptions.__dataclass_fields__), "search")
+        given = {"max_terms": max_terms, "clusters": clusters, "draws": draws, "validate": validate}
+        return self.run(SearchOptions(**given | options))
+
+    def run(self, options: SearchOptions) -> Path:
+        for name in options.exclude:
+            require_known(name, self.design.encoder.names, "exclude")
+        with one_thread():
+            validator, validation, notes = self._validator(options)
+            return trace_path(self.cohort, validator, validation, notes, options.stop)
+
+    def _validator(self, options: SearchOptions) -> tuple[Validator, str | None, list[str]]:
+        method = options.method_for(self.design, len(self._each()))
+        costs = options.costs_for(self.design)
+
+        def make_search(
+            posteriors: Posteriors, left: Mapping[Posterior, LeaveOut] | None
+        ) -> Search:
+            targets = {
+                name: [
+                    Targets(p, self._clusters(p, options), left[p].weights if left else None)
+                    for p in parts
+                ]
+                for name, parts in posteriors.items()
+            }
+            return (L1Search if method == "l1" else ForwardSearch)(targets, costs, options.exclude)
+
+        notes = [] if options.validate else [OPTIMISTIC]
+        canonical = all(posterior.likelihood.canonical for posterior in self._each())
+        if options.validate == "loo" and self.refit and not canonical:
+            notes.append("K-fold validation is used: this family has no fast leave-one-out search.")
+        elif options.validate != "kfold":
+            weights = {p: leave_out_weights(p, self.cohort.groups) for p in self._each()}
+            doubt = _doubt(list(weights.values()))
+            if not (doubt and options.validate and self.refit):
+                if doubt:
+                    notes.append(f"{doubt}, so the leave-one-out scores may be too high.")
+                    warnings.warn(notes[-1], BayeselWarning, stacklevel=4)
+                per_fold = options.validate is not None
+                loo = LeaveOneOut(
+                    self.cohort, self.posteriors, weights, make_search, options.draws, per_fold
+                )
+                return loo, options.validate, notes
+            notes.append(f"{doubt}, so K-fold validation is used in place of leave-one-out.")
+        if self.refit is None:
+            raise DataError(
+                "validate='kfold' must refit the reference, which draws alone do not allow. Use 'loo'."
+            )
+        cohort = replace(self.cohort, schema=self.cohort.schema or schema_of(self.cohort.table))
+        folds = inner_folds(cohort, options.folds, derive_seed(self.seed, "folds"))
+        return (
+            KFold(cohort, self.posteriors, self.refit, make_search, options.draws, folds),
+            "kfold",
+            notes,
+        )
+
+    def _clusters(self, posterior: Posterior, options: SearchOptions) -> list[Array]:
+        if options.thin_search:
+            return list(thinned(len(posterior), options.clusters)[:, None])
+        return clustered(posterior, options.clusters, derive_seed(self.seed, "clusters"))
+
+    def project(
+        self,
+        terms: Sequence[str],
+        draws: int | None = None,
+        clusters: int | None = None,
+        outcome: str | None = None,
+    ) -> LinearModel:
+        """The submodel of these terms and the forced ones: 400 draws, unless told otherwise."""
+        terms = [terms] if isinstance(terms, str) else terms
+        for term in terms:
+            require_known(term, self.design.encoder.names, "terms")
+        if draws is not None and clusters is not None:
+            raise DataError("Project either draws or clusters, not both.")
+        count = next(given for given in (clusters, draws, 400) if given is not None)
+        require_count(count, "draws" if clusters is None else "clusters")
+        if outcome is None and len(self.posteriors) == 1:
+            (outcome,) = self.posteriors
+        require_known(outcome, list(self.posteriors), "outcome")
+        models = []
+        with one_thread():
+            for posterior in self.posteriors[str(outcome)]:
+                options = SearchOptions(clusters=count, thin_search=clusters is None)
+                members = self._clusters(posterior, options)
+                submodel = Submodel(posterior, self.design.completed(terms))
+                model = submodel.model(submodel.project(Targets(posterior, members).whole))
+                # A cluster stands once for each of its draws, so every later average weights it.
+                sizes = np.array([len(member) for member in members])
+                copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
+                models.append(replace(model, base=model.base[copies], slopes=model.slopes[copies]))
+        return pooled(models)
+
+
+def _doubt(weights: list[LeaveOut]) -> str | None:
+    """Why PSIS cannot be trusted, if it cannot."""
+    for left in weights:
+        high = int((left.pareto_k > left.threshold).sum())
+        if high > TOLERATED_SHARE * len(left.pareto_k):
+            return f"Pareto k is above {left.threshold:.2g} in {high} of {len(left.pareto_k)} folds"
+    return None

@@ -1,0 +1,56 @@
+"""What forward and L1 search share: all folds advance together, one term at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from bayesel.projection.costs import Costs
+from bayesel.projection.targets import Anchor, Targets
+
+
+class Search(ABC):
+    """`targets` holds, for each outcome, one `Targets` per imputation.
+
+    `paths[fold]` lists the terms that the fold has taken so far. Fold 0 uses all the data.
+    """
+
+    def __init__(
+        self,
+        targets: Mapping[str, Sequence[Targets]],
+        costs: Costs | None = None,
+        excluded: Collection[str] = (),
+    ) -> None:
+        self.parts = [part for parts in targets.values() for part in parts]
+        self.outcome_of = np.array([name for name, parts in targets.items() for _ in parts])
+        self.design, self.costs, self.excluded = self.parts[0].posterior.design, costs, excluded
+        self.paths: list[list[str]] = [[] for _ in range(len(self.parts[0]))]
+        self.current = [Anchor(part, frozenset(), None) for part in self.parts]
+        self.floors = np.array([anchor.whole for anchor in self.current])
+        self.attainable = {
+            name: sum(part.ceiling for part in parts) - self.floors[self.outcome_of == name].sum()
+            for name, parts in targets.items()
+        }
+        # Each outcome counts by the share of its own divergence that a term removes.
+        unit = np.array([part.posterior.likelihood.unit for part in self.parts])
+        attainable = np.array([self.attainable[name] for name in self.outcome_of])
+        self.weights = 1 / np.maximum(attainable, 1e-6 * unit)
+
+    def options(self, held: Collection[str]) -> list[str]:
+        """The terms that may come next."""
+        terms = [term for term in self.design.addable(held) if term not in self.excluded]
+        owned = [*self.design.forced, *held]
+        return [term for term in terms if not self.costs or self.costs.affords([*owned, term])]
+
+    def explained(self) -> dict[str, float]:
+        """The share of each outcome's removable divergence that fold 0's terms remove."""
+        gains = np.array([anchor.whole for anchor in self.current]) - self.floors
+        shares = gains * self.weights
+        return {
+            name: float(np.clip(shares[self.outcome_of == name].sum(), 0, 1))
+            for name in self.attainable
+        }
+
+    @abstractmethod
+    def advance(self) -> None:
+        """Add a term to every fold that can take one, and update `current` to fold 0's terms."""

@@ -1,0 +1,58 @@
+"""Rules for how many terms to keep. Each gives the smallest size that meets it, or None."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from bayesel.errors import DataError, require_count, require_known, require_share
+
+EXPLAINED = 0.98
+ELPD_MARGIN = 4.0
+
+SizeRule = str | int
+
+
+def _first(met: pd.Series) -> int | None:
+    return int(np.argmax(met.to_numpy())) if met.any() else None
+
+
+def one_se(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+    """The elpd is within one paired standard error of the reference's (or `threshold` of them)."""
+    return _first(curve["elpd_diff"] + (threshold or 1) * curve["elpd_diff_se"] >= 0)
+
+
+def within(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+    """The elpd is less than 4 below the reference's."""
+    return _first(curve["elpd_diff"] > -(threshold or ELPD_MARGIN))
+
+
+def explained(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+    """The terms remove this share of the divergence that all terms together remove."""
+    return _first(curve["explained"] >= (threshold or EXPLAINED))
+
+
+def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+    """Both `one_se` and `explained`, or no terms if the forced ones predict as well alone."""
+    accurate, complete = one_se(curve), explained(curve, threshold)
+    if accurate == 0:
+        return 0
+    return None if accurate is None or complete is None else max(accurate, complete)
+
+
+RULES: dict[str, Callable[[pd.DataFrame, float | None], int | None]] = {
+    rule.__name__: rule for rule in (default, one_se, within, explained)
+}
+
+
+def check_rule(rule: SizeRule, threshold: float | None) -> None:
+    if not isinstance(rule, str):
+        require_count(rule, "size", least=0)
+        if threshold is not None:
+            raise DataError("A threshold has no effect on a fixed size. Give one or the other.")
+        return
+    require_known(rule, list(RULES), "size")
+    if threshold is not None and rule in ("default", "explained"):
+        require_share(threshold, "threshold")
+    elif threshold is not None and not threshold > 0:
+        raise DataError(f"threshold must be positive, not {threshold!r}.")

@@ -1,0 +1,152 @@
+"""The three ways to score a search: once by LOO, per fold by LOO, and by K-fold refits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.prediction import Prediction
+from bayesel.projection import scoring
+from bayesel.projection.draws import thinned
+from bayesel.projection.scoring import HeldOut, Scorer
+from bayesel.projection.search import Search
+from bayesel.reference.posterior import Posterior
+from bayesel.reference.psis import LeaveOut, leave_out
+from bayesel.runtime import Array
+
+Posteriors = Mapping[str, Sequence[Posterior]]
+"""For each outcome, a posterior per imputation."""
+MakeSearch = Callable[[Posteriors, Mapping[Posterior, LeaveOut] | None], Search]
+
+
+def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None = None) -> LeaveOut:
+    likelihood = posterior.likelihood
+    draws = np.arange(len(posterior)) if draws is None else draws
+    density = np.empty((len(draws), len(groups)))
+    for part in np.array_split(np.arange(len(draws)), -(-len(draws) // 100)):
+        density[part] = likelihood.log_density(
+            posterior.eta[draws[part]], posterior.base[draws[part]]
+        )
+    return leave_out(density, likelihood.outcome.weights, groups)
+
+
+class Validator(ABC):
+    """`search` is the one on all the data, and `reference` the reference's held-out prediction.
+
+    `folds` labels the rows whose predictions come from one fitted model, and so can be ranked.
+    """
+
+    search: Search
+    reference: dict[str, Prediction]
+    folds: Array
+
+    @abstractmethod
+    def fold_paths(self) -> list[list[str]]:
+        """The path of each validated search."""
+
+    @abstractmethod
+    def score(self) -> dict[str, Prediction]:
+        """Each outcome's held-out prediction at the current size."""
+
+    def advance(self) -> None:
+        self.search.advance()
+
+
+class LeaveOneOut(Validator):
+    """With `per_fold=False` the one search has seen every row, so its scores are optimistic."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        posteriors: Posteriors,
+        weights: Mapping[Posterior, LeaveOut],
+        make_search: MakeSearch,
+        draws: int,
+        per_fold: bool,
+    ) -> None:
+        self.search = make_search(posteriors, weights if per_fold else None)
+        self.folds = np.zeros(len(cohort), int)
+
+        def held_out(posterior: Posterior, left: LeaveOut) -> HeldOut:
+            outcome = posterior.likelihood.outcome
+            return HeldOut(outcome, posterior.design.matrix, left.weights, cohort.groups)
+
+        def scorer(posterior: Posterior) -> Scorer:
+            left = weights[posterior]
+            if not per_fold:
+                left = leave_out_weights(posterior, cohort.groups, thinned(len(posterior), draws))
+            return Scorer(posterior, draws, held_out(posterior, left))
+
+        self.scorers = {name: [scorer(p) for p in parts] for name, parts in posteriors.items()}
+        self.reference = {
+            name: scoring.averaged(
+                [scoring.score_reference(p, p.eta, held_out(p, weights[p])) for p in parts]
+            )
+            for name, parts in posteriors.items()
+        }
+
+    def fold_paths(self) -> list[list[str]]:
+        return self.search.paths[1:]
+
+    def score(self) -> dict[str, Prediction]:
+        paths = self.fold_paths() or self.search.paths
+        return {
+            name: scoring.averaged([scorer.score(paths) for scorer in scorers])
+            for name, scorers in self.scorers.items()
+        }
+
+
+class KFold(Validator):
+    """The reference, its terms and the search are all learned again without each fold."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        posteriors: Posteriors,
+        refit: Callable[[Cohort, int], Posteriors],
+        make_search: MakeSearch,
+        draws: int,
+        folds: Array,
+    ) -> None:
+        self.search, self.folds = make_search(posteriors, None), folds
+        self.rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        self.searches: list[Search] = []
+        self.scorers: dict[str, list[list[Scorer]]] = {name: [] for name in posteriors}
+        predictions: dict[str, list[Prediction]] = {name: [] for name in posteriors}
+        for fold, rows in enumerate(self.rows):
+            test = cohort.take(rows)
+            refitted = refit(cohort.take(np.flatnonzero(folds != folds[rows[0]])), fold)
+            self.searches.append(make_search(refitted, None))
+            for name, parts in refitted.items():
+                scorers, scores = [], []
+                for posterior in parts:
+                    assert posterior.eta_of is not None
+                    held_out = scoring.with_equal_weights(
+                        posterior, test.table, test.outcomes[name]
+                    )
+                    scorers.append(Scorer(posterior, draws, held_out))
+                    eta = posterior.eta_of(test.table)
+                    scores.append(scoring.score_reference(posterior, eta, held_out))
+                self.scorers[name].append(scorers)
+                predictions[name].append(scoring.averaged(scores))
+        self.reference = {n: scoring.joined(self.rows, parts) for n, parts in predictions.items()}
+
+    def fold_paths(self) -> list[list[str]]:
+        return [search.paths[0] for search in self.searches]
+
+    def advance(self) -> None:
+        for search in (self.search, *self.searches):
+            search.advance()
+
+    def score(self) -> dict[str, Prediction]:
+        return {
+            name: scoring.joined(
+                self.rows,
+                [
+                    scoring.averaged([scorer.score(search.paths) for scorer in scorers])
+                    for search, scorers in zip(self.searches, by_fold, strict=True)
+                ],
+            )
+            for name, by_fold in self.scorers.items()
+        }

@@ -1,0 +1,57 @@
+"""A posterior from a model that was fitted elsewhere."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesel.design import Design, DesignOptions, learn_design
+from bayesel.errors import DataError
+from bayesel.families import Family, FamilySpec, Outcome
+from bayesel.fitting.cohort import Cohort, read_cohort
+from bayesel.reference.posterior import Posterior
+from bayesel.runtime import Array
+
+
+def posterior_from_draws(
+    X: object,
+    y: object,
+    eta: Array,
+    family: FamilySpec,
+    sigma: Array | None,
+    force: Sequence[str],
+    groups: object,
+) -> tuple[Cohort, Posterior]:
+    options = DesignOptions(force=(force,) if isinstance(force, str) else tuple(force))
+    cohort = read_cohort(X, y, family, groups=groups, keep=options.named_columns)
+    if len(cohort.families) > 1:
+        raise DataError("from_draws takes one outcome.")
+    linear, rows = np.asarray(eta, float), len(X)  # type: ignore[arg-type]
+    if linear.ndim != 2 or linear.shape[1] != rows:
+        raise DataError(f"eta must be draws x {rows} rows, but its shape is {linear.shape}.")
+    (name,) = cohort.families
+    design = learn_design(cohort.table, options)
+    posterior = from_linear_predictors(
+        design, cohort.families[name], cohort.outcomes[name], linear[:, cohort.rows], sigma
+    )
+    return cohort, posterior
+
+
+def from_linear_predictors(
+    design: Design, family: Family, outcome: Outcome, linear: Array, sigma: Array | None
+) -> Posterior:
+    """`linear` is draws x rows, with the intercept and the offset in it."""
+    if family.kind not in ("binary", "continuous", "count") or family.name == "negative_binomial":
+        raise DataError(
+            f"An outside reference can be binomial, Gaussian or Poisson, not {family.name}."
+        )
+    if not np.isfinite(linear).all():
+        raise DataError("eta must be finite: it is the linear predictor, not the mean.")
+    base = np.zeros((len(linear), len(family.base_names)))
+    if ("sigma" in family.base_names) != (sigma is not None):
+        raise DataError("sigma must be given for a Gaussian outcome, and for no other.")
+    if sigma is not None:
+        scale = np.ravel(sigma).astype(float)
+        if len(scale) not in (1, len(linear)) or not ((scale > 0) & np.isfinite(scale)).all():
+            raise DataError(f"sigma must hold a positive number for each of {len(linear)} draws.")
+        base[:, 1] = scale
+    return Posterior(design, family.pointwise(outcome), (linear - outcome.offset)[..., None], base)

@@ -1,0 +1,99 @@
+"""Each family's likelihood and the prior on its base, in PyMC.
+
+Every free variable is a vector whose plausible values are near 0 once unconstrained, so that one
+rule starts all chains. `start` holds the base of the model without slopes.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesel.families.binomial import Logistic
+from bayesel.families.gaussian import LeastSquares
+from bayesel.families.piecewise import PiecewiseExponential
+from bayesel.families.poisson import LogLinear
+from bayesel.runtime import Array
+
+Tensor = Any
+Data = Mapping[str, Tensor]
+INTERCEPT_SD = 5.0
+
+
+@dataclass(frozen=True)
+class Observation:
+    """`build` takes the data and the slopes, and returns the base and the log-likelihood.
+
+    `lengths` names, for each free variable longer than 1, the data vector of its length.
+    """
+
+    data: Callable[[Any], dict[str, Array]]
+    build: Callable[[Data, Tensor], tuple[Tensor, Tensor]]
+    lengths: tuple[tuple[str, str], ...] = ()
+    noise: bool = False
+
+
+def _rows(likelihood: Any) -> dict[str, Array]:
+    outcome = likelihood.outcome
+    return {"y": outcome.y, "offset": outcome.offset, "weights": likelihood.weights[0]}
+
+
+def _with_intercept(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    intercept = data["start"][0] + pm.Normal("intercept", 0, INTERCEPT_SD, shape=1)
+    return intercept, intercept + data["offset"] + slopes @ data["columns"]
+
+
+def _logistic(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    intercept, linear = _with_intercept(data, slopes)
+    return intercept, pt.sum(data["weights"] * (data["y"] * linear - pt.softplus(linear)))
+
+
+def _log_linear(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    intercept, linear = _with_intercept(data, slopes)
+    return intercept, pt.sum(data["weights"] * (data["y"] * linear - pt.exp(linear)))
+
+
+def _normal(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    intercept, linear = _with_intercept(data, slopes)
+    sigma = noise_scale()[0]
+    squares = pt.sum(data["weights"] * (data["y"] - linear) ** 2)
+    total = -squares / (2 * sigma**2) - pt.sum(data["weights"]) * pt.log(sigma)
+    return pt.concatenate([intercept, sigma[None]]), total
+
+
+def noise_scale() -> Tensor:
+    """sigma of a standardised outcome, which the horseshoe's global scale shares."""
+    model = pm.modelcontext(None)
+    return model["sigma"] if "sigma" in model.named_vars else pm.HalfNormal("sigma", 1, shape=1)
+
+
+def _exposures(likelihood: PiecewiseExponential) -> dict[str, Array]:
+    return {
+        "died": likelihood.died * likelihood.weights[0],
+        "events": likelihood.events(),
+        "exposure": likelihood.weighted_exposure.T,
+        "log_widths": np.log(likelihood.widths),
+    }
+
+
+def _piecewise(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    shifts = pm.Normal("hazard", 0, INTERCEPT_SD, shape=data["start"].shape)
+    base = data["start"] + shifts
+    rates = base - data["log_widths"]
+    # Heavy tails smooth the noise between neighbouring rates, yet let a real jump through.
+    steps = pm.StudentT.dist(nu=4, sigma=0.5)
+    pm.Potential("smoothness", pm.logp(steps, rates[1:] - rates[:-1]).sum())
+    eta = slopes @ data["columns"]
+    expected = pt.exp(eta) * (pt.exp(base) @ data["exposure"])
+    return base, pt.sum(data["events"] * base) + pt.sum(data["died"] * eta - expected)
+
+
+OBSERVATIONS: dict[type, Observation] = {
+    Logistic: Observation(_rows, _logistic),
+    LogLinear: Observation(_rows, _log_linear),
+    LeastSquares: Observation(_rows, _normal, noise=True),
+    PiecewiseExponential: Observation(_exposures, _piecewise, (("hazard", "start"),)),
+}

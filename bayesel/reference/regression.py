@@ -1,0 +1,114 @@
+"""Fitting the built-in reference model, a Bayesian regression on the design's own columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design
+from bayesel.families import Family, Outcome, Pointwise
+from bayesel.families.likelihood import linear_predictors
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.newton import maximise
+from bayesel.reference import priors
+from bayesel.reference.posterior import Posterior
+from bayesel.reference.priors import Prior
+from bayesel.reference.sampling import Chains, Sampler, sample
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Draws of `base` and `slopes` for the standardised design, and the chains behind them."""
+
+    design: Design
+    likelihood: Pointwise
+    base: Array
+    slopes: Array
+    chains: Chains
+
+    @cached_property
+    def model(self) -> LinearModel:
+        family = self.likelihood.family
+        return LinearModel.from_standardised(self.design, family, self.base, self.slopes)
+
+    def eta_of(self, table: pd.DataFrame) -> Array:
+        return linear_predictors(self.design.standardise(table), self.slopes)
+
+    def posterior(self) -> Posterior:
+        eta = linear_predictors(self.design.matrix, self.slopes)
+        return Posterior(self.design, self.likelihood, eta, self.base, self.eta_of)
+
+    def to_arviz(self) -> Any:
+        """The posterior in the data's units, with what `az.summary` and `az.loo` need."""
+        import arviz
+        import xarray
+
+        sample_dims, shape = ("chain", "draw"), self.chains.statistics["diverging"].shape
+        coords = {dim: np.arange(size) for dim, size in zip(sample_dims, shape, strict=True)}
+
+        def group(variables: dict[str, Array]) -> xarray.Dataset:
+            dims = (*sample_dims, "row")
+            shaped = {n: v.reshape(*shape, *v.shape[1:]) for n, v in variables.items()}
+            return xarray.Dataset({n: (dims[: v.ndim], v) for n, v in shaped.items()}, coords)
+
+        # A data tree takes "/" for a path, and these names are its dimensions.
+        draws = {
+            f"{name}_" if name in sample_dims else name.replace("/", "|"): values.to_numpy()
+            for name, values in self.model.coefficients.items()
+        }
+        density = self.likelihood.log_density(self.posterior().eta, self.base)
+        groups = {
+            "posterior": group(draws),
+            "sample_stats": group({n: v.ravel() for n, v in self.chains.statistics.items()}),
+            "log_likelihood": group({"outcome": density}),
+            "observed_data": xarray.Dataset({"outcome": ("row", self.likelihood.outcome.y)}),
+        }
+        if arviz.__version__.startswith("0."):
+            return arviz.InferenceData(**groups)
+        return xarray.DataTree.from_dict(groups)
+
+
+def fit_regression(
+    design: Design, family: Family, outcome: Outcome, prior: Prior, sampler: Sampler, seed: int
+) -> Regression:
+    prior.expected_columns(design)  # refuses a bad option before PyMC is imported
+    from bayesel.reference.compiled import nutpie_model
+    from bayesel.reference.pymc_likelihoods import OBSERVATIONS
+
+    likelihood = family.pointwise(outcome)
+    y_scale, scaling = likelihood.unit**0.5, priors.prior_scaling(design)
+    # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
+    matrix = np.round(design.matrix * scaling, 7)
+    if not matrix.shape[1]:
+        matrix, scaling = np.zeros((len(outcome), 1)), np.ones(0)
+    rounded = replace(outcome, y=np.round(outcome.y / y_scale, 9))
+    standard = family.pointwise(rounded).on(matrix)
+    observation = OBSERVATIONS[type(standard)]
+    values = _prior_data(design, standard, prior) | observation.data(standard)
+    chains = sample(nutpie_model(values, observation, prior.shrinks), sampler, seed)
+
+    draws = sampler.chains * sampler.draws
+    base = chains.variables["base"].reshape(draws, -1) * y_scale
+    slopes = chains.variables["slopes"].reshape(draws, -1, family.width)[:, : len(scaling)]
+    return Regression(design, likelihood, base, slopes * scaling[:, None] * y_scale, chains)
+
+
+def _prior_data(design: Design, likelihood: Pointwise, prior: Prior) -> dict[str, Array]:
+    forced = design.is_forced if len(design.is_forced) else np.ones(1, bool)
+    fixed_sd = priors.FORCED_SD * forced if prior.shrinks else np.full(len(forced), priors.FLAT_SD)
+    global_scale = prior.global_scale(design, likelihood)
+    evidence, pull = priors.rough_evidence(likelihood, fixed_sd**2, global_scale)
+    fixed_sd = fixed_sd.repeat(likelihood.family.width)
+    null = likelihood.on(likelihood.matrix[:, :0])
+    return {
+        "columns": likelihood.matrix.T,
+        "start": maximise(null, null.start()).theta[0],
+        "shrunk": fixed_sd == 0,
+        "fixed_precision": np.where(fixed_sd > 0, fixed_sd, np.inf) ** -2,
+        "global_scale": np.array([global_scale]),
+        "evidence": evidence,
+        "pull": pull,
+    }

@@ -1,0 +1,120 @@
+"""Running nutpie until the diagnostics pass, or failing with the reason."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesel.errors import FitError, require_count, require_share
+from bayesel.runtime import Array, derive_seed
+
+ATTEMPTS = 3
+LENGTHEN = 4
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """NUTS settings. `draws` are kept from each chain: one in every `thin`, after `tune`."""
+
+    chains: int = 4
+    draws: int = 500
+    tune: int = 300
+    target_accept: float = 0.85
+    thin: int = 1
+
+    def __post_init__(self) -> None:
+        for name, least in {"chains": 2, "draws": 20, "tune": 10, "thin": 1}.items():
+            require_count(getattr(self, name), name, least)
+        require_share(self.target_accept, "target_accept")
+
+    def safer(self, diagnostics: "Diagnostics") -> "Sampler":
+        """Smaller steps cure divergences; longer chains cure the rest."""
+        accept = 1 - (1 - self.target_accept) / (5 if diagnostics.divergences else 1)
+        thin = self.thin * (1 if diagnostics.mixed_well else LENGTHEN)
+        return replace(self, target_accept=accept, thin=thin, tune=max(2 * self.tune, 300))
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The worst R-hat and bulk ESS over the base, the slopes and the global scale."""
+
+    divergences: int
+    transitions: int
+    r_hat: float
+    ess: float
+    attempts: int
+
+    @property
+    def mixed_well(self) -> bool:
+        return self.r_hat <= 1.02 and self.ess >= 200
+
+    @property
+    def passed(self) -> bool:
+        """A first attempt must be good. One with safer settings need only be usable."""
+        if self.attempts == 1:
+            return self.mixed_well and self.divergences <= self.transitions / 1000
+        return self.r_hat <= 1.05 and self.ess >= 100 and self.divergences <= self.transitions / 200
+
+    def __str__(self) -> str:
+        return (
+            f"{self.divergences} divergences in {self.transitions} transitions, "
+            f"highest R-hat {self.r_hat:.3f}, lowest ESS {self.ess:.0f}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """Each variable as chains x draws x ..., and the sampler's statistics as chains x draws."""
+
+    variables: dict[str, Array]
+    statistics: dict[str, Array]
+    diagnostics: Diagnostics
+
+
+def diagnose(variables: dict[str, Array], diverging: Array, attempts: int) -> Diagnostics:
+    from arviz_stats.base import array_stats
+
+    joined = np.concatenate([v.reshape(*v.shape[:2], -1) for v in variables.values()], axis=2)
+    joined = joined[:, :, np.ptp(joined, axis=(0, 1)) > 0]
+    r_hat = array_stats.rhat(joined, chain_axis=0, draw_axis=1).max(initial=1)
+    ess = array_stats.ess(joined, chain_axis=0, draw_axis=1).min(initial=np.inf)
+    return Diagnostics(int(diverging.sum()), diverging.size, float(r_hat), float(ess), attempts)
+
+
+def sample(model: Any, sampler: Sampler, seed: int) -> Chains:
+    """Sample a compiled nutpie model."""
+    import nutpie
+
+    for attempt in range(1, ATTEMPTS + 1):
+        # A blocking call would swallow Ctrl-C and return half a trace.
+        running = nutpie.sample(
+            model,
+            chains=sampler.chains,
+            draws=sampler.draws * sampler.thin,
+            tune=sampler.tune,
+            target_accept=sampler.target_accept,
+            seed=derive_seed(seed, attempt),
+            cores=1,
+            progress_bar=False,
+            save_warmup=False,
+            blocking=False,
+        )
+        try:
+            trace = running.wait()
+        except BaseException as error:
+            running.cancel()
+            if isinstance(error, RuntimeError):
+                raise FitError(f"The sampler failed: {error}") from error
+            raise
+        kept = (slice(None), slice(None, None, sampler.thin))
+        variables = {str(n): v.values[kept].copy() for n, v in trace.posterior.data_vars.items()}
+        diagnostics = diagnose(variables, trace.sample_stats["diverging"].values, attempt)
+        if diagnostics.passed:
+            names = ["diverging", "energy", "n_steps", "step_size"]
+            statistics = {name: trace.sample_stats[name].values[kept] for name in names}
+            return Chains(variables, statistics, diagnostics)
+        sampler = sampler.safer(diagnostics)
+    raise FitError(
+        f"The reference model did not converge in {ATTEMPTS} attempts: {diagnostics}. "
+        "Give it a longer run with sampler=Sampler(...), or fewer predictors."
+    )
