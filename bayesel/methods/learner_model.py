@@ -1,0 +1,96 @@
+"""A fitted scikit-learn estimator behind the face of a `LinearModel`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design, Encoder
+from bayesel.errors import require_share
+from bayesel.families import Family, Outcome
+from bayesel.fitting.prediction import Prediction
+from bayesel.runtime import Array
+
+
+def features(standardised: Array) -> Array:
+    """Rounded, since trees and networks amplify the last digits that a change of units moves."""
+    return standardised.round(8)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnerModel:
+    """The estimator takes `n_columns` columns, and heeds only the encoder's, at `positions`."""
+
+    family: Family
+    encoder: Encoder
+    estimator: Any
+    centre: Array
+    scale: Array
+    positions: Array
+    n_columns: int
+    unestimable: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, design: Design, family: Family, estimator: Any, terms: list[str]) -> "LearnerModel":
+        kept, positions = design.subset(terms), design.encoder.columns_of(terms)
+        return cls(
+            family, kept.encoder, estimator, kept.centre, kept.scale, positions, len(design.scale)
+        )
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.encoder.sources
+
+    def predict(self, data: object, time: float | None = None) -> Array:
+        """The mean, the risk or each category's probability."""
+        raw = self.encoder.transform(data)
+        # Equal rows are predicted once, so that rounding cannot break their ties.
+        distinct, copies = np.unique(raw, axis=0, return_inverse=True)
+        matrix = np.zeros((max(len(distinct), 1), self.n_columns))
+        matrix[: len(distinct), self.positions] = features((distinct - self.centre) / self.scale)
+        return self._means(matrix)[copies.ravel()]
+
+    def _means(self, matrix: Array) -> Array:
+        if not hasattr(self.family, "labels"):
+            means = np.ravel(self.estimator.predict(matrix))
+            return np.maximum(means, 0) if self.family.kind == "count" else means
+        shares = np.zeros((len(matrix), len(self.family.labels)))
+        shares[:, self.estimator.classes_] = self.estimator.predict_proba(matrix)
+        return shares[:, 1] if self.family.kind == "binary" else shares
+
+    def interval(
+        self, data: object, level: float = 0.95, time: float | None = None
+    ) -> tuple[Array, Array]:
+        """NaN: an estimator does not say how uncertain it is."""
+        require_share(level, "level")
+        unknown = np.nan * self.predict(data)
+        return unknown, unknown
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """The columns in use, laid out as a regression's summary is."""
+        require_share(level, "level")
+        numbers = ["estimate", "lower", "upper", "coefficient", "se", "p_value"]
+        return pd.DataFrame(
+            {
+                "term": [term.name for term in self.encoder.terms for _ in term.columns],
+                "measure": self.family.ratio or "difference",
+                **dict.fromkeys(numbers, np.nan),
+                "note": "this model has no coefficients",
+            },
+            index=pd.Index(self.encoder.columns, name="column"),
+        )
+
+    def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
+        """A regressor predicts a mean and no distribution, so it has no log score."""
+        mean = self.predict(table)
+        if mean.ndim == 2:
+            observed = mean[np.arange(len(mean)), outcome.y.astype(int)]
+            position = mean @ np.arange(mean.shape[1])
+            return Prediction(mean, position, np.log(np.maximum(observed, 1e-15)))
+        index = self.family.link(mean)
+        if self.family.kind != "binary":
+            return Prediction(mean, index)
+        density = self.family.pointwise(outcome).log_density(index[None, :, None], np.zeros((1, 1)))
+        return Prediction(mean, index, density[0])
