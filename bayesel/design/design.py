@@ -1,36 +1,62 @@
 """The standardised training matrix, with its terms."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from bayesel.data.columns import label_text
+from bayesel.design.chained import learn_imputer, variables_of
 from bayesel.design.encoder import Encoder
-from bayesel.design.terms import MISSING, Factor, Number, Term
+from bayesel.design.expressions import Columns
+from bayesel.design.formula import Formula
+from bayesel.design.learning import (
+    Schema,
+    columns_for,
+    is_factor,
+    learn_column,
+    learn_terms,
+    terms_called,
+)
+from bayesel.design.terms import MISSING, Factor
 from bayesel.errors import DataError, require_known
-from bayesel.runtime import Array
+from bayesel.runtime import Array, derive_seed
 
-Schema = Mapping[str, Sequence[str]]
-"""Each factor's levels across a whole study: all that a fold knows of the other rows."""
+MOST_CODES = 30
 
 
 def schema_of(table: pd.DataFrame) -> Schema:
-    factors = table.select_dtypes("category")
-    return {name: [*column.cat.categories, MISSING] for name, column in factors.items()}
+    """Numbers with few values are listed too, since C() in a formula makes them factors."""
+    schema = {}
+    for name, column in table.items():
+        if is_factor(column):
+            schema[name] = [*column.array.categories.tolist(), MISSING]
+        elif len(codes := pd.unique(column.to_numpy())) <= MOST_CODES:
+            schema[name] = [*map(label_text, np.sort(codes[pd.notna(codes)])), MISSING]
+    return schema
 
 
 @dataclass(frozen=True)
 class DesignOptions:
-    """How a method wants its terms made."""
+    """How a method wants its terms made. `reference` is the formula of a richer reference model."""
 
     force: tuple[str, ...] = ()
+    formula: Formula | None = None
+    chained: bool = False
+    reference: Formula | None = None
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        """Columns that the reference groups by, which are not candidates."""
+        return self.reference.grouping if self.reference else ()
 
     @property
     def named_columns(self) -> tuple[str, ...]:
         """Columns that the user asked for by name, which no rule may leave out."""
-        return self.force
+        formulas = filter(None, [self.formula, self.reference])
+        return (*self.force, *(name for f in formulas for name in f.columns), *self.grouping)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +116,7 @@ class Design:
 
     def subset(self, terms: Collection[str]) -> "Design":
         """The design of these terms alone. Its encoder reads no other column."""
-        columns = self.encoder.columns_of(terms)
-        encoder = Encoder(tuple(term for term in self.encoder.terms if term.name in terms))
+        columns, encoder = self.encoder.columns_of(terms), self.encoder.subset(terms)
         forced = tuple(name for name in self.forced if name in terms)
         return Design(
             encoder, self.matrix[:, columns], self.centre[columns], self.scale[columns], forced
@@ -112,17 +137,58 @@ def learn_design(
     table: pd.DataFrame, options: DesignOptions, schema: Schema | None = None
 ) -> Design:
     """Learn every term from a table of floats and factors."""
-    encoder = Encoder(tuple(_learn_term(column, schema or {}) for _, column in table.items()))
+    encoder, columns = learn_encoder(table, options, schema or {})
+    forced = []
     for name in options.force:
-        require_known(name, encoder.names, "force")
+        forced += terms_called(name, encoder.terms) or [name]
+        require_known(forced[-1], encoder.names, "force")
+    design = Design.standardised(encoder, encoder.encode(columns, len(table)), forced)
+    return replace(design, forced=tuple(design.completed(()))) if forced else design
+
+
+def learn_encoder(
+    table: pd.DataFrame, options: DesignOptions, schema: Schema
+) -> tuple[Encoder, Columns]:
+    """The encoder, and the columns that it reads, completed if it imputes."""
+    columns: Columns = dict(table.items())
+    usable = [name for name in columns if name not in options.grouping]
+    if (formula := options.formula) is None:
+        columns = {name: columns[name] for name in usable}
+    else:
+        products = formula.products([name for name in usable if name not in formula.grouping])
+        columns = columns_for(formula, products, columns)
+    for name in set(options.grouping) & {*options.force, *columns}:
+        raise DataError(
+            f"The reference groups by {name!r}, so it cannot be a term: a submodel must "
+            "predict for a new group."
+        )
+    imputer = learn_imputer(variables_of(columns, schema), columns) if options.chained else None
+    if imputer:
+        columns = imputer.complete(columns)
+    if formula is None:
+        terms = tuple(learn_column(column, schema) for column in columns.values())
+    else:
+        terms = learn_terms(products, columns, schema)
+    encoder = Encoder(terms, imputer)
     if len(set(encoder.columns)) < len(encoder.columns):
         clash = pd.Index(encoder.columns)
         raise DataError(f"Two columns would both be called {clash[clash.duplicated()][0]!r}.")
-    design = Design.standardised(encoder, encoder.transform(table), options.force)
-    return replace(design, forced=tuple(design.completed(())))
+    return encoder, columns
 
 
-def _learn_term(column: pd.Series, schema: Schema) -> Term:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return Factor.learn(column, schema.get(str(column.name), ()))
-    return Number.learn(column)
+def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) -> list[Design]:
+    """The design on each of `count` completed tables, or alone if the table has no gaps.
+
+    Each table comes from its own draw of the imputer. No noise is added to the filled values: it
+    would be unrelated to the outcome, and so would bias the slopes toward zero.
+    """
+    encoder = design.encoder
+    if count == 1 or not encoder.imputer or not table[encoder.sources].isna().any(axis=None):
+        return [design]
+    columns = dict(table.items())
+    imputers = (
+        learn_imputer(encoder.imputer.variables, columns, derive_seed(seed, index))
+        for index in range(count)
+    )
+    matrices = (encoder.encode(imputer.complete(columns), len(table)) for imputer in imputers)
+    return [Design.standardised(encoder, raw, design.forced) for raw in matrices]

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.columns import as_table, label_key
+from bayesel.design.expressions import Columns
+from bayesel.design.imputer import Imputer
 from bayesel.design.terms import Term
 from bayesel.errors import DataError, listed
 from bayesel.runtime import Array
@@ -16,7 +18,7 @@ from bayesel.runtime import Array
 def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
     """The named columns, matched without regard to letter case or spacing where need be."""
     table = as_table(data)
-    if not all(name in table.columns for name in names):
+    if not set(table.columns.tolist()).issuperset(names):
         keys = pd.Index([label_key(name) for name in table.columns])
         spelled = {
             table.columns[keys == label_key(name)][0]: name
@@ -26,12 +28,15 @@ def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
         table = table.rename(columns=spelled)
     if lacking := [name for name in names if name not in table.columns]:
         raise DataError(f"The model needs columns that the table lacks: {listed(lacking)}.")
-    return table[list(names)]
+    return table if table.columns.tolist() == list(names) else table[list(names)]
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """`imputer`, if there is one, fills the gaps in the terms' columns before they are encoded."""
+
     terms: tuple[Term, ...]
+    imputer: Imputer | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,6 +64,16 @@ class Encoder:
         """The columns of these terms, in the matrix's order."""
         return np.sort(np.concatenate([np.arange(0), *(self.positions[name] for name in terms)]))
 
+    def subset(self, names: Collection[str]) -> "Encoder":
+        """These terms alone. It reads no other column, not even to impute."""
+        plain = Encoder(tuple(term for term in self.terms if term.name in names))
+        return Encoder(plain.terms, self.imputer.subset(plain.sources)) if self.imputer else plain
+
     def transform(self, data: object) -> Array:
         table = select_columns(data, self.sources)
-        return np.hstack([np.empty((len(table), 0)), *(term.encode(table) for term in self.terms)])
+        columns = dict(table.items())
+        return self.encode(self.imputer.complete(columns) if self.imputer else columns, len(table))
+
+    def encode(self, columns: Columns, rows: int) -> Array:
+        """The matrix of columns that need no imputation."""
+        return np.hstack([np.empty((rows, 0)), *(term.encode(columns) for term in self.terms)])

@@ -13,7 +13,8 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from bayesel.data.columns import as_table
 from bayesel.design import Design, DesignOptions, learn_design
-from bayesel.errors import BayeselWarning, listed
+from bayesel.design.formula import parse_candidates
+from bayesel.errors import BayeselWarning, listed, require_known
 from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
 from bayesel.methods.predictor import Predictor
@@ -31,14 +32,26 @@ class Method(Predictor, BaseEstimator):
     family : What y means: a name, a family, or a dict of them for several outcomes. By default
         two values are binomial and other numbers Gaussian.
     force : Terms that every model keeps, unpenalised.
+    formula : The candidate terms, such as "ns(age, df=3) + log(crp) + sex * smoker". By default
+        each column is a term.
+    impute : "indicator", the default, gives a gap the median and flags it, or makes it a level.
+        "chained" predicts it from the row's other columns.
     """
 
     family: FamilySpec = None
     force: Sequence[str] | None = None
+    formula: str | None = None
+    impute: str | None = None
 
     def design_options(self) -> DesignOptions:
         force = [self.force] if isinstance(self.force, str) else self.force
-        return DesignOptions(force=() if force is None else tuple(map(str, force)))
+        if self.impute is not None:
+            require_known(self.impute, ["indicator", "chained"], "impute")
+        return DesignOptions(
+            force=() if force is None else tuple(map(str, force)),
+            formula=None if self.formula is None else parse_candidates(self.formula),
+            chained=self.impute == "chained",
+        )
 
     def fit(
         self, X: object, y: object, groups: object = None, sample_weight: object = None

@@ -1,0 +1,80 @@
+"""Arithmetic on columns, held as plain values.
+
+An expression is a column's name, a number, or a tuple of an operation and its arguments:
+log(crp + 1) is ("log", ("+", "crp", 1.0)).
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.columns import as_numbers
+from bayesel.errors import DataError
+from bayesel.runtime import Array
+
+Expression = str | float | tuple[Any, ...]
+Columns = Mapping[str, pd.Series]
+
+FUNCTIONS: dict[str, np.ufunc] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+OPERATIONS: dict[str, Callable[..., Array]] = {
+    **FUNCTIONS,
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+
+
+def numbers_of(column: pd.Series) -> Array:
+    """`as_numbers`, without its cost for a column that has been read already."""
+    if column.dtype == np.float64 and not np.isinf(values := np.asarray(column.values)).any():
+        return values
+    return as_numbers(column)
+
+
+def sources_of(expression: Expression) -> tuple[str, ...]:
+    if isinstance(expression, tuple):
+        return tuple(dict.fromkeys(name for part in expression[1:] for name in sources_of(part)))
+    return (expression,) if isinstance(expression, str) else ()
+
+
+def evaluate(expression: Expression, table: Columns, term: str) -> Array:
+    """A value per row: NaN where a column is missing, and an error where it is undefined."""
+    if isinstance(expression, str):
+        return numbers_of(table[expression])
+    inputs = {name: numbers_of(table[name]) for name in sources_of(expression)}
+    gaps = np.isnan(list(inputs.values())).any(axis=0)
+
+    def value_of(part: Expression) -> Array:
+        if not isinstance(part, tuple):
+            return inputs[part] if isinstance(part, str) else np.full(len(gaps), float(part))
+        values = OPERATIONS[part[0]](*map(value_of, part[1:])).astype(float)
+        if (undefined := ~np.isfinite(values) & ~gaps).any():
+            row, names = int(np.argmax(undefined)), sources_of(part) or tuple(inputs)
+            raise DataError(
+                f"Column {' and '.join(map(repr, names))}, row {table[names[0]].index[row]}: "
+                f"{term} is not defined at {' and '.join(f'{inputs[n][row]:g}' for n in names)}."
+            )
+        return values
+
+    with np.errstate(all="ignore"):
+        return np.where(gaps, np.nan, value_of(expression))

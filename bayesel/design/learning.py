@@ -1,0 +1,105 @@
+"""Learning a formula's terms from the training rows."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.columns import as_factor
+from bayesel.design.atoms import CURVES, Atom
+from bayesel.design.expressions import Columns, Expression, evaluate, numbers_of, sources_of
+from bayesel.design.formula import Formula, Product, name_of, parse_formula
+from bayesel.design.splines import learn_basis
+from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform, as_tuples
+from bayesel.errors import DataError, require_known
+
+Schema = Mapping[str, Sequence[str]]
+"""Each factor's levels across a whole study: all that a fold knows of the other rows."""
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def learn_column(column: pd.Series, schema: Schema) -> Term:
+    if is_factor(column):
+        return Factor.learn(column, schema.get(str(column.name), ()))
+    return Number(str(column.name), *Number.describe(numbers_of(column)))
+
+
+def columns_for(formula: Formula, products: Sequence[Product], table: Columns) -> Columns:
+    """The columns that these terms read, with those in C() made factors."""
+    for name in (*formula.columns, *formula.grouping):
+        require_known(name, list(table), "formula")
+    if formula.response in table:
+        raise DataError(
+            f"formula: {formula.response!r} is the outcome, so give it as y and not in X."
+        )
+    atoms = {atom: None for term in products for atom in term}
+    columns = {name: table[name] for atom in atoms for name in sources_of(atom.expression)}
+    for atom in atoms:
+        if atom.kind == "factor" and not is_factor(columns[atom.name]):
+            columns[atom.name] = as_factor(columns[atom.name])
+    for atom in atoms:
+        factors = [name for name in sources_of(atom.expression) if is_factor(columns[name])]
+        if factors and atom.name != atom.expression:
+            raise DataError(f"formula: {atom.name} needs numbers, but {factors[0]!r} is a factor.")
+    return columns
+
+
+def learn_terms(products: Sequence[Product], table: Columns, schema: Schema) -> tuple[Term, ...]:
+    """`products` lists each interaction after its parts. A name that repeats is one term."""
+    terms: dict[str, Term] = {}
+    for term in products:
+        lower = _lower_orders(term, products)
+        if len(term) == 1:
+            terms[name_of(term)] = _learn_atom(term[0], lower, table, schema)
+        else:
+            parts = [_learn_atom(atom, (), table, schema) for atom in term]
+            terms[name_of(term)] = Interaction.learn(parts, lower, table)
+    return tuple(terms.values())
+
+
+def _lower_orders(term: Product, products: Sequence[Product]) -> tuple[str, ...]:
+    if len(term) == 1 and isinstance(term[0].expression, str):
+        return ()
+    return tuple(
+        name_of(other)
+        for other in products
+        if other is not term
+        and len(other) <= len(term)
+        and all(any(atom.is_within(own) for own in term) for atom in other)
+    )
+
+
+def _learn_atom(atom: Atom, lower: tuple[str, ...], table: Columns, schema: Schema) -> Term:
+    if atom.name == atom.expression:
+        return learn_column(table[atom.name], schema)
+    expression: Expression = atom.expression
+    values = evaluate(expression, table, atom.name)
+    seen = values[~np.isnan(values)]
+    if atom.kind in CURVES:
+        df = atom.df if atom.knots is None else atom.degree + len(atom.knots)
+        basis = learn_basis(atom.kind, seen, df, atom.degree, atom.knots)
+        return Spline(atom.name, *Number.describe(values), expression, (), *map(as_tuples, basis))
+    if atom.kind != "value" and seen.size:
+        spread = 1.0 if atom.kind == "center" else float(seen.std()) or 1.0
+        expression = ("/", ("-", expression, float(seen.mean())), spread)
+        values = evaluate(expression, table, atom.name)
+    median, varies, flags_missing = Number.describe(values)
+    # A lower power is in every model that holds this one, and has flagged the same gaps.
+    return Transform(atom.name, median, varies, flags_missing and not lower, expression, lower)
+
+
+def terms_called(name: str, terms: Sequence[Term]) -> list[str]:
+    """The term of this name in any spelling, or else the terms of this column alone."""
+    if any(term.name == name for term in terms):
+        return [name]
+    with suppress(DataError):
+        spelled = {atom.name for atom in parse_formula(name).atoms}
+        for term in terms:
+            parts = term.parts if isinstance(term, Interaction) else (term,)
+            if spelled == {part.name for part in parts}:
+                return [term.name]
+    return [term.name for term in terms if term.sources == (name,)]

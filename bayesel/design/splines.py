@@ -1,0 +1,62 @@
+"""Spline bases, each reduced to polynomial pieces so that one short rule evaluates them all.
+
+Knots k[0] < ... < k[m-1] cut the line into m + 1 intervals. On interval i, which holds the x with
+i knots at or below them, column c is the sum over p of pieces[i][p][c] * (x - k[max(i - 1, 0)])^p.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import factorial
+
+from bayesel.runtime import Array
+
+
+def evaluate_pieces(knots: Array, pieces: Array, values: Array) -> Array:
+    interval = np.searchsorted(knots, values, side="right")
+    distance = (values - knots[np.maximum(interval - 1, 0)])[:, None]
+    total = np.zeros((len(values), pieces.shape[2]))
+    for power in reversed(range(pieces.shape[1])):
+        total = total * distance + pieces[interval, power]
+    return total
+
+
+def learn_basis(
+    kind: str, seen: Array, df: int, degree: int, inner: Sequence[float] | None
+) -> tuple[Array, Array]:
+    """The knots and pieces of R's `bs`, `ns` or `poly`, with fewer columns if values are few."""
+    most = len(np.unique(seen)) - 1
+    if most < 1:
+        return np.zeros(1), np.zeros((2, 1, 0))
+    df = min(df, most)
+    if kind == "poly":
+        return _orthogonal_polynomials(seen, df)
+    natural = kind == "ns"
+    degree = 3 if natural else min(degree, most)
+    count = df - (1 if natural else degree)
+    wanted = np.quantile(seen, np.linspace(0, 1, count + 2)[1:-1]) if inner is None else inner
+    low, high = seen.min(), seen.max()
+    return _b_splines(np.unique([low, *np.clip(wanted, low, high), high]), degree, natural)
+
+
+def _b_splines(knots: Array, degree: int, natural: bool) -> tuple[Array, Array]:
+    from scipy.interpolate import BSpline
+
+    padded = np.pad(knots, degree, mode="edge")
+    basis = BSpline(padded, np.eye(len(padded) - degree - 1)[:, 1:], degree)
+    origins = np.append(knots[0], knots)
+    pieces = np.stack([basis(origins, nu=p) / factorial(p) for p in range(degree + 1)], axis=1)
+    if natural:
+        straight_at_ends = np.linalg.qr(pieces[[0, -1], 2].T, mode="complete")[0][:, 2:]
+        pieces = pieces @ straight_at_ends
+    # A cubic runs wild beyond the data, so there a B-spline is level and a natural one straight.
+    pieces[[0, -1], 1 + natural :] = 0
+    return knots, pieces
+
+
+def _orthogonal_polynomials(seen: Array, degree: int) -> tuple[Array, Array]:
+    centre, spread = seen.mean(), seen.std()
+    triangle = np.linalg.qr(np.vander((seen - centre) / spread, degree + 1, True), mode="r")
+    piece = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
+    piece = piece[:, 1:] / spread ** np.arange(degree + 1)[:, None]
+    return np.array([centre]), np.stack([piece, piece])
