@@ -15,6 +15,8 @@ from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 MOST_STATUS_CODES = 10
+# Codes such as -1, 9 and 99 usually mean unknown, which must not pass for a competing event.
+COMPETING_CODES = range(9)
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,23 @@ class FineGray(Survival):
         others = [label for label in labels if truth_key(label) not in named]
         if len(labels) > MOST_STATUS_CODES:
             raise DataError(f"{self.status!r} has {len(labels)} values, too many for a status.")
-        if pd.api.types.is_numeric_dtype(column):
-            codes = column.to_numpy(float)
-            refuse_rows(column, (codes < 0) | (codes % 1 != 0), "a status must be 0, 1, 2, ...")
+        codes = label_codes(column, (self.censored, self.event, *others))
+        numbers = pd.to_numeric(pd.Series(others, dtype=object), errors="coerce")
+        unexpected = numbers.notna() & ~numbers.isin(COMPETING_CODES)
+        refuse_rows(
+            column,
+            np.isin(codes, 2 + np.flatnonzero(unexpected)),
+            "a competing event's status must be a whole number from 0 to 8",
+        )
         # One other label is a competing event in a cohort that nobody left. Among more, or among
         # words, one may well mean censored.
-        unclear = len(others) > 1 or any(isinstance(label, str) for label in others)
+        unclear = len(others) > 1 or numbers.isna().any()
         if unclear and named[0] not in map(truth_key, labels):
             raise DataError(
                 f"{self.status!r} has {listed(labels)}, but no {self.censored!r} for censored. "
                 "Name the censoring code with FineGray(censored=), or --censored."
             )
-        return np.minimum(label_codes(column, (self.censored, self.event, *others)), 2)
+        return np.minimum(codes, 2)
 
     def _approximated(self, outcome: Outcome) -> Outcome:
         if not self.wolbers:

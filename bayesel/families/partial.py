@@ -8,39 +8,12 @@ per row and a factor per time, so those rows add a cumulative sum from the start
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from bayesel.families.base import Outcome
 from bayesel.families.likelihood import ALL, Likelihood, Members, longest_row
+from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_before, thin
 from bayesel.families.survival import Censoring, Survival
 from bayesel.runtime import Array
-
-
-@njit(cache=True)
-def _risk_sums(values, risk, first, lingering, uncensored):  # type: ignore[no-untyped-def]
-    """Event times x columns: the sum of risk * values over each risk set."""
-    rows, columns = values.shape
-    sums = np.empty((len(first), columns))
-    running = np.zeros(columns)
-    row = rows
-    for time in range(len(first) - 1, -1, -1):
-        while row > first[time]:
-            row -= 1
-            for column in range(columns):
-                running[column] += risk[row] * values[row, column]
-        for column in range(columns):
-            sums[time, column] = running[column]
-    running[:] = 0
-    row = 0
-    for time in range(len(first)):
-        while row < first[time]:
-            if lingering[row] > 0:
-                for column in range(columns):
-                    running[column] += lingering[row] * risk[row] * values[row, column]
-            row += 1
-        for column in range(columns):
-            sums[time, column] += uncensored[time] * running[column]
-    return sums
 
 
 class PartialLikelihood(Likelihood):
@@ -76,30 +49,32 @@ class PartialLikelihood(Likelihood):
 
     def on(self, matrix: Array) -> Self:
         bound = super().on(matrix)
-        bound.sorted_matrix = np.ascontiguousarray(matrix[self.order])
+        bound.sorted_matrix = matrix.take(self.order, axis=0)
         return bound
 
     def rough_base(self) -> Array:
         return np.empty((1, 0))
 
     def _step_sums(self, values: Array, risk: Array) -> Array:
-        sums = _risk_sums(values, risk, self.first, self.lingering, self.uncensored)
+        sums = risk_sums(values, risk, self.first, self.lingering, self.uncensored)
         if not self.thins:
             return sums
-        starts = np.searchsorted(self.time_of_death, np.arange(len(self.times)))
-        tied = np.add.reduceat(values[self.died] * risk[self.died, None], starts)
-        return sums[self.step_time] - self.fraction[:, None] * tied[self.step_time]
+        sums = sums.take(self.step_time, axis=0)
+        thin(sums, values, risk, self.died, self.time_of_death, self.step_time, self.fraction)
+        return sums
 
     def _by_time(self, per_step: Array) -> Array:
         return np.bincount(self.step_time, per_step, len(self.times))
 
     def _exposed(self, increments: Array) -> Array:
         """For each row, the sum of `increments` over the event times, weighted by its presence."""
-        zero = np.zeros((1, *increments.shape[1:]))
-        so_far = np.concatenate([zero, increments.cumsum(axis=0)])
-        discounted = (increments.T * self.uncensored).T
-        to_come = np.concatenate([discounted[::-1].cumsum(axis=0)[::-1], zero])
-        return so_far[self.passed] + (to_come[self.passed].T * self.lingering).T
+        so_far, to_come = self._split_sums(increments[:, None])
+        return so_far[:, 0][self.passed] + to_come[:, 0][self.passed] * self.lingering
+
+    def _split_sums(self, increments: Array) -> tuple[Array, Array]:
+        """Row k: the sum over the first k event times, and over the others weighted by G."""
+        discounted = increments[::-1] * self.uncensored[::-1, None]
+        return running_sums(increments), running_sums(discounted)[::-1]
 
     def _state(self, slopes: Array) -> tuple[Array, float, Array, Array, Array]:
         """Linear predictors less their maximum, that maximum, risks, totals, expected events."""
@@ -161,30 +136,26 @@ class SubdistributionLikelihood(PartialLikelihood):
         _, _, risk, totals, expected = self._state(theta[0])
         jumps = self.events / totals
         means = self._step_sums(matrix, risk) / totals[:, None]
-        weighted_means = means * jumps[:, None]
-        influence = self._exposed(weighted_means) * (risk / rows.weights)[:, None]
-        influence -= matrix * (expected / rows.weights)[:, None]
-        influence[self.died] += matrix[self.died] - means[self.time_of_death]
+        hazard_after = self._split_sums(jumps[:, None])[1]
+        means_before, means_after = self._split_sums(means * jumps[:, None])
+        died, lost, own_risk = 1.0 * (rows.y == 1), 1.0 * (rows.y == 0), risk / rows.weights
+        influence = matrix * (died - expected / rows.weights)[:, None]
+        add_rows(influence, -died, means, self.passed - 1)
+        add_rows(influence, own_risk, means_before, self.passed)
+        add_rows(influence, own_risk * self.lingering, means_after.copy(), self.passed)
 
         # What a censoring at u does to the score, through the weights of the rows whose
         # competing event came before u, at the event times from u on.
         happened = censoring.censored > 0
         at, at_risk = censoring.times[happened], censoring.at_risk[happened]
         earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
-        lingering = (risk * self.lingering)[:, None]
-        risk_before = _running(lingering)[earlier]
-        sums_before = _running(lingering * matrix)[earlier]
-        discount = self.uncensored[:, None]
-        hazard_after = _running((discount * jumps[:, None])[::-1])[::-1][later]
-        means_after = _running((discount * weighted_means)[::-1])[::-1][later]
-        effect = (sums_before * hazard_after - risk_before * means_after) / at_risk[:, None]
-        compensator = _running(effect * (censoring.censored[happened] / at_risk)[:, None])
-        influence -= compensator[np.searchsorted(at, rows.time, side="right")]
-        lost = rows.y == 0
-        influence[lost] += effect[np.searchsorted(at, rows.time[lost])]
-        return (influence.T * rows.weights) @ influence
-
-
-def _running(values: Array) -> Array:
-    """Row k is the sum of the first k rows."""
-    return np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0)])
+        lingering = risk * self.lingering
+        effect = sums_before(matrix, lingering, earlier) * hazard_after[later]
+        effect -= sums_before(self.ones, lingering, earlier) * means_after[later]
+        effect /= at_risk[:, None]
+        compensator = running_sums(effect * (censoring.censored[happened] / at_risk)[:, None])
+        seen = np.searchsorted(at, rows.time, side="right")
+        add_rows(influence, -self.ones[:, 0], compensator, seen)
+        add_rows(influence, lost, effect, seen - 1)
+        influence *= np.sqrt(rows.weights)[:, None]
+        return influence.T @ influence

@@ -66,6 +66,8 @@ class Survival(Family):
     def resolve(self, y: pd.DataFrame, name: str | None = None) -> Self:
         for column in self.outcome_columns:
             require_known(column, list(y.columns), "The outcome column")
+        if self.time == self.status:
+            raise DataError(f"Time and status must be two columns, but both are {self.time!r}.")
         return replace(self, column=self.status)
 
     @abstractmethod
@@ -73,6 +75,11 @@ class Survival(Family):
         """0 for censored, 1 for the event and 2 for a competing event."""
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        if y[self.time].dtype.kind in "mM":
+            raise DataError(
+                f"Column {self.time!r} holds dates or durations. Give the follow-up as a number, "
+                "such as (end - start).dt.days."
+            )
         time = complete_numbers(y, self.time, "time")
         refuse_rows(y[self.time], time < 0, "a time cannot be negative")
         return Outcome.of(self.read_status(y[self.status]), time=time)

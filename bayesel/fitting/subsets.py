@@ -182,7 +182,7 @@ def _variances(whitener: Array) -> Array:
 
 
 def _zeroed(theta: Array, covariance: Array, masks: Array) -> tuple[Array, Array]:
-    """For each mask, the Wald statistic of its parameters and the quadratic maximum without them."""
+    """Each mask's Wald statistic, and the quadratic maximum without its parameters."""
     blocks = np.argsort(~masks, axis=1, stable=True)[:, : masks.sum(axis=1).max()]
     inside = np.take_along_axis(masks, blocks, axis=1)
     whiteners = whiten(covariance[blocks[:, :, None], blocks[:, None, :]], inside)

@@ -1,0 +1,83 @@
+"""The compiled loops of the partial likelihood, over rows sorted by time."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True)
+def risk_sums(values, risk, first, lingering, uncensored):  # type: ignore[no-untyped-def]
+    """Event times x columns: the sum of risk * values over each risk set."""
+    rows, columns = values.shape
+    sums = np.empty((len(first), columns))
+    running = np.zeros(columns)
+    row = rows
+    for time in range(len(first) - 1, -1, -1):
+        while row > first[time]:
+            row -= 1
+            for column in range(columns):
+                running[column] += risk[row] * values[row, column]
+        for column in range(columns):
+            sums[time, column] = running[column]
+    running[:] = 0
+    row = 0
+    for time in range(len(first)):
+        while row < first[time]:
+            if lingering[row] > 0:
+                for column in range(columns):
+                    running[column] += lingering[row] * risk[row] * values[row, column]
+            row += 1
+        for column in range(columns):
+            sums[time, column] += uncensored[time] * running[column]
+    return sums
+
+
+@njit(cache=True)
+def thin(sums, values, risk, died, time_of_death, step_time, fraction):  # type: ignore[no-untyped-def]
+    """Take from each step's sum its fraction of the sum over the events tied at its time."""
+    tied, death = np.zeros(values.shape[1]), 0
+    for step, time in enumerate(step_time):
+        if fraction[step] == 0:
+            tied[:] = 0
+            continue
+        while death < len(died) and time_of_death[death] <= time:
+            if time_of_death[death] == time:
+                for column in range(len(tied)):
+                    tied[column] += risk[died[death]] * values[died[death], column]
+            death += 1
+        for column in range(len(tied)):
+            sums[step, column] -= fraction[step] * tied[column]
+
+
+@njit(cache=True)
+def running_sums(values):  # type: ignore[no-untyped-def]
+    """Row k is the sum of the first k rows. NumPy sums down columns several times slower."""
+    sums = np.zeros((len(values) + 1, values.shape[1]))
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            sums[row + 1, column] = sums[row, column] + values[row, column]
+    return sums
+
+
+@njit(cache=True)
+def add_rows(target, factors, table, positions):  # type: ignore[no-untyped-def]
+    """target += factors[:, None] * table[positions], without copies of that size."""
+    for row in range(len(target)):
+        if factors[row]:
+            source = table[positions[row]]
+            for column in range(len(source)):
+                target[row, column] += factors[row] * source[column]
+
+
+@njit(cache=True)
+def sums_before(values, factors, ends):  # type: ignore[no-untyped-def]
+    """For each of the ascending `ends`, the sum of factors * values over the rows before it."""
+    sums, running = np.empty((len(ends), values.shape[1])), np.zeros(values.shape[1])
+    row = 0
+    for index, end in enumerate(ends):
+        while row < end:
+            if factors[row]:
+                for column in range(len(running)):
+                    running[column] += factors[row] * values[row, column]
+            row += 1
+        sums[index] = running
+    return sums
