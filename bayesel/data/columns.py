@@ -1,30 +1,30 @@
-"""The rules that turn a column as people type it into numbers or a factor."""
+"""The rules that turn a column as people type it into numbers or a factor.
 
-from collections.abc import Collection
+They are the same for a file and for a DataFrame, and they run inside every fit.
+"""
+
+import warnings
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
 
-from bayesel.errors import DataError, listed
-from bayesel.runtime import Array
+from bayesel.data.cells import Cells, refuse_cells
+from bayesel.data.dates import are_dates
+from bayesel.data.labels import is_missing, match_name
+from bayesel.data.labels import label_key as label_key
+from bayesel.data.labels import label_text as label_text
+from bayesel.data.limits import MOST_LEVELS, require_columns
+from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
+from bayesel.errors import BayeselWarning, DataError, listed
 
-
-def label_text(value: object) -> str:
-    """A level's name: 2, 2.0 and " 2 " are all "2"."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return " ".join(str(value).split())
-
-
-def label_key(value: object) -> str:
-    """What two spellings of one level share."""
-    return label_text(value).casefold()
+OTHER_UNIT = 5  # medians this many times apart suggest another unit
 
 
 def as_table(data: object) -> pd.DataFrame:
     """A DataFrame whose column names are distinct strings."""
     table = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
-    if not all(isinstance(name, str) for name in table.columns):
+    if not all(isinstance(name, str) for name in table.columns.tolist()):
         table = table.rename(columns=str)
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()].unique()
@@ -32,32 +32,54 @@ def as_table(data: object) -> pd.DataFrame:
     return table
 
 
-def as_numbers(column: pd.Series) -> Array:
-    """Floats with NaN for missing. Any other cell is an error that names its row."""
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = np.flatnonzero(~np.isfinite(numbers) & column.notna().to_numpy())
-    if bad.size:
-        raise DataError(
-            f"Column {column.name!r}, row {column.index[bad[0]]}: "
-            f"{str(column.iloc[bad[0]])!r} is not a finite number."
-        )
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Floats with NaN for missing, and durations in days. Any other cell is an error."""
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
+    if column.dtype.kind not in "biuf":
+        return Cells(column).numbers()
+    numbers = column.to_numpy(float, na_value=np.nan)
+    refuse_cells(column, np.isinf(numbers), "is not a finite number. Correct or empty the cell")
     return numbers
 
 
 def as_factor(column: pd.Series) -> pd.Series:
     """A Categorical of text labels, with the spellings of each level merged.
 
-    It is marked as ordered when the user chose the order, by passing a Categorical.
+    It is marked as ordered when the user chose the order, by passing a Categorical, and when
+    its levels are laboratory bands, which start at "normal".
     """
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, values = pd.factorize(column, sort=declared)
-    names: dict[str, str] = {}
-    labels = [names.setdefault(label_key(value), label_text(value)) for value in values]
-    levels = list(names.values()) if declared else sorted(names.values())
-    position = {level: index for index, level in enumerate(levels)}
-    recoded = np.array([*(position[label] for label in labels), -1])[codes]
-    factor = pd.Categorical.from_codes(recoded, levels, ordered=declared)
-    return pd.Series(factor, index=column.index, name=column.name)
+    return pd.Series(Cells(column).factor(), index=column.index, name=column.name, copy=False)
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, BayeselWarning, stacklevel=3)
+
+
+def _predictor(column: pd.Series, kept: bool) -> np.ndarray | pd.Categorical | str:
+    """The column's values, or the reason for leaving it out."""
+    name = str(column.name)
+    if column.dtype.kind in "biufm":
+        numbers = as_numbers(column)
+        return (not kept and number_role(name, numbers)) or numbers
+    cells = Cells(column)
+    if column.dtype.kind == "M" or (not cells.declared and are_dates(cells.values[:20].tolist())):
+        if kept:
+            raise DataError(f"Column {name!r} holds dates. Use the days between two dates instead.")
+        return DATE
+    filled = int(cells.counts.sum())
+    if not isinstance(column.dtype, pd.CategoricalDtype) and (cells.is_numeric or cells.is_truth):
+        if not kept and is_named_identifier(name, len(cells.values), filled):
+            return IDENTIFIER
+        numbers = cells.numbers()
+        warn_of(cells.number_notes())
+        return (not kept and number_role(name, numbers)) or numbers
+    factor = cells.factor()
+    levels, filled = len(factor.categories), np.count_nonzero(factor.codes >= 0)
+    if kept and levels > MOST_LEVELS:
+        raise DataError(f"Column {name!r} has {levels:,} levels, and the limit is {MOST_LEVELS}.")
+    return (not kept and factor_role(name, levels, int(filled), len(factor))) or factor
 
 
 def predictor_table(
@@ -67,26 +89,77 @@ def predictor_table(
 
     Columns in `keep` are never left out.
     """
-    columns, left_out = {}, {}
-    for name, column in table.items():
-        if column.isna().all() and name not in keep:
-            left_out[name] = "it is empty"
-        elif pd.api.types.is_numeric_dtype(column):
-            columns[name] = as_numbers(column)
-        else:
-            columns[name] = as_factor(column).array
+    require_columns(table.shape[1])
+    read = {name: _predictor(column, name in keep) for name, column in table.items()}
+    left_out = {name: reason for name, reason in read.items() if isinstance(reason, str)}
+    columns = {name: values for name, values in read.items() if name not in left_out}
     return pd.DataFrame(columns, index=table.index), left_out
 
 
 def clean_outcomes(table: pd.DataFrame) -> pd.DataFrame:
     """Outcome columns with missing cells as NaN and numbers as numbers. Labels stay as typed."""
-    return table
+    cleaned = table.copy(deep=False)
+    for name, column in table.items():
+        if column.dtype.kind == "m":
+            cleaned[name] = as_numbers(column)
+        if column.dtype.kind != "O":
+            continue
+        cells = Cells(column)
+        if not isinstance(column.dtype, pd.CategoricalDtype) and cells.is_numeric:
+            cleaned[name] = compact(cells.numbers())
+            warn_of(cells.number_notes())
+        elif any(gaps := [is_missing(text) for text in cells.texts]):
+            cleaned[name] = column.mask(cells.per_row(np.array(gaps), True))
+    return cleaned
+
+
+def compact(numbers: np.ndarray) -> np.ndarray:
+    """Whole numbers without gaps as integers, so that they print as they were typed."""
+    whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(np.int64) if whole else numbers
 
 
 def conform(table: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
     """Another cohort's columns, each read as the training table's column of that name was."""
+    spare = [name for name in table.columns if name not in training.columns]
+    found = {
+        name: name if name in table.columns else match_name(name, spare)
+        for name in training.columns
+    }
+    if lacking := [name for name, source in found.items() if source is None]:
+        others = [name for name in spare if name not in found.values()]
+        raise DataError(
+            f"The external cohort lacks {listed(lacking)}. Drop from the training table what was "
+            "not measured in both."
+            + f" Only the external cohort has {listed(others)}."
+            * bool(others)
+        )
     columns = {
-        name: as_numbers(table[name]) if column.dtype == float else as_factor(table[name]).array
-        for name, column in training.items()
+        name: (_like_numbers if known.dtype == float else _like_factor)(table[found[name]], known)
+        for name, known in training.items()
     }
     return pd.DataFrame(columns, index=table.index)
+
+
+def _like_numbers(column: pd.Series, training: pd.Series) -> np.ndarray:
+    numbers = as_numbers(column)
+    here, there = (values[values > 0] for values in (numbers, training.to_numpy()))
+    if min(len(here), len(there)) >= 10:
+        low, high = sorted(np.quantile(v, [0.5, 0.1, 0.9]).tolist() for v in (here, there))
+        if high[0] > OTHER_UNIT * low[0] and high[1] > low[2]:
+            note = (
+                f"Column {training.name!r} is typically {np.median(there):.3g} in training, but "
+                f"{np.median(here):.3g} in the external cohort. Check its unit."
+            )
+            warn_of([note])
+    return numbers
+
+
+def _like_factor(column: pd.Series, training: pd.Series) -> pd.Categorical:
+    factor, levels = Cells(column).factor(), training.dtype.categories
+    spelled = {label_key(level): level for level in levels}
+    unseen = np.array([*(label_key(label) not in spelled for label in factor.categories), False])
+    problem = f"is a level that was never seen in training, which had {listed(levels)}"
+    refuse_cells(column, unseen[factor.codes], problem)
+    names = [spelled[label_key(label)] for label in factor.categories]
+    return factor.rename_categories(pd.Index(names, dtype=str, name=factor.categories.name))

@@ -1,0 +1,156 @@
+"""The reading options that every command shares, and outcomes and filters as typed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bayesel.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayesel.data.reading import ReadOptions, Source
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "categorical": {"multiple": True, "metavar": "A,B", "help": "Columns whose numbers are codes."},
+    "missing": {
+        "multiple": True,
+        "metavar": "[COLUMN=]CODE",
+        "help": "A code that means missing, as chol=0, or as -99 for all columns. Repeats.",
+    },
+    "drop": {"multiple": True, "metavar": "A,B", "help": "Columns to leave out."},
+    "sheet": {"help": "The workbook's sheet, by name or number."},
+    "date_order": {"type": click.Choice(["dmy", "mdy"]), "help": "How to read 01/02/2024."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where it is unclear."},
+    "separator": {"help": "The field separator, should detection fail: a character, or 'tab'."},
+    "encoding": {"help": "The text encoding, should detection fail, such as cp1250."},
+}
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options to a command, which receives them as one `ReadOptions` named `reading`."""
+
+    @functools.wraps(command)
+    def gathered(*args: Any, **given: Any) -> Any:
+        reading = read_options(**{name: given.pop(name) for name in _OPTIONS})
+        return command(*args, reading=reading, **given)
+
+    decorated: Callable[..., Any] = gathered
+    for name, settings in reversed(_OPTIONS.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", **settings)(decorated)
+    return decorated
+
+
+def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
+    """`ReadOptions` from the options as they are typed."""
+    from bayesel.data.reading import EVERY_COLUMN, ReadOptions
+
+    codes: dict[str, list[str]] = {}
+    for text in missing:
+        pairs = text.split(",")
+        for pair in pairs if all("=" in pair for pair in pairs) else [text]:
+            name, _, values = pair.rpartition("=")
+            codes.setdefault(name.strip() or EVERY_COLUMN, []).extend(values.split(","))
+    if given.get("separator") in ("tab", "\\t"):
+        given["separator"] = "\t"
+    return ReadOptions(missing=codes, **given)
+
+
+def split_names(texts: Iterable[str], names: Collection[str]) -> list[str]:
+    """The names in options such as `age,sex`. A column's own commas do not split it."""
+    from bayesel.data.labels import match_name
+
+    found = []
+    for text in texts:
+        parts = text.split(",")
+        while parts:
+            ends = range(len(parts), 1, -1)
+            end = next((end for end in ends if match_name(",".join(parts[:end]), names)), 1)
+            found.append(",".join(parts[:end]).strip())
+            parts = parts[end:]
+    return [name for name in found if name]
+
+
+def column_names(texts: Iterable[str], names: Collection[str], option: str) -> list[str]:
+    """As `split_names`, each spelled as in the table. An unknown one is an error with a hint."""
+    from bayesel.data.labels import find_name
+
+    return [find_name(name, names, option) for name in split_names(texts, names)]
+
+
+def open_source(path: str | Path, reading: ReadOptions, lenient: bool = False) -> Source:
+    """The file with the options applied. If `lenient`, they may name columns that it lacks."""
+    from bayesel.data.reading import Source
+
+    source = Source(path, reading)
+    names = list(source.cells.columns)
+    categorical, drop = split_names(reading.categorical, names), split_names(reading.drop, names)
+    source.options = replace(reading, categorical=categorical, drop=drop)
+    if lenient:
+        source.options = source.options.within(names)
+    return source.correct()
+
+
+def load(path: str | Path, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
+    """The table, indexed by row number in the file, and the notes to show the user."""
+    source = open_source(path, reading)
+    return source.table(), source.notes
+
+
+def load_like(
+    path: str | Path, reading: ReadOptions, columns: Iterable[str], factors: Iterable[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """An external cohort or new patients, read as the training table was.
+
+    `columns` are renamed to the training spelling, and those among `factors` keep their labels,
+    even if these look like numbers here. Other columns stay as typed, and so cannot fail.
+    """
+    from bayesel.data.columns import as_factor
+    from bayesel.data.labels import match_name
+
+    source = open_source(path, reading, lenient=True)
+    table, factors = source.cells.copy(deep=False), set(factors)
+    wanted = list(dict.fromkeys([*columns, *factors]))
+    spare = [name for name in table.columns if name not in wanted]
+    for name in wanted:
+        if found := name if name in table.columns else match_name(name, spare):
+            table[found] = (as_factor if name in factors else source.read)(table[found])
+            table = table.rename(columns={found: name})
+    return table, source.notes
+
+
+def read_outcome(
+    table: pd.DataFrame, text: str, option: str = "--outcome"
+) -> tuple[pd.Series, str]:
+    """The outcome, and the name of the column it came from, which is no candidate.
+
+    `died` gives that column. `status=dead` and `num>0` give 1 and 0 under that name, and missing
+    stays missing.
+    """
+    from bayesel.data.conditions import Condition
+
+    condition = Condition.parse(text, table.columns, option)
+    column = table[condition.column]
+    return condition.holds(column) if condition.relation else column, condition.column
+
+
+def matching_rows(table: pd.DataFrame, text: str, option: str) -> tuple[pd.Series, str]:
+    """Which rows meet a filter such as `site=va`, and the column that it reads.
+
+    The result is a nullable boolean, missing where the cell is: such a row is on neither side.
+    """
+    from bayesel.data.conditions import Condition
+
+    condition = Condition.parse(text, table.columns, option)
+    if not condition.relation:
+        raise DataError(f"{option}: give a condition, such as '{condition.column}=VALUE'.")
+    rows = condition.holds(table[condition.column]).astype("boolean")
+    if not rows.any():
+        raise DataError(f"{option}: no row has {condition}.")
+    return rows, condition.column

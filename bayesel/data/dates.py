@@ -1,0 +1,146 @@
+"""Dates in common spellings. Whether the day or the month comes first is never guessed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesel.data.cells import refuse_cells
+from bayesel.data.labels import is_missing, tidy
+from bayesel.errors import DataError
+
+ORDERS = ("dmy", "mdy")
+_MONTHS = "january february march april may june july august september october november december"
+_CLOCK = (
+    r"(?:[ T,:]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
+)
+_STAMP = rf"^\s*(?P<day>.*?){_CLOCK}\s*$"
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
+_DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th)?[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
+_NAME_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
+_NO_DAY = np.datetime64("NaT", "D")
+
+
+class UnknownOrder(DataError):
+    """No date shows whether the day or the month comes first."""
+
+
+def _day(year: str, month: object, day: str) -> np.datetime64:
+    number = int(year)
+    if len(year) == 2:  # clinical dates lie in the past
+        number += 2000 if 2000 + number <= date.today().year + 1 else 1900
+    try:
+        return np.datetime64(date(number, int(str(month)), int(day)))
+    except ValueError:
+        return _NO_DAY
+
+
+def _readings(text: str) -> tuple[np.datetime64, np.datetime64]:
+    """The day that is meant under each of `ORDERS`."""
+    text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    if found := _YEAR_LAST.fullmatch(text):
+        first, mark, second, year = found.groups()
+        day_first = _day(year, second, first)
+        return day_first, day_first if mark == "." else _day(year, first, second)
+    day = _NO_DAY
+    if found := _YEAR_FIRST.fullmatch(text):
+        day = _day(*found.groups())
+    elif found := _DAY_NAME.fullmatch(text) or _NAME_DAY.fullmatch(text):
+        number, name = sorted(found.groups()[:2])
+        months = [at for at, month in enumerate(_MONTHS.split(), 1) if month.startswith(name)]
+        day = _day(found[3], months[0], number) if months else day
+    return day, day
+
+
+def is_date(text: str) -> bool:
+    found = len(text) >= 6 and re.match(_STAMP, text)
+    return bool(found) and not all(map(np.isnat, _readings(found["day"])))  # type: ignore[index]
+
+
+def are_dates(values: Iterable[object]) -> bool:
+    """Whether most of a sample of distinct cells are dates."""
+    texts = [text for value in values if not is_missing(text := tidy(str(value)))]
+    return 2 * sum(map(is_date, texts)) > len(texts)
+
+
+def holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind == "M"
+    return are_dates(column.dropna().iloc[:2000].unique()[:20])
+
+
+def _split(column: pd.Series) -> tuple[np.ndarray, list[str], pa.Array]:
+    """Each row's code among the distinct days, their texts, and the parts of every cell."""
+    parts = pc.extract_regex(_arrow(column).fill_null(""), f"(?s){_STAMP}")
+    days = parts.field("day").dictionary_encode()
+    return days.indices.to_numpy(), days.dictionary.to_pylist(), parts
+
+
+def _arrow(column: pd.Series) -> pa.Array:
+    array = pa.array(column.astype("str"))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _both_ways(texts: list[str]) -> np.ndarray:
+    return np.array([_readings(text) for text in texts], "M8[D]").reshape(-1, 2)
+
+
+def _shown(days: np.ndarray) -> set[str]:
+    possible = ~np.isnat(days)
+    return {
+        order for at, order in enumerate(ORDERS) if (possible[:, at] & ~possible[:, 1 - at]).any()
+    }
+
+
+def orders_shown(column: pd.Series) -> set[str]:
+    """The orders that some date proves, as 25/03/2020 proves that the day comes first."""
+    return _shown(_both_ways(_split(column)[1]))
+
+
+def as_dates(column: pd.Series, order: str | None = None) -> pd.Series:
+    """Times as the clock showed them, without a zone. Any other cell is an error."""
+    if column.dtype.kind == "M":
+        return column.dt.tz_localize(None).astype("M8[us]")
+    with suppress(pa.ArrowInvalid):  # ISO 8601 throughout needs no taking apart
+        _arrow(column.iloc[:100]).cast(pa.timestamp("us"))
+        stamps = _arrow(column).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+        return pd.Series(stamps, column.index, name=column.name)
+    codes, texts, parts = _split(column)
+    both = _both_ways(texts)
+    if order is None and len(shown := _shown(both)) == 1:
+        order = shown.pop()
+    days = both[:, ORDERS.index(order or ORDERS[0])]
+    unread = np.isnat(days) & np.array([not is_missing(tidy(text)) for text in texts], bool)
+    seconds = _seconds(parts)
+    ordered = " in the order of the others" if not np.isnat(both[unread]).all() else ""
+    refuse_cells(column, unread[codes] | np.isnan(seconds), f"is not a date{ordered}")
+    unclear = (both[:, 0] != both[:, 1]) & ~np.isnat(days)
+    if order is None and unclear.any():
+        row = int(np.argmax(unclear[codes]))
+        raise UnknownOrder(
+            f"Column {column.name!r}, row {column.index[row]}: {column.iloc[row]!r} may have the "
+            "day or the month first. Say which with --date-order dmy or mdy (date_order=)."
+        )
+    stamps = days[codes] + np.round(seconds * 1e6).astype("m8[us]")
+    return pd.Series(stamps, column.index, name=column.name)
+
+
+def _seconds(parts: pa.Array) -> np.ndarray:
+    """Since midnight, or NaN for a time that no clock shows."""
+    hour, minute, second = (
+        pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.float64()).to_numpy()
+        for name in ("hour", "minute", "second")
+    )
+    half = pc.utf8_lower(parts.field("half"))
+    morning, evening = (pc.equal(half, x).to_numpy(zero_copy_only=False) for x in ("am", "pm"))
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
+    return np.where(valid, 3600 * hour + 60 * minute + second, np.nan)

@@ -1,0 +1,89 @@
+"""Labels and column names: which spellings mean the same, and which mean "missing"."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from bayesel.errors import require_known
+
+NOT_TAKEN = "not taken"
+GRADES = ("normal", "mild", "moderate", "severe")
+BANDS = (*GRADES, "abnormal", NOT_TAKEN)
+
+_MISSING = {"", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
+_TRUTHS = {"yes": "true", "no": "false"}
+# Control and zero-width characters, and the apostrophe that shields a formula in a spreadsheet.
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\u200b\ufeff]|^'(?=[=+@-])")
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_DECIMAL = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
+
+
+def label_text(value: object) -> str:
+    """A level's name: 2, 2.0 and " 2 " are all "2"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    text = tidy(str(value))
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def label_key(value: object) -> str:
+    """What two spellings of one level share: "Male." and "male", "02" and 2, "yes" and True."""
+    return _key(label_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    key = unicodedata.normalize("NFKC", text).casefold()
+    key = key.rstrip(".") or key
+    if _THOUSANDS.fullmatch(key):
+        return key.replace(",", "")
+    if number := _DECIMAL.fullmatch(key):
+        return f"{number[1]}{number[2]}.{number[3] or ''}".rstrip(".")
+    return _TRUTHS.get(key, key)
+
+
+def is_missing(text: str) -> bool:
+    """The label "None" is a level, and so is "Na", which is sodium."""
+    return text.casefold() in _MISSING and text != "Na"
+
+
+def natural_order(label: str) -> tuple[int, float, str]:
+    """A sort key that puts "2" before "10", and numbers before words."""
+    return (0, float(_key(label)), "") if _DECIMAL.fullmatch(label) else (1, 0, label)
+
+
+def match_name(name: object, names: Iterable[str]) -> str | None:
+    """The one name that is meant, whatever its letter case, spacing or underscores."""
+    names = list(names)
+    if name in names:
+        return str(name)
+    for key in (_name_key, lambda text: _name_key(text).replace("_", " ")):
+        wanted = key(name)
+        if len(found := [known for known in names if key(known) == wanted]) == 1:
+            return found[0]
+    return None
+
+
+def _name_key(name: object) -> str:
+    return unicodedata.normalize("NFKC", label_text(name)).casefold()
+
+
+def find_name(name: object, names: Iterable[str], option: str) -> str:
+    """As `match_name`, but an unknown name is an error that suggests the nearest."""
+    names = list(names)
+    if (found := match_name(name, names)) is None:
+        require_known(name, names, option)
+    return str(found)
+
+
+def name_list(names: str | Iterable[str] | None) -> list[str]:
+    """An option that takes one name or several."""
+    return [] if names is None else [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,229 @@
+"""Files as people save them, to clean tables."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data import files
+from bayesel.data.cells import Cells, Marks, counted
+from bayesel.data.columns import as_numbers, as_table, compact, warn_of
+from bayesel.data.dates import ORDERS, UnknownOrder, as_dates, holds_dates, orders_shown
+from bayesel.data.labels import find_name, label_key, label_text, match_name, name_list
+from bayesel.data.layout import find_table
+from bayesel.data.limits import require_columns
+from bayesel.data.roles import is_named_identifier
+from bayesel.errors import DataError, require_known
+
+EVERY_COLUMN = "*"
+_DECIMALS = r"\s*[<>]?-?(?:\d[\d{0} ]*{1}(?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}){1}\d+)\s*"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options of `read_table`."""
+
+    categorical: Collection[str] = ()
+    missing: Mapping[str, Any] = field(default_factory=dict)
+    drop: Collection[str] = ()
+    sheet: str | int | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_order is not None:
+            require_known(self.date_order, ORDERS, "date_order")
+        if self.decimal is not None:
+            require_known(self.decimal, [".", ","], "decimal")
+        if self.separator is not None and len(self.separator) != 1:
+            raise DataError(f"separator must be one character, not {self.separator!r}.")
+        if not isinstance(self.missing, Mapping):
+            raise DataError('missing maps a column, or "*", to its codes: {"chol": 0}.')
+
+    def within(self, names: Collection[str]) -> "ReadOptions":
+        """The same, less what they say of columns other than these."""
+        return replace(
+            self,
+            categorical=[name for name in name_list(self.categorical) if match_name(name, names)],
+            drop=[name for name in name_list(self.drop) if match_name(name, names)],
+            missing={
+                name: codes
+                for name, codes in self.missing.items()
+                if name == EVERY_COLUMN or match_name(name, names)
+            },
+        )
+
+
+class Source:
+    """A table whose cells are still as typed, and the conventions by which to read them.
+
+    A file's rows are labelled with their numbers in it, so that a message can point to them.
+    """
+
+    def __init__(self, data: pd.DataFrame | str | Path, options: ReadOptions) -> None:
+        self.options = options
+        self.notes: list[str] = []
+        self._separator: str | None = None
+        self.is_file = not isinstance(data, pd.DataFrame)
+        if self.is_file and not isinstance(data, str | Path):
+            raise DataError(f"Give a file's path or a DataFrame, not a {type(data).__name__}.")
+        self.cells = as_table(self._open(Path(data).expanduser()) if self.is_file else data)
+        require_columns(self.cells.shape[1])
+
+    def _open(self, path: Path) -> pd.DataFrame:
+        files.check_file(path)
+        suffix, options = path.suffix.lower(), self.options
+        is_text = suffix not in files.WORKBOOKS | files.TYPED
+        if options.sheet is not None and suffix not in files.WORKBOOKS:
+            raise DataError(f"sheet: {path} is not a workbook.")
+        if not is_text and (options.separator or options.encoding):
+            raise DataError(f"separator and encoding apply to text files, and {path} is not one.")
+        with files.reading(path):
+            if suffix in files.TYPED:
+                table, self.notes = files.typed_table(path)
+                return table.rename(columns=label_text).set_axis(range(1, len(table) + 1))
+            if is_text:
+                grid = files.text_grid(path, options.encoding, options.separator)
+            else:
+                grid = files.workbook_grid(path, options.sheet)
+        self._separator = grid.separator
+        table, self.notes = find_table(grid)
+        return table
+
+    def correct(self) -> "Source":
+        """Apply `drop`, `missing` and `categorical`, whose names must all be in this table."""
+        options, names = self.options, list(self.cells.columns)
+        gone = [find_name(name, names, "drop") for name in name_list(options.drop)]
+        cells = self.cells.drop(columns=gone)
+        for name, codes in options.missing.items():
+            listed_codes = codes if isinstance(codes, list | tuple | set) else [codes]
+            keys = {label_key(code) for code in listed_codes}
+            named = names if name == EVERY_COLUMN else [find_name(name, names, "missing")]
+            total = 0
+            for column in (column for column in named if column not in gone):
+                found = Cells(cells[column])
+                coded = found.per_row(
+                    np.array([label_key(t) in keys for t in found.texts], bool), False
+                )
+                cells[column], total = cells[column].mask(coded), total + int(coded.sum())
+            where = "All columns" if name == EVERY_COLUMN else f"Column {named[0]!r}"
+            spelled = ", ".join(map(label_text, listed_codes))
+            self.notes.append(f"{where}: {counted(total, 'cell')} of {spelled} read as missing.")
+        for name in name_list(options.categorical):
+            if (column := find_name(name, names, "categorical")) not in gone:
+                cells[column] = Cells(cells[column]).factor()
+        self.cells = cells
+        return self
+
+    @cached_property
+    def marks(self) -> Marks:
+        if self.options.decimal:
+            return Marks(self.options.decimal == ",", self.options.decimal == ".", True)
+        if self._separator is None:
+            return Marks()
+        texts = [column for _, column in self.cells.iloc[:5000].items() if column.dtype == "str"]
+        comma, point = (
+            any(column.str.fullmatch(_DECIMALS.format(*marks)).any() for column in texts)
+            for marks in ((".", ","), (",", r"\."))
+        )
+        european = self._separator == ";"
+        if comma:
+            return Marks(None if point else True, False if european and not point else None, True)
+        if point or self._separator in (",", ""):
+            return Marks(by_column=True)
+        return Marks(None, None if european else True, True)
+
+    @cached_property
+    def _date_order(self) -> str | None:
+        """The order that the table's dates prove, if they agree."""
+        dated = (c for _, c in self.cells.items() if c.dtype.kind == "O" and holds_dates(c))
+        shown = set().union(*map(orders_shown, dated))
+        return shown.pop() if len(shown) == 1 else None
+
+    def dates(self, column: pd.Series) -> pd.Series:
+        try:
+            return as_dates(column, self.options.date_order)
+        except UnknownOrder:
+            return as_dates(column, self._date_order)
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """A column of these cells as numbers, dates, truth values or labels."""
+        if column.dtype.kind == "f":
+            as_numbers(column)
+        if column.dtype.kind != "O":
+            return column
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return pd.Series(Cells(column).factor(), column.index, name=column.name)
+        if holds_dates(column):
+            try:
+                return self.dates(column)
+            except DataError as error:  # no model uses a date, so this need not stop one
+                self.notes.append(f"{error} The column stays text.")
+                return column
+        return pd.Series(self._values(Cells(column, self.marks)), column.index, name=column.name)
+
+    def _values(self, cells: Cells) -> Any:
+        if not cells.rows_of[1:].any():
+            return np.full(len(cells.codes), np.nan)
+        if cells.is_truth:
+            numbers = cells.numbers()
+            return pd.array(numbers, "boolean") if np.isnan(numbers).any() else numbers == 1
+        if cells.is_numeric and not _are_codes(cells):
+            numbers = cells.numbers()
+            self.notes += cells.number_notes()
+            return compact(numbers)
+        return pd.Series(cells.factor()).astype("str").array
+
+    def table(self) -> pd.DataFrame:
+        columns = {name: self.read(column) for name, column in self.cells.items()}
+        return pd.DataFrame(columns, self.cells.index)
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Identifiers that numbers would spoil: with letters, leading zeros, or too many digits."""
+    large = (np.abs(cells.numerals["point"]) >= 2**53).any()
+    if large and all(text.isdigit() for text in cells.texts):
+        return True
+    named = is_named_identifier(str(cells.column.name), len(cells.values), int(cells.counts.sum()))
+    return named and bool(
+        cells.rows_of[2:].any() or any(t[:1] == "0" != t for t in cells.texts if t.isdigit())
+    )
+
+
+def read_table(
+    path: str | Path,
+    *,
+    categorical: Collection[str] = (),
+    missing: Mapping[str, Any] | None = None,
+    drop: Collection[str] = (),
+    sheet: str | int | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV, TSV, Excel, Parquet, Stata, SPSS or SAS. A warning counts all that is passed over.
+
+    Parameters
+    ----------
+    categorical : Columns whose numbers are codes for levels.
+    missing : Codes that mean missing, by column or for all: `{"chol": 0, "*": [-99, 999]}`.
+    drop : Columns to leave unread.
+    sheet : A workbook's sheet, by name or by number from 1. Needed if several hold data.
+    date_order : "dmy" or "mdy". Needed if no date in the file shows it.
+    decimal : "." or ",". Needed if nothing in the file shows what 1,234 means.
+    separator, encoding : Of a text file, should their detection fail.
+    """
+    options = ReadOptions(
+        categorical, missing or {}, drop, sheet, date_order, decimal, separator, encoding
+    )
+    source = Source(path, options).correct()
+    table = source.table().reset_index(drop=True)
+    warn_of(source.notes)
+    return table
