@@ -72,7 +72,7 @@ def _has_fractions(outcome: Outcome) -> bool:
 class Learner(Method):
     """The estimator gets the standardised columns that a regression would, learned in the fit.
 
-    `settings_` holds each outcome's tuned settings, and `model_of().estimator` the fitted estimator.
+    `settings_` holds each outcome's tuned settings, and `model_of().estimator` is fitted.
 
     Parameters
     ----------

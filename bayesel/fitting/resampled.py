@@ -1,0 +1,183 @@
+"""Maximum-likelihood fits of a different set of terms to each of a batch of resamples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from bayesel.design import Design
+from bayesel.families import Family, Outcome
+from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP
+from bayesel.fitting.newton import Solution, maximise
+from bayesel.runtime import Array
+
+CELLS_AT_ONCE = 2**20
+TOLERANCE = 1e-10
+
+
+def batches(count: int, design: Design, family: Family) -> Iterator[slice]:
+    """Runs of members whose rows and information matrices take little memory."""
+    rows, columns = design.matrix.shape
+    size = max(1, CELLS_AT_ONCE // (4 * rows + (columns * family.width + 1) ** 2))
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def term_order(design: Design) -> list[str]:
+    """Forced terms first, so that a candidate that repeats one of them is the aliased one."""
+    return [*design.forced, *design.candidates]
+
+
+@dataclass(frozen=True, eq=False)
+class Fits:
+    """A row per fit. `held` marks terms; `free` and `separated` mark parameters.
+
+    The gradient and information cover the terms that are not held too, for score tests.
+    """
+
+    members: Array
+    held: Array
+    free: Array
+    theta: Array
+    value: Array
+    gradient: Array
+    information: Array
+    whitener: Array
+    separated: Array
+    converged: Array
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def take(self, rows: Array) -> "Fits":
+        return Fits(*(getattr(self, part.name)[rows] for part in fields(self)))
+
+
+class Resampled:
+    """Member b holds row i `counts[b, i]` times. Terms are numbered as in `term_order`."""
+
+    def __init__(self, design: Design, family: Family, outcome: Outcome, counts: Array) -> None:
+        self.design, self.family, self.outcome, self.counts = design, family, outcome, counts
+        self.terms = term_order(design)
+        columns = [design.encoder.positions[term] for term in self.terms]
+        matrix = design.matrix[:, np.concatenate([np.arange(0), *columns])]
+        self.likelihood = family.resampled(outcome, counts).on(matrix)
+        sizes = np.array([len(own) for own in columns], int) * family.width
+        owner = np.repeat(np.arange(-1, len(sizes)), [self.likelihood.n_base, *sizes])
+        self.owns = np.arange(len(sizes))[:, None] == owner
+        self.is_base = owner < 0
+        self.null = self.likelihood.start()
+        self.null_value = self.likelihood.score(self.null)[0]
+        self.null_information = self.likelihood.information(self.null)
+        self.has_aliases = ~estimable(self.null_information).all(axis=1)
+
+    def blocks(self) -> Iterator[tuple[Array, Array]]:
+        """Terms of equal size, and their parameters as terms x size."""
+        sizes = self.owns.sum(axis=1)
+        for size in np.unique(sizes[sizes > 0]):
+            terms = np.flatnonzero(sizes == size)
+            yield terms, np.nonzero(self.owns[terms])[1].reshape(-1, size)
+
+    def by_term(self, parameters: Array) -> Array:
+        """How many of each term's parameters are marked."""
+        return parameters @ self.owns.T.astype(float)
+
+    def outcome_of(self, member: int) -> Outcome:
+        rows = np.flatnonzero(self.counts[member])
+        return self.outcome.take(rows).weighted(self.counts[member, rows])
+
+    def free(self, members: Array, held: Array) -> Array:
+        """The parameters of these models, less those aliased within them."""
+        free = (held @ self.owns.astype(float) > 0) | self.is_base
+        doubtful = self.has_aliases[members]
+        free[doubtful] = estimable(self.null_information[members[doubtful]], free[doubtful])
+        return free
+
+    def fit(self, held: Array) -> Fits:
+        """Every member's model, from scratch."""
+        members = np.arange(len(held))
+        free = self.free(members, held)
+        return self._described(members, held, free, self._from_scratch(members, free))
+
+    def refit(self, parents: Fits, rows: Array, held: Array) -> Fits:
+        """Other sets of terms, each starting from the parent in `rows`."""
+        members = parents.members[rows]
+        free = self.free(members, held)
+        return self._described(members, held, free, self._from_parents(parents, rows, free))
+
+    def toggled(self, parents: Fits, rows: Array, terms: Array) -> tuple[Array, Array]:
+        """The log-likelihoods and sizes of these parents, each with one term added or removed."""
+        held = parents.held[rows]
+        held[np.arange(len(rows)), terms] ^= True
+        members, values = parents.members[rows], np.empty(len(rows))
+        free = self.free(members, held)
+        for part in batches(len(rows), self.design, self.family):
+            values[part] = self._from_parents(parents, rows[part], free[part]).value
+        return self.likelihood.log_likelihood(values, members), free.sum(axis=1)
+
+    def _maximise(self, members: Array, free: Array, start: Array, whitener: Array) -> Solution:
+        return maximise(
+            self.likelihood,
+            start,
+            free=free,
+            members=members,
+            whitener=whitener,
+            tolerance=TOLERANCE,
+        )
+
+    def _from_scratch(self, members: Array, free: Array) -> Solution:
+        whitener = whiten(self.null_information[members], free)
+        return self._maximise(members, free, self.null[members], whitener)
+
+    def _from_parents(self, parents: Fits, rows: Array, free: Array) -> Solution:
+        members, information = parents.members[rows], parents.information[rows]
+        whitener = whiten(information, free)
+        start = parents.theta[rows] * free
+        # The kept parameters take over what they can from the dropped ones.
+        pull = information @ (parents.theta[rows] - start)[..., None]
+        start += (whitener.mT @ (whitener @ pull))[..., 0]
+        # A separated parent lies far out, where a lost term can leave Newton's method stranded.
+        risky = np.flatnonzero(parents.separated[rows].any(axis=1))
+        if risky.size:
+            value = self.likelihood.score(start[risky], members[risky])[0]
+            lost = risky[~(value >= self.null_value[members[risky]])]
+            start[lost] = self.null[members[lost]]
+            whitener[lost] = whiten(self.null_information[members[lost]], free[lost])
+        solution = self._maximise(members, free, start, whitener)
+        if risky.size:
+            gradient = self.likelihood.score(solution.theta[risky], members[risky])[1]
+            solution.converged[risky] &= (np.abs(gradient) * free[risky] < 1e-3).all(axis=1)
+        if (stuck := np.flatnonzero(~solution.converged)).size:
+            afresh = self._from_scratch(members[stuck], free[stuck])
+            for part in fields(solution):
+                getattr(solution, part.name)[stuck] = getattr(afresh, part.name)
+        return solution
+
+    def _described(self, members: Array, held: Array, free: Array, solution: Solution) -> Fits:
+        value, gradient = self.likelihood.score(solution.theta, members)
+        information = self.likelihood.information(solution.theta, members)
+        whitener = whiten(information, free)
+        separated = self._separated(members, free, whitener)
+        converged = np.isfinite(value) & (solution.converged | separated.any(axis=1))
+        theta = solution.theta
+        return Fits(
+            members, held, free, theta, value, gradient, information, whitener, separated, converged
+        )
+
+    def _separated(self, members: Array, free: Array, whitener: Array) -> Array:
+        variance = np.einsum("bij,bij->bj", whitener, whitener)
+        curvature = np.diagonal(self.null_information, axis1=1, axis2=2)[members]
+        # Collinearity inflates this product too, so the few that exceed it get the exact check.
+        suspect = (variance * curvature > VARIANCE_BLOW_UP).any(axis=1)
+        first = whiten(self.null_information[members[suspect]], free[suspect])
+        separated = free & (np.diagonal(whitener, axis1=1, axis2=2) == 0)
+        separated[suspect] |= variance[suspect] > VARIANCE_BLOW_UP * (first**2).sum(axis=1)
+        return separated & ~self.is_base
+
+    def is_perfect(self, fits: Fits) -> Array:
+        """Whether each fit separates all its rows, or leaves no degree of freedom."""
+        perfect = self.likelihood.residual_df(fits.free.sum(axis=1), fits.members) < 1
+        for row in np.flatnonzero(fits.separated.any(axis=1)):
+            saturated = self.family.likelihood(self.outcome_of(fits.members[row])).saturated()
+            perfect[row] |= saturated - fits.value[row] < 1e-4
+        return perfect

@@ -1,0 +1,118 @@
+"""Wald, score and likelihood-ratio tests of whole terms, on a batch of fits.
+
+Where the dispersion is estimated, the Wald and score tests are both the partial F test.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, gammaln
+
+from bayesel.fitting.linalg import ALIASED, whiten
+from bayesel.fitting.resampled import Fits, Resampled
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Forms:
+    """Fits x terms: twice the quadratic estimate of a change in the objective, and its df."""
+
+    statistic: Array
+    df: Array
+
+    @classmethod
+    def empty(cls, fits: Fits) -> "Forms":
+        return cls(np.zeros(fits.held.shape), np.zeros(fits.held.shape))
+
+    def fill(self, where: tuple[Array, Array], vector: Array, matrix: Array, free: Array) -> None:
+        """Set vector' inverse(matrix) vector, over the free parameters that are not aliased."""
+        whitener = whiten(matrix, free, ALIASED)
+        self.statistic[where] = ((whitener @ vector[..., None]) ** 2).sum(axis=(1, 2))
+        self.df[where] = np.count_nonzero(np.diagonal(whitener, axis1=1, axis2=2), axis=1)
+
+
+def wald_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
+    """For the held terms that `wanted` marks."""
+    forms = Forms.empty(fits)
+    for terms, parameters in batch.blocks():
+        rows, which = np.nonzero(wanted[:, terms])
+        own = rows[:, None], parameters[which]
+        roots = fits.whitener.mT[own]
+        forms.fill((rows, terms[which]), fits.theta[own], roots @ roots.mT, fits.free[own])
+    return forms
+
+
+def score_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
+    """For the absent terms that `wanted` marks."""
+    forms = Forms.empty(fits)
+    # Only the whitener's rows for free parameters are not zero, and they are few.
+    used = np.argsort(~fits.free, axis=1, stable=True)[:, : fits.free.sum(axis=1).max()]
+    whitener = fits.whitener[np.arange(len(fits))[:, None], used]
+    shared = fits.information @ whitener.mT
+    gradient = fits.gradient - (shared @ (whitener @ fits.gradient[..., None]))[..., 0]
+    null = np.diagonal(batch.null_information, axis1=1, axis2=2)[fits.members]
+    for terms, parameters in batch.blocks():
+        rows, which = np.nonzero(wanted[:, terms])
+        own = rows[:, None], parameters[which]
+        whole = fits.information[rows[:, None, None], own[1][:, :, None], own[1][:, None]]
+        part = shared[own]
+        left = whole - part @ part.mT
+        new = np.diagonal(left, axis1=1, axis2=2) > ALIASED * np.maximum(null[own], 1)
+        forms.fill((rows, terms[which]), gradient[own], left, new)
+    return forms
+
+
+def log_p_value(statistic: Array, df: Array, residual_df: Array) -> Array:
+    """Chi-square, or F where `residual_df` is finite. It keeps its order where p underflows."""
+    tested, finite = df > 0, np.isfinite(residual_df)
+    df, statistic = np.maximum(df, 1), np.maximum(statistic, 0) * tested
+    if finite.any():
+        residual_df = np.maximum(residual_df, 1)
+        p_value = fdtrc(df, residual_df, statistic / df)
+        statistic = residual_df * np.log1p(statistic / residual_df)
+    else:
+        p_value = chdtrc(df, statistic)
+    logs = np.log(np.maximum(p_value, 1e-300))
+    far = p_value < 1e-300
+    half, shape = statistic[far] / 2, df[far] / 2
+    logs[far] = np.minimum(logs[far], (shape - 1) * np.log(half) - half - gammaln(shape))
+    return logs
+
+
+def _tested(batch: Resampled, fits: Fits, forms: Forms, wanted: Array, adding: bool) -> Array:
+    """The dispersion comes from the larger of the two models."""
+    likelihood, rows = batch.likelihood, np.nonzero(wanted)[0]
+    statistic, df, members = forms.statistic[wanted], forms.df[wanted], fits.members[rows]
+    size = fits.free.sum(axis=1)[rows] + adding * df
+    dispersion = likelihood.dispersion(fits.value[rows] + adding * statistic / 2, size, members)
+    # An exact fit leaves only rounding error, which must not be tested against itself.
+    statistic = statistic / np.maximum(dispersion, 1e-12 * likelihood.unit)
+    logs = np.full(wanted.shape, np.nan)
+    logs[wanted] = log_p_value(statistic, df, likelihood.residual_df(size, members))
+    return logs
+
+
+def score_test(batch: Resampled, fits: Fits, wanted: Array) -> Array:
+    """Log p-values, fits x terms, with NaN where none is wanted."""
+    return _tested(batch, fits, score_forms(batch, fits, wanted), wanted, adding=True)
+
+
+def wald_test(batch: Resampled, fits: Fits, wanted: Array) -> Array:
+    return _tested(batch, fits, wald_forms(batch, fits, wanted), wanted, adding=False)
+
+
+def ratio_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
+    """Twice the log-likelihood between each fit and that fit with a term added or removed."""
+    forms, (rows, terms) = Forms.empty(fits), np.nonzero(wanted)
+    if rows.size:
+        other, size = batch.toggled(fits, rows, terms)
+        own = batch.likelihood.log_likelihood(fits.value, fits.members)[rows]
+        forms.statistic[wanted] = 2 * np.abs(own - other)
+        forms.df[wanted] = np.abs(fits.free.sum(axis=1)[rows] - size)
+    return forms
+
+
+def ratio_test(batch: Resampled, fits: Fits, wanted: Array) -> Array:
+    forms, logs = ratio_forms(batch, fits, wanted), np.full(wanted.shape, np.nan)
+    logs[wanted] = log_p_value(forms.statistic[wanted], forms.df[wanted], np.array(np.inf))
+    return logs

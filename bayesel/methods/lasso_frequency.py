@@ -1,0 +1,91 @@
+"""The terms that the LASSO keeps in most of many cross-validation fits, refitted unpenalised."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design, schema_of
+from bayesel.errors import DataError, require_count, require_share
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import inner_folds
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.base import Method
+from bayesel.methods.full import refit
+from bayesel.methods.lasso import Lasso
+from bayesel.methods.stepwise import by_outcome
+from bayesel.methods.tally import failure_note, overall_ranking
+from bayesel.methods.workspace import Workspace
+from bayesel.runtime import derive_seed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LassoFrequency(Method):
+    """Each of `folds` x `repeats` fits leaves out a fold, and tunes its own lambda.
+
+    `frequency_` is the share of fits that keep each term, and `resamples_` has a row per fit.
+    Several outcomes are treated one by one.
+
+    Parameters
+    ----------
+    min_frequency : The share of fits that must keep a term.
+    rule, group, set_aside : See `Lasso`, whose inner folds number `folds` too.
+    """
+
+    folds: int = 5
+    repeats: int = 20
+    min_frequency: float = 0.5
+    rule: str = "min"
+    group: bool = False
+    set_aside: str | None = None
+    random_state: int | None = None
+
+    def _lasso(self) -> Lasso:
+        shared = {option.name for option in fields(self)} & {o.name for o in fields(Lasso)}
+        return Lasso(**{name: getattr(self, name) for name in shared})
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        require_count(self.folds, "folds", least=2)
+        require_count(self.repeats, "repeats")
+        if self.min_frequency != 1:
+            require_share(self.min_frequency, "min_frequency")
+        self._lasso().check(cohort, design)
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        models, frequency, resamples = {}, {}, {}
+        terms = pd.Index(design.completed(design.candidates), name="term")
+        for name in cohort.families:
+            fits = resamples[name] = self._repeat(cohort.only(name), self._seed(workspace))
+            if note := failure_note(list(fits["failure"]), name):
+                self._warn(note)
+            sound = fits.loc[fits["failure"] == "", "selected"]
+            shares = np.mean([terms.isin(selected) for selected in sound], axis=0)
+            share = pd.Series(shares, terms, name="frequency")
+            frequency[name] = share.sort_values(ascending=False, kind="stable")
+            models |= refit(cohort.only(name), design, list(terms[shares >= self.min_frequency]))
+            for term, count in fits["set_aside"].explode().value_counts().items():
+                self.notes_.append(
+                    f"{term!r} was set aside for {self.set_aside!r} in {count} of {len(fits)} fits."
+                )
+        self.frequency_, self.resamples_ = by_outcome(frequency), by_outcome(resamples)
+        self.importance_ = self.frequency_.to_frame()
+        self.ranking_ = overall_ranking(design, list(frequency.values()))
+        return models
+
+    def _repeat(self, cohort: Cohort, seed: int) -> pd.DataFrame:
+        cohort = replace(cohort, schema=cohort.schema or schema_of(cohort.table))
+        fits: list[tuple[tuple[str, ...], tuple[str, ...], str]] = []
+        for repeat in range(self.repeats):
+            folds = inner_folds(cohort, self.folds, derive_seed(seed, repeat))
+            for fold in np.unique(folds):
+                training = cohort.take(np.flatnonzero(folds != fold))
+                workspace = Workspace(derive_seed(seed, repeat, fold), brief=True)
+                try:
+                    training.check()
+                    lasso = self._lasso().fit_cohort(training, workspace)
+                except DataError as error:
+                    fits.append(((), (), str(error)))
+                else:
+                    fits.append((tuple(lasso.selected_), tuple(lasso.set_aside_), ""))
+        table = pd.DataFrame(fits, columns=["selected", "set_aside", "failure"])
+        return table.rename_axis("resample")

@@ -1,0 +1,69 @@
+"""Terms ranked by how often one half selects them and the other confirms (Beyene et al. 2009)."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design
+from bayesel.errors import DataError
+from bayesel.families import Family, Outcome
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import assign_folds, require_folds
+from bayesel.fitting.resampled import Resampled
+from bayesel.fitting.stepwise import NOT_CONVERGED, Selections
+from bayesel.methods.resampling import Resampling, in_batches
+from bayesel.runtime import Array, derive_seed
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomSplit(Resampling):
+    """`importance_` gives s (`frequency`), v (`validated`) and their product (`sv`).
+
+    s is the share of halves that select a term, and v the share of those in whose other half it
+    is significant. `resamples` lists the selecting halves, and `min_frequency` applies to `sv`.
+    See `Resampling` and `Stepping` for the options.
+    """
+
+    _score: ClassVar[str] = "sv"
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        super().check(cohort, design)
+        if self.resamples is not None and self._given_counts(cohort).max() > 1:
+            raise DataError("resamples: a half of a random split cannot hold a row twice.")
+
+    def _draw(self, cohort: Cohort, seed: int) -> Array:
+        require_folds(cohort, 2)
+        seeds = (derive_seed(seed, split) for split in range(self.n_resamples))
+        return np.array([assign_folds(cohort, 2, own) for own in seeds])
+
+    def _draw_units(self, units: Array, random: np.random.Generator) -> Array:
+        return random.multivariate_hypergeometric(units, units.sum() // 2, self.n_resamples)
+
+    def _select(
+        self, design: Design, family: Family, outcome: Outcome, counts: Array, units: Array
+    ) -> Selections:
+        """The first half's selections, with their p-values in the second."""
+        first, rule = super()._select(design, family, outcome, counts, units), self._rule()
+
+        def confirm(batch: Resampled, members: Array) -> Selections:
+            fits = batch.fit(first.held[members])
+            p_value = np.exp(rule.significance(batch, fits, fits.held))
+            failure = np.where(fits.converged, "", NOT_CONVERGED).astype(object)
+            return Selections(fits.held, p_value, batch.by_term(fits.separated) > 0, failure)
+
+        second = in_batches(design, family, outcome, units - counts, confirm)
+        return replace(
+            second,
+            separated=first.separated | second.separated,
+            failure=np.where(first.failure == "", second.failure, first.failure),
+        )
+
+    def _importance(self, held: pd.DataFrame, p_value: pd.DataFrame) -> pd.DataFrame:
+        s, sv = held.mean(), (p_value <= self.significance).mean()
+        table = pd.DataFrame({"frequency": s, "validated": sv / s, "sv": sv})
+        order = table.assign(p=p_value.mean()).sort_values(
+            ["sv", "frequency", "p"], ascending=[False, False, True]
+        )
+        return order.drop(columns="p")

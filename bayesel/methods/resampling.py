@@ -1,0 +1,194 @@
+"""Rank terms by stepwise selection in many resamples, then keep the first few."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design
+from bayesel.errors import DataError, listed, require_count, require_share
+from bayesel.families import Family, Outcome
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.resampled import Resampled, batches, term_order
+from bayesel.fitting.stepwise import Search, Selections
+from bayesel.methods.cumulative import cumulative_table, size_by_gain
+from bayesel.methods.full import refit
+from bayesel.methods.stepwise import Stepping, by_outcome
+from bayesel.methods.tally import failure_note, overall_ranking, ranked
+from bayesel.methods.workspace import Workspace
+from bayesel.runtime import Array
+
+RESAMPLES = 1000
+MIN_GAIN = 0.01
+
+
+def in_batches(
+    design: Design,
+    family: Family,
+    outcome: Outcome,
+    counts: Array,
+    work: Callable[[Resampled, Array], Selections],
+) -> Selections:
+    """Gather `work(batch, its members)` over the resamples that leave something to learn."""
+    found = Selections.empty(len(counts), len(term_order(design)))
+    for member, row in enumerate(counts):
+        try:
+            family.check(outcome.take(row > 0))
+        except DataError:
+            found.failure[member] = "the outcome does not vary, or one of its classes is absent"
+    usable = np.flatnonzero(found.failure == "")
+    for part in batches(len(usable), design, family):
+        members = usable[part]
+        done = work(Resampled(design, family, outcome, counts[members]), members)
+        for name in ("held", "p_value", "separated", "failure"):
+            getattr(found, name)[members] = getattr(done, name)
+    return found
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Resampling(Stepping):
+    """Several outcomes are treated one by one. See `Stepping` for the options of each selection.
+
+    `importance_` has a row per term, best first, and `frequency_` is its share of selections.
+    `cumulative_` has a row per size. `resamples_` has a row per resample, with what went wrong.
+
+    Parameters
+    ----------
+    n_resamples : How many resamples to draw.
+    resamples : The resamples themselves, each a list of row positions counted from 0.
+    min_gain : Keep terms up to the last one that adds this much to the AUC or to the explained
+        variation, and is significant. The default rule, at 0.01.
+    min_frequency : Instead, keep the terms whose score is at least this.
+    size : Instead, keep this many terms beyond the forced ones.
+    significance : The level at which a gain, or a term in a held-out half, is significant.
+    """
+
+    n_resamples: int = RESAMPLES
+    resamples: Sequence[Sequence[int]] | None = None
+    min_gain: float | None = None
+    min_frequency: float | None = None
+    size: int | None = None
+    significance: float = 0.05
+    random_state: int | None = None
+
+    _score: ClassVar[str]
+    """The column of `importance_` that ranks the terms."""
+
+    @abstractmethod
+    def _draw(self, cohort: Cohort, seed: int) -> Array:
+        """Resamples x rows: how often each row is used, when groups stay together."""
+
+    @abstractmethod
+    def _draw_units(self, units: Array, random: np.random.Generator) -> Array:
+        """The same, when row i stands for `units[i]` independent people."""
+
+    @abstractmethod
+    def _importance(self, held: pd.DataFrame, p_value: pd.DataFrame) -> pd.DataFrame:
+        """A row per term, best first, from the resamples x terms that did not fail."""
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        super().check(cohort, design)
+        require_count(self.n_resamples, "n_resamples")
+        require_share(self.significance, "significance")
+        rules = ["min_gain", "min_frequency", "size"]
+        if len(given := [rule for rule in rules if getattr(self, rule) is not None]) > 1:
+            raise DataError(f"{listed(given)} are different rules for the size: give one.")
+        if self.min_gain is not None:
+            require_share(self.min_gain, "min_gain")
+        if self.min_frequency is not None and self.min_frequency != 1:
+            require_share(self.min_frequency, "min_frequency")
+        if self.size is not None:
+            require_count(self.size, "size", least=0)
+            if self.size > len(design.candidates) and cohort.schema is None:
+                raise DataError(
+                    f"size is {self.size}, but there are {len(design.candidates)} terms to select."
+                )
+        if self.resamples is not None:
+            self._given_counts(cohort)
+
+    def _given_counts(self, cohort: Cohort) -> Array:
+        """Positions refer to the user's table, so inside a fold only its own rows count."""
+        resamples = [np.asarray(rows) for rows in np.asarray(self.resamples, object).tolist()]
+        length = max(len(cohort) + cohort.missing_outcomes, cohort.rows.max() + 1)
+        last = length - 1 if cohort.schema is None else np.inf
+        if not resamples or not all(
+            rows.ndim == 1 and rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() <= last
+            for rows in resamples
+        ):
+            raise DataError(f"resamples must be lists of row positions, from 0 to {length - 1}.")
+        if self.n_resamples not in (RESAMPLES, len(resamples)):
+            raise DataError(f"n_resamples is {self.n_resamples}, but {len(resamples)} are given.")
+        return np.array([np.bincount(rows, minlength=length)[cohort.rows] for rows in resamples])
+
+    def _counts(self, cohort: Cohort, seed: int) -> tuple[Array, Array]:
+        """The resamples, and how many of the people being drawn each row stands for."""
+        weights, ones = next(iter(cohort.outcomes.values())).weights, np.ones(len(cohort), int)
+        if self.resamples is not None:
+            return self._given_counts(cohort), ones
+        if cohort.is_grouped or (weights % 1).any() or (weights == 1).all():
+            return self._draw(cohort, seed), ones
+        units = weights.astype(int)
+        return self._draw_units(units, np.random.default_rng(seed)), units
+
+    def _select(
+        self, design: Design, family: Family, outcome: Outcome, counts: Array, units: Array
+    ) -> Selections:
+        rule = self._rule()
+        return in_batches(design, family, outcome, counts, lambda b, _: Search(b, rule).run())
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        counts, units = self._counts(cohort, self._seed(workspace))
+        models, importance, cumulative, resamples = {}, {}, {}, {}
+        terms = pd.Index(term_order(design), name="term")
+        for name, family in cohort.families.items():
+            outcome = replace(cohort.outcomes[name], weights=cohort.outcomes[name].weights / units)
+            found = self._select(design, family, outcome, counts, units)
+            resamples[name] = self._account(found, terms, name)
+            sound = found.failure == ""
+            held, p_value = (
+                pd.DataFrame(v[sound], None, terms) for v in (found.held, found.p_value)
+            )
+            importance[name] = self._importance(held, p_value)
+            ranking = ranked(design, list(importance[name].index))
+            table = cumulative_table(cohort.only(name), design, ranking)
+            size = self._size(table, importance[name][self._score][ranking])
+            cumulative[name] = table.assign(chosen=table.index == size)
+            models |= refit(cohort.only(name), design, ranking[:size])
+        self.importance_, self.cumulative_ = by_outcome(importance), by_outcome(cumulative)
+        self.frequency_, self.resamples_ = self.importance_["frequency"], by_outcome(resamples)
+        self.ranking_ = overall_ranking(design, [t[self._score] for t in importance.values()])
+        return models
+
+    def _size(self, table: pd.DataFrame, scores: pd.Series) -> int:
+        if self.size is not None:
+            return min(self.size, len(scores))
+        if self.min_frequency is not None:
+            return int(max(np.flatnonzero(scores >= self.min_frequency) + 1, default=0))
+        if len(table) <= len(scores):
+            self._warn(
+                f"Maximum likelihood has no estimate once {scores.index[len(table) - 1]!r} is "
+                f"added, as in complete separation, so at most {len(table) - 1} terms are kept."
+            )
+        return size_by_gain(table, self.min_gain or MIN_GAIN, self.significance)
+
+    def _account(self, found: Selections, terms: pd.Index, outcome: str) -> pd.DataFrame:
+        if note := failure_note(list(found.failure), outcome):
+            self._warn(note)
+        if found.separated.any():
+            self.notes_.append(
+                f"In {found.separated.any(axis=1).sum()} of {len(found.held)} resamples for "
+                f"{outcome!r}, separation left a term without a finite estimate "
+                f"({listed(terms[found.separated.any(axis=0)])}). They are counted as usual."
+            )
+        names = terms.to_numpy(object)
+        return pd.DataFrame(
+            {
+                "selected": [tuple(names[row]) for row in found.held],
+                "separated": [tuple(names[row]) for row in found.separated],
+                "failure": found.failure,
+            }
+        ).rename_axis("resample")

@@ -1,0 +1,101 @@
+"""Forward, backward and stepwise selection."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Design
+from bayesel.errors import DataError, FitError, require_known, require_share
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.maximum_likelihood import require_enough_rows
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.resampled import Resampled
+from bayesel.fitting.stepwise import Rule, Search
+from bayesel.methods.base import Method
+from bayesel.methods.full import refit
+from bayesel.methods.workspace import Workspace
+
+
+def by_outcome(tables: dict[str, Any]) -> Any:
+    """The only outcome's table, or all of them under an index level `outcome`."""
+    return pd.concat(tables, names=["outcome"]) if len(tables) > 1 else next(iter(tables.values()))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Stepping(Method):
+    """The options of every method that takes steps.
+
+    Parameters
+    ----------
+    direction : "forward" only adds terms, "backward" only removes them from the full model, and
+        "stepwise" adds one and then removes any that no longer qualify.
+    criterion : "p" (score test to enter, Wald test to leave), "aic" or "bic".
+    enter, stay : The largest p-value at which a term enters, and stays. Both 0.05 by default.
+    separated : The test of a term without a finite estimate: "likelihood_ratio", or "wald",
+        which nearly always finds nothing.
+    """
+
+    direction: str = "stepwise"
+    criterion: str = "p"
+    enter: float | None = None
+    stay: float | None = None
+    separated: str = "likelihood_ratio"
+
+    def _rule(self) -> Rule:
+        require_known(self.direction, ["forward", "backward", "stepwise"], "direction")
+        require_known(self.criterion, ["p", "aic", "bic"], "criterion")
+        require_known(self.separated, ["likelihood_ratio", "wald"], "separated")
+        rule = Rule(self.direction, self.criterion, separated=self.separated)
+        for option, idle in (("enter", "backward"), ("stay", "forward")):
+            if (level := getattr(self, option)) is None:
+                continue
+            require_share(level, option)
+            if self.criterion != "p" or self.direction == idle:
+                raise DataError(
+                    f"{option} has no meaning in {self.direction} selection by "
+                    f"{self.criterion!r}: leave it out."
+                )
+            rule = replace(rule, **{option: level})
+        if self.direction == "stepwise" and rule.enter > rule.stay:
+            raise DataError(
+                f"enter ({rule.enter:g}) is above stay ({rule.stay:g}), so a term could enter only "
+                "to leave at once. Raise stay too."
+            )
+        return rule
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        self._rule()
+        for outcome in cohort.outcomes.values():
+            require_enough_rows(design, outcome)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Stepwise(Stepping):
+    """Select once and refit, for each outcome. `steps_` lists what entered and left.
+
+    The refit's intervals and p-values take no account of the selection. See `Stepping` for options.
+    """
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        models, tables = {}, {}
+        evidence = "p_value" if self.criterion == "p" else f"{self.criterion}_change"
+        for name, family in cohort.families.items():
+            batch = Resampled(design, family, cohort.outcomes[name], np.ones((1, len(cohort))))
+            found = Search(batch, self._rule()).run()
+            if found.failure[0]:
+                raise FitError(
+                    f"No {self.direction} selection for {name!r}: {found.failure[0]}. Use "
+                    "Projection, Horseshoe or Lasso, or fewer predictors."
+                )
+            steps = [
+                ("enter" if entered else "remove", batch.terms[term], value)
+                for _, term, entered, value in found.steps
+            ]
+            numbers = pd.RangeIndex(1, len(steps) + 1, name="step")
+            tables[name] = pd.DataFrame(steps, numbers, ["action", "term", evidence])
+            kept = [batch.terms[term] for term in np.flatnonzero(found.held[0])]
+            models |= refit(cohort.only(name), design, kept)
+        self.steps_ = by_outcome(tables)
+        return models
