@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import combinations
 
@@ -46,7 +46,8 @@ class Formula:
     offsets: tuple[Expression, ...]
     has_intercept: bool
     tree: ast.expr = field(compare=False, repr=False)
-    text: str = ""
+    text: str
+    option: str = "formula"
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -106,7 +107,7 @@ def parse_formula(text: object, option: str = "formula") -> Formula:
     if not isinstance(text, str) or not text.strip("~ "):
         raise DataError(f"{option} must be text such as 'ns(age, df=3) + sex', not {text!r}.")
     try:
-        return _parse(text)
+        return replace(_parse(text), option=option)
     except DataError as error:
         raise DataError(f"{option}: {error}") from None
     except RecursionError:
@@ -192,22 +193,23 @@ class _Expansion:
                     found = _distinct(found + _crossed(found, base))
                 return found
             case ast.BinOp(left, ast.BitOr(), right):
-                self._add_groups(left, right)
-                return []
+                return self._varying(left, right)
             case ast.Call(args=[argument], keywords=[]) if call_name(node) == "offset":
                 self.offsets.append(expression_of(argument))
                 return []
         self.atoms.append(read_atom(node))
         return [(self.atoms[-1],)]
 
-    def _add_groups(self, effects: ast.expr, by: ast.expr) -> None:
+    def _varying(self, effects: ast.expr, by: ast.expr) -> list[Product]:
+        """Note group-level terms. A slope varies about a common one, which is returned."""
         inner = _Expansion(())
         slopes = inner.terms(effects)
         if inner.groups or inner.offsets or "..." in text_of(effects):
             raise DataError(f"name the effects that vary by {text_of(by)} one by one.")
         self.atoms += inner.atoms
-        slopes = [(), *slopes] if inner.has_intercept else slopes
-        self.groups += [GroupTerm(slope, names) for names in _groupings(by) for slope in slopes]
+        varying = [(), *slopes] if inner.has_intercept else slopes
+        self.groups += [GroupTerm(slope, names) for names in _groupings(by) for slope in varying]
+        return slopes
 
 
 def _groupings(node: ast.expr) -> list[tuple[str, ...]]:

@@ -31,10 +31,10 @@ def learn_column(column: pd.Series, schema: Schema) -> Term:
 def columns_for(formula: Formula, products: Sequence[Product], table: Columns) -> Columns:
     """The columns that these terms read, with those in C() made factors."""
     for name in (*formula.columns, *formula.grouping):
-        require_known(name, list(table), "formula")
+        require_known(name, list(table), formula.option)
     if formula.response in table:
         raise DataError(
-            f"formula: {formula.response!r} is the outcome, so give it as y and not in X."
+            f"{formula.option}: {formula.response!r} is the outcome, so give it as y and not in X."
         )
     atoms = {atom: None for term in products for atom in term}
     columns = {name: table[name] for atom in atoms for name in sources_of(atom.expression)}
@@ -44,7 +44,9 @@ def columns_for(formula: Formula, products: Sequence[Product], table: Columns) -
     for atom in atoms:
         factors = [name for name in sources_of(atom.expression) if is_factor(columns[name])]
         if factors and atom.name != atom.expression:
-            raise DataError(f"formula: {atom.name} needs numbers, but {factors[0]!r} is a factor.")
+            raise DataError(
+                f"{formula.option}: {atom.name} needs numbers, but {factors[0]!r} is a factor."
+            )
     return columns
 
 

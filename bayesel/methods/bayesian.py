@@ -1,46 +1,30 @@
 """What the methods that sample a posterior share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from bayesel.design import Design, DesignOptions, learn_design
-from bayesel.errors import DataError, require_known
+from bayesel.design import Design, DesignOptions
+from bayesel.errors import DataError, require_count
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
+from bayesel.projection.projector import pooled
 from bayesel.projection.reference import Reference
-from bayesel.projection.validators import Posteriors
 from bayesel.reference.priors import Prior
-from bayesel.reference.regression import Regression, fit_regression
+from bayesel.reference.recipe import Recipe
 from bayesel.reference.sampling import Sampler
-from bayesel.runtime import derive_seed
 
-
-def fit_regressions(
-    cohort: Cohort, design: Design, prior: Prior, sampler: Sampler, seed: int
-) -> dict[str, Regression]:
-    return {
-        name: fit_regression(
-            design, family, cohort.outcomes[name], prior, sampler, derive_seed(seed, index)
-        )
-        for index, (name, family) in enumerate(cohort.families.items())
-    }
-
-
-def _posteriors(regressions: dict[str, Regression]) -> Posteriors:
-    return {name: [regression.posterior()] for name, regression in regressions.items()}
-
-
-def _refit(
-    options: DesignOptions, prior: Prior, sampler: Sampler, seed: int, cohort: Cohort, fold: int
-) -> Posteriors:
-    design = learn_design(cohort.table, options, cohort.schema)
-    return _posteriors(
-        fit_regressions(cohort, design, prior, sampler, derive_seed(seed, "fold", fold))
-    )
+OVER_IMPUTATIONS = {
+    "divergences": "sum",
+    "transitions": "sum",
+    "r_hat": "max",
+    "ess": "min",
+    "attempts": "max",
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,43 +34,65 @@ class Bayesian(Method):
     Parameters
     ----------
     sampler : NUTS settings, such as `Sampler(draws=1000)`.
+    imputations : How many completed tables to fit, pooling their draws. More than one implies
+        `impute="chained"`.
     """
 
     sampler: Sampler | None = None
+    imputations: int = 1
     random_state: int | None = None
+
+    def design_options(self) -> DesignOptions:
+        options = super().design_options()
+        require_count(self.imputations, "imputations")
+        if self.imputations > 1 and self.impute == "indicator":
+            raise DataError(f"imputations={self.imputations} needs impute='chained'.")
+        return replace(options, chained=options.chained or self.imputations > 1)
 
     def _prior(self) -> Prior:
         return Prior(expected_terms=getattr(self, "expected_terms", None))
 
+    def _recipe(self, seed: int = 0) -> Recipe:
+        sampler = self.sampler or Sampler()
+        return Recipe(self.design_options(), self._prior(), sampler, self.imputations, seed)
+
     def check(self, cohort: Cohort, design: Design) -> None:
         if not isinstance(self.sampler, Sampler | None):
             raise DataError(f"sampler must be a bayesel.Sampler, not {self.sampler!r}.")
-        self._prior().expected_columns(design)
+        self._prior().expected_columns(self._recipe().own_design(cohort, design))
 
     def _sample(self, cohort: Cohort, design: Design, workspace: Workspace) -> None:
-        seed = self._seed(workspace, "reference")
-        settings = (self._prior(), self.sampler or Sampler(), seed)
-        options = self.design_options()
-        self.regressions_ = workspace.once(
-            (options, *settings), lambda: fit_regressions(cohort, design, *settings)
-        )
-        self._reference = partial(
-            Reference, cohort, refit=partial(_refit, options, *settings), seed=seed
-        )
-        found = {name: asdict(fit.chains.diagnostics) for name, fit in self.regressions_.items()}
-        self.diagnostics_ = pd.DataFrame.from_dict(found, orient="index").rename_axis("outcome")
+        recipe = self._recipe(self._seed(workspace, "reference"))
+        self._fitted = workspace.once(recipe, lambda: recipe.fit(cohort, design))
+        self._reference = partial(Reference, cohort, refit=recipe.refit, seed=recipe.seed)
+        self.regressions_ = self._fitted.regressions
+        if len(self._fitted.designs) < self.imputations:
+            self.notes_.append("No value is missing, so one fit serves for all the imputations.")
+        found = [
+            {"outcome": name, **asdict(fit.chains.diagnostics)}
+            for name, fits in self.regressions_.items()
+            for fit in fits
+        ]
+        self.diagnostics_ = pd.DataFrame(found).groupby("outcome", sort=False).agg(OVER_IMPUTATIONS)
+
+    def _pooled_models(self) -> dict[str, LinearModel]:
+        return {name: pooled([f.model for f in fits]) for name, fits in self.regressions_.items()}
 
     @property
     def reference_(self) -> Reference:
         # Built on demand: its draws x rows are far larger than the rest of the model.
-        return self._reference(_posteriors(self.regressions_))
+        return self._reference(self._fitted.posteriors())
 
-    def to_arviz(self, outcome: str | None = None) -> Any:
-        """The reference's posterior for ArviZ, with sampler statistics and log-likelihood."""
+    def to_arviz(self, outcome: str | None = None, imputation: int = 0) -> Any:
+        """The reference's posterior for ArviZ, with sampler statistics and log-likelihood.
+
+        Each imputation has chains of its own, which R-hat must not compare with another's.
+        """
         self.model_of(outcome)
-        name = next(iter(self.regressions_)) if outcome is None else outcome
-        require_known(name, list(self.regressions_), "outcome")
-        return self.regressions_[name].to_arviz()
+        fits = self.regressions_[next(iter(self.regressions_)) if outcome is None else outcome]
+        if imputation not in range(len(fits)):
+            raise DataError(f"imputation must be from 0 to {len(fits) - 1}, not {imputation!r}.")
+        return fits[imputation].to_arviz()
 
     @property
     def idata_(self) -> Any:

@@ -22,6 +22,6 @@ class FlatPrior(Bayesian):
         likeliest = refit(cohort, design, design.candidates)
         self._sample(cohort, design, workspace)
         return {
-            name: replace(regression.model, unestimable=likeliest[name].unestimable)
-            for name, regression in self.regressions_.items()
+            name: replace(model, unestimable=likeliest[name].unestimable)
+            for name, model in self._pooled_models().items()
         }

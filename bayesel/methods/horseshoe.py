@@ -23,4 +23,4 @@ class Horseshoe(Bayesian):
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)
-        return {name: regression.model for name, regression in self.regressions_.items()}
+        return self._pooled_models()

@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from bayesel.design import Design
+from bayesel.design import Design, DesignOptions
+from bayesel.design.formula import parse_regression
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
@@ -26,6 +28,8 @@ class Projection(Bayesian):
     ----------
     size : A rule ("default", "one_se", "within", "explained"), or a number of terms beyond the
         forced ones. `threshold` replaces the rule's own.
+    reference : A Bambi formula for a richer model to mimic, such as
+        "y ~ bs(age, df=4) + chol + (1|site)". The candidates are still those of `formula`.
     expected_terms : See `Horseshoe`.
     search : "forward" or "l1". "auto" is forward, unless there are over 100 terms.
     max_terms, clusters, draws, validate, folds : See `Reference.search`.
@@ -37,6 +41,7 @@ class Projection(Bayesian):
 
     size: SizeRule = "default"
     threshold: float | None = None
+    reference: Any = None
     expected_terms: float | None = None
     search: str = "auto"
     max_terms: int | None = None
@@ -49,6 +54,15 @@ class Projection(Bayesian):
     budget: float | None = None
     set_aside: str | None = None
 
+    def design_options(self) -> DesignOptions:
+        options = super().design_options()
+        if self.reference is None:
+            return options
+        for extra in getattr(self.reference, "additionals", ()):
+            raise DataError(f"reference: only the mean can have a formula, so not {extra!r}.")
+        text = getattr(self.reference, "main", self.reference)
+        return replace(options, reference=parse_regression(text, "reference"))
+
     def _search_options(self) -> SearchOptions:
         shared = SearchOptions.__dataclass_fields__.keys() & self.__dataclass_fields__.keys()
         return SearchOptions(method=self.search, **{name: getattr(self, name) for name in shared})
@@ -57,7 +71,7 @@ class Projection(Bayesian):
         super().check(cohort, design)
         options = self._search_options()
         options.costs_for(design)
-        options.method_for(design, len(cohort.families))
+        options.method_for(design, len(cohort.families) * self.imputations)
         check_level(cohort, design, self.set_aside)
         terms = len(design.encoder.terms) - len(design.forced)
         if not isinstance(self.size, str) and self.size > terms:

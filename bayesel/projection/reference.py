@@ -29,7 +29,7 @@ from bayesel.projection.validators import (
     Validator,
     leave_out_weights,
 )
-from bayesel.reference.external import posterior_from_draws
+from bayesel.reference.external import candidate_options, posterior_from_bambi, posterior_from_draws
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.psis import LeaveOut
 from bayesel.runtime import Array, derive_seed, one_thread
@@ -57,13 +57,34 @@ class Reference:
         sigma: Array | None = None,
         *,
         force: Sequence[str] = (),
+        formula: str | None = None,
         groups: object = None,
     ) -> "Reference":
         """Any model, given as draws x rows of its linear predictor, intercept and offset included.
 
         A Gaussian model also needs `sigma`, its noise scale in each draw.
         """
-        cohort, posterior = posterior_from_draws(X, y, eta, family, sigma, force, groups)
+        options = candidate_options(force, formula)
+        return cls._of(*posterior_from_draws(X, y, eta, family, sigma, options, groups))
+
+    @classmethod
+    def from_bambi(
+        cls,
+        model: object,
+        idata: object,
+        *,
+        force: Sequence[str] = (),
+        formula: str | None = None,
+        groups: object = None,
+    ) -> "Reference":
+        """A fitted Bernoulli, binomial, Gaussian or Poisson model, with its default link.
+
+        The candidates are its common terms, or those of `formula`, on any columns of its data.
+        """
+        return cls._of(*posterior_from_bambi(model, idata, force, formula, groups))
+
+    @classmethod
+    def _of(cls, cohort: Cohort, posterior: Posterior) -> "Reference":
         return cls(cohort, {next(iter(cohort.families)): [posterior]})
 
     @property
@@ -140,7 +161,8 @@ class Reference:
             notes.append(f"{doubt}, so K-fold validation is used in place of leave-one-out.")
         if self.refit is None:
             raise DataError(
-                "validate='kfold' must refit the reference, which draws alone do not allow. Use 'loo'."
+                "validate='kfold' must refit the reference, which draws alone do not allow. Use "
+                "'loo', or give its formula to Projection(reference=...)."
             )
         cohort = replace(self.cohort, schema=self.cohort.schema or schema_of(self.cohort.table))
         folds = inner_folds(cohort, options.folds, derive_seed(self.seed, "folds"))

@@ -1,15 +1,38 @@
 """A posterior from a model that was fitted elsewhere."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bayesel.design import Design, DesignOptions, learn_design
-from bayesel.errors import DataError
+from bayesel.design.formula import Formula, parse_candidates
+from bayesel.errors import DataError, require_known
 from bayesel.families import Family, FamilySpec, Outcome
 from bayesel.fitting.cohort import Cohort, read_cohort
+from bayesel.reference.bambi_fit import BambiFit
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
+
+
+def candidate_options(force: Sequence[str], formula: str | Formula | None) -> DesignOptions:
+    parsed = formula if isinstance(formula, Formula | None) else parse_candidates(formula)
+    return DesignOptions((force,) if isinstance(force, str) else tuple(force), parsed)
+
+
+def posterior_from_bambi(
+    model: object, idata: object, force: Sequence[str], formula: str | None, groups: object
+) -> tuple[Cohort, Posterior]:
+    fit = BambiFit(model, idata)
+    y, family = fit.outcome()
+    options = candidate_options(force, formula or replace(fit.common_terms(), groups=()))
+    assert options.formula is not None
+    named = [*options.formula.columns, *[groups] * isinstance(groups, str)]
+    for name in named:
+        require_known(name, list(fit.data.columns), "from_bambi")
+    X = fit.data[list(dict.fromkeys([*fit.predictors, *named]))]
+    eta, sigma = fit.draws(family)
+    return posterior_from_draws(X, y, eta, family, sigma, options, groups)
 
 
 def posterior_from_draws(
@@ -18,10 +41,9 @@ def posterior_from_draws(
     eta: Array,
     family: FamilySpec,
     sigma: Array | None,
-    force: Sequence[str],
+    options: DesignOptions,
     groups: object,
 ) -> tuple[Cohort, Posterior]:
-    options = DesignOptions(force=(force,) if isinstance(force, str) else tuple(force))
     cohort = read_cohort(X, y, family, groups=groups, keep=options.named_columns)
     if len(cohort.families) > 1:
         raise DataError("from_draws takes one outcome.")

@@ -1,0 +1,174 @@
+"""A reference with group-level terms such as (1|site), beside its horseshoe on the common terms.
+
+As in Bambi, each term's effects are independent normals about 0 with a half-normal scale.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.columns import as_factor, label_key
+from bayesel.design import Design
+from bayesel.design.formula import Formula, name_of
+from bayesel.design.learning import terms_called
+from bayesel.design.terms import MISSING
+from bayesel.families import Family, Outcome
+from bayesel.reference import priors
+from bayesel.reference.posterior import Posterior
+from bayesel.reference.regression import Regression, _prior_data
+from bayesel.reference.sampling import Sampler, sample
+from bayesel.runtime import Array, derive_seed
+
+
+@dataclass(frozen=True)
+class Varying:
+    """One coefficient that varies by group: the intercept's, or that of a design's `column`."""
+
+    name: str
+    by: tuple[str, ...]
+    column: int | None
+
+    def groups(self, table: pd.DataFrame) -> tuple[Array, list[str]]:
+        """Each row's position among the groups in this table, and their labels."""
+        parts = []
+        for name in self.by:
+            factor = as_factor(table[name]).array
+            parts.append(np.array([*map(label_key, factor.categories), MISSING])[factor.codes])
+        distinct, codes = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
+        return codes.ravel(), [":".join(labels) for labels in distinct]
+
+    def multiplier(self, matrix: Array) -> Array:
+        return np.ones(len(matrix)) if self.column is None else matrix[:, self.column]
+
+
+@dataclass(frozen=True, eq=False)
+class GroupEffects:
+    """Draws of the scale, and of each known group's effect."""
+
+    varying: Varying
+    sigma: Array
+    effects: dict[str, Array]
+    seed: int
+
+    def of_rows(self, table: pd.DataFrame, matrix: Array) -> Array:
+        """Draws x rows. A new group's effect is drawn from the population of groups."""
+        codes, labels = self.varying.groups(table)
+        effects = np.column_stack([self._effect(label) for label in labels])
+        return effects[:, codes] * self.varying.multiplier(matrix)
+
+    def _effect(self, label: str) -> Array:
+        if label in self.effects:
+            return self.effects[label]
+        random = np.random.default_rng(derive_seed(self.seed, self.varying.name, label))
+        return self.sigma * random.standard_normal(len(self.sigma))
+
+
+@dataclass(frozen=True, eq=False)
+class Multilevel(Regression):
+    """`table` has the training rows. `model` holds the common terms alone."""
+
+    table: pd.DataFrame
+    groups: tuple[GroupEffects, ...]
+
+    def _group_eta(self, table: pd.DataFrame, matrix: Array) -> Array:
+        return np.sum([group.of_rows(table, matrix) for group in self.groups], axis=0)[..., None]
+
+    def eta_of(self, table: pd.DataFrame) -> Array:
+        return super().eta_of(table) + self._group_eta(table, self.design.standardise(table))
+
+    def posterior(self) -> Posterior:
+        common = super().posterior()
+        return replace(common, eta=common.eta + self._group_eta(self.table, self.design.matrix))
+
+    def to_arviz(self) -> Any:
+        """With Bambi's names: `1|site_sigma`, and `1|site[label]` for each group."""
+        idata, shape = super().to_arviz(), self.chains.statistics["diverging"].shape
+        for group in self.groups:
+            name, column = group.varying.name, group.varying.column
+            unit = 1 if column is None else self.design.scale[column]
+            draws = {f"{name}[{label}]": values for label, values in group.effects.items()}
+            for key, values in ({f"{name}_sigma": group.sigma} | draws).items():
+                variable = (("chain", "draw"), values.reshape(shape) / unit)
+                idata.posterior[key.replace("/", "|")] = variable
+        return idata
+
+
+def varying_of(formula: Formula, design: Design) -> list[Varying]:
+    found, encoder = [], design.encoder
+    for group in formula.groups:
+        if not group.slope:
+            found.append(Varying(group.name, group.by, None))
+            continue
+        (name,) = terms_called(name_of(group.slope), encoder.terms)
+        term, by = encoder.terms[encoder.names.index(name)], ":".join(group.by)
+        for column in encoder.positions[name][: term.crossed]:
+            found.append(Varying(f"{encoder.columns[column]}|{by}", group.by, int(column)))
+    return found
+
+
+class _Block:
+    """One varying coefficient's columns, centred and turned to be orthogonal.
+
+    Turning leaves independent normal effects as they are, and parts the contrasts that the data
+    inform from the groups' mean, which they cannot tell from the common coefficient.
+    """
+
+    def __init__(self, varying: Varying, table: pd.DataFrame, matrix: Array) -> None:
+        codes, self.labels = varying.groups(table)
+        multiplier = varying.multiplier(matrix)[:, None]
+        columns = (codes[:, None] == np.arange(len(self.labels))) * multiplier
+        self.means = columns.mean(axis=0)
+        common = np.hstack([np.ones_like(multiplier), multiplier])
+        own = columns - common @ np.linalg.lstsq(common, columns)[0]
+        squares, self.rotation = np.linalg.eigh(own.T @ own / len(own))
+        self.share = np.maximum(squares, 0)
+        self.columns = (columns - self.means) @ self.rotation
+
+
+def fit_multilevel(
+    design: Design,
+    table: pd.DataFrame,
+    varying: list[Varying],
+    family: Family,
+    outcome: Outcome,
+    prior: priors.Prior,
+    sampler: Sampler,
+    seed: int,
+) -> Multilevel:
+    from bayesel.reference.compiled import nutpie_model
+    from bayesel.reference.pymc_groups import with_groups
+    from bayesel.reference.pymc_likelihoods import OBSERVATIONS
+
+    likelihood, scaling = family.pointwise(outcome), priors.prior_scaling(design)
+    y_scale = likelihood.unit**0.5
+    matrix = design.matrix * scaling if len(scaling) else np.zeros((len(outcome), 1))
+    standard = family.pointwise(replace(outcome, y=outcome.y / y_scale)).on(matrix)
+    observation = OBSERVATIONS[type(standard)]
+    blocks = [_Block(one, table, design.matrix) for one in varying]
+    sizes = [len(block.labels) for block in blocks]
+    shares = np.concatenate([block.share for block in blocks])
+    values = _prior_data(design, standard, prior) | observation.data(standard)
+    values |= {
+        "columns": np.hstack([matrix, *(block.columns for block in blocks)]).T,
+        "group_scales": np.ones(len(blocks)),
+        "group_members": np.eye(len(blocks)).repeat(sizes, axis=1),
+        "group_evidence": shares * priors.unit_information(standard) / 2,
+    }
+    chains = sample(nutpie_model(values, with_groups(observation), prior.shrinks), sampler, seed)
+
+    draws = sampler.chains * sampler.draws
+    recorded = chains.variables["base"].reshape(draws, -1) * y_scale
+    ends = np.cumsum([recorded.shape[1] - len(blocks) - sum(sizes), len(blocks), *sizes[:-1]])
+    base, sigmas, *turned = np.split(recorded, ends, axis=1)
+    groups = []
+    for one, block, sigma, own in zip(varying, blocks, sigmas.T, turned, strict=True):
+        effects = own @ block.rotation.T
+        base = base - (effects @ block.means)[:, None] @ family.shift.T
+        groups.append(
+            GroupEffects(one, sigma, dict(zip(block.labels, effects.T, strict=True)), seed)
+        )
+    slopes = chains.variables["slopes"].reshape(draws, -1, 1)[:, : len(scaling)]
+    slopes = slopes * scaling[:, None] * y_scale
+    return Multilevel(design, likelihood, base, slopes, chains, table, tuple(groups))

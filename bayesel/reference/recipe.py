@@ -1,0 +1,82 @@
+"""All that defines a built-in reference model, so that it can be fitted again to any rows."""
+
+from dataclasses import dataclass, replace
+
+from bayesel.design import Design, DesignOptions, imputed_designs, learn_design
+from bayesel.design.learning import terms_called
+from bayesel.errors import DataError
+from bayesel.fitting.cohort import Cohort
+from bayesel.reference.multilevel import fit_multilevel, varying_of
+from bayesel.reference.posterior import Posterior
+from bayesel.reference.priors import Prior
+from bayesel.reference.regression import Regression, fit_regression
+from bayesel.reference.sampling import Sampler
+from bayesel.runtime import derive_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """For each imputation, the candidates' design and every outcome's regression."""
+
+    designs: list[Design]
+    regressions: dict[str, list[Regression]]
+
+    def posteriors(self) -> dict[str, list[Posterior]]:
+        return {
+            name: [
+                replace(f.posterior(), design=d) for f, d in zip(fits, self.designs, strict=True)
+            ]
+            for name, fits in self.regressions.items()
+        }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    options: DesignOptions
+    prior: Prior
+    sampler: Sampler
+    imputations: int
+    seed: int = 0
+
+    def own_design(self, cohort: Cohort, candidates: Design) -> Design:
+        """The reference's common terms: the candidates, unless it has a formula of its own."""
+        formula = self.options.reference
+        if formula is None:
+            return candidates
+        for family in cohort.families.values():
+            if formula.groups and family.width > 1:
+                raise DataError(f"reference: a {family.name} model has no group-level terms.")
+        options = DesignOptions(formula=formula, chained=self.options.chained)
+        design = learn_design(cohort.table, options, cohort.schema)
+        forced = [t for name in candidates.forced for t in terms_called(name, design.encoder.terms)]
+        return replace(design, forced=tuple(design.completed(forced)))
+
+    def fit(self, cohort: Cohort, candidates: Design) -> Fitted:
+        def completed(design: Design) -> list[Design]:
+            seed = derive_seed(self.seed, "imputations")
+            return imputed_designs(design, cohort.table, self.imputations, seed)
+
+        designs = own = completed(candidates)
+        if self.options.reference is not None:
+            own = completed(self.own_design(cohort, candidates))
+        count = max(len(designs), len(own))
+        regressions = {}
+        for index, name in enumerate(cohort.families):
+            seeds = [
+                derive_seed(self.seed, index, *[draw] * (draw > 0)) for draw in range(len(own))
+            ]
+            fits = [self._regression(cohort, name, *pair) for pair in zip(own, seeds, strict=True)]
+            regressions[name] = fits * (count // len(fits))
+        return Fitted(designs * (count // len(designs)), regressions)
+
+    def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
+        """The terms, the imputations and the posterior, all learned from these rows alone."""
+        design = learn_design(cohort.table, self.options, cohort.schema)
+        recipe = replace(self, seed=derive_seed(self.seed, "fold", fold))
+        return recipe.fit(cohort, design).posteriors()
+
+    def _regression(self, cohort: Cohort, name: str, design: Design, seed: int) -> Regression:
+        settings = (cohort.families[name], cohort.outcomes[name], self.prior, self.sampler, seed)
+        if self.options.reference and (varying := varying_of(self.options.reference, design)):
+            return fit_multilevel(design, cohort.table, varying, *settings)
+        return fit_regression(design, *settings)
