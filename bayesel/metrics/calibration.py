@@ -1,42 +1,122 @@
-"""Whether predictions are too extreme (slope) or too high or low overall (intercept)."""
+"""Whether predictions are too extreme (slope) or too high or low overall (intercept).
 
-from dataclasses import replace
+A slope has no value when the predictions are constant, or separate the outcome perfectly.
+"""
 
 import numpy as np
+from numba import njit
+from scipy.optimize import brentq
 
-from bayesel.families import Family, Outcome
+from bayesel.families import Family, Outcome, Poisson
+from bayesel.families.binomial import clipped_logit
 from bayesel.fitting.newton import maximise
-from bayesel.fitting.prediction import Prediction
+from bayesel.metrics.risks import SMALLEST_RISK, ratio
+from bayesel.metrics.scored import Scored
+from bayesel.runtime import Array
 
 
-def calibration_slope(family: Family, outcome: Outcome, prediction: Prediction) -> float:
-    """The coefficient of the linear predictor when the outcome is regressed on it.
+def calibration_slope(scored: Scored) -> float:
+    """The coefficient of the linear predictor when the outcome is regressed on it."""
+    family, outcome, prediction = scored.family, scored.outcome, scored.prediction
+    if family.kind == "binary":
+        risks = scored.risks
+        return _recalibrate(risks.risk, risks.cases, risks.controls, True)
+    if family.kind == "survival":
+        return _slope(family, outcome, prediction.index)
+    if family.kind == "ordinal":
+        above = 1 - prediction.mean.cumsum(axis=1)[:, :-1]
+        return _slope(family, outcome, clipped_logit(above).mean(axis=1))
+    # Poisson's equations suit any count, and have no dispersion that could fail to converge.
+    family = Poisson() if family.kind == "count" else family
+    # With the offset inside the predictor, a model of no terms would seem to have a slope.
+    return _slope(family, outcome, family.link(prediction.mean) - outcome.offset)
 
-    It has no value when the predictions are constant, or separate the outcome perfectly.
-    """
-    if family.has_likelihood_per_row:
-        # With the offset inside the predictor, a model of no terms would seem to have a slope.
-        linear = family.link(prediction.mean) - outcome.offset
-    else:
-        linear = prediction.index
+
+def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
     spread = linear.std()
     if spread <= 1e-9 * np.abs(linear).max() or not all(family.class_counts(outcome).values()):
         return np.nan
     likelihood = family.likelihood(outcome).on(((linear - linear.mean()) / spread)[:, None])
     start = likelihood.start()
     fit = maximise(likelihood, start, tolerance=1e-13)
-    curvature = likelihood.information(np.vstack([start, fit.theta]))
-    if not np.linalg.det(curvature[1]) > 1e-9 * np.linalg.det(curvature[0]):
+    before, after = likelihood.information(np.vstack([start, fit.theta]))
+    if not fit.converged[0] or not np.linalg.det(after) > 1e-9 * np.linalg.det(before) > 0:
         return np.nan
     return float(fit.theta[0, -1] / spread)
 
 
-def calibration_intercept(family: Family, outcome: Outcome, prediction: Prediction) -> float:
+def calibration_intercept(scored: Scored) -> float:
     """The shift on the link scale that would make the predictions right on average."""
-    if not all(family.class_counts(outcome).values()):
+    family, outcome, mean = scored.family, scored.outcome, scored.prediction.mean
+    if family.kind == "binary":
+        return _recalibrate(mean, scored.risks.cases, scored.risks.controls, False)
+    if family.kind == "continuous":
+        return float(np.average(outcome.y - mean, weights=outcome.weights))
+    if family.kind == "count":
+        return float(np.log(observed_expected(scored) or np.nan))
+    observed, linear = scored.risks.observed, family.link(mean)
+    if not 0 < observed < 1:
         return np.nan
-    linear = family.link(prediction.mean)
-    likelihood = family.likelihood(replace(outcome, offset=linear)).on(np.empty((len(linear), 0)))
-    start = likelihood.start()
-    start[0, 0] = 0
-    return float(maximise(likelihood, start, tolerance=1e-13).theta[0, 0])
+
+    def excess(shift: float) -> float:
+        return np.average(family.inverse_link(linear + shift), weights=outcome.weights) - observed
+
+    target = float(family.link(np.array(observed)))
+    return brentq(excess, target - linear.max() - 1, target - linear.min() + 1)
+
+
+def observed_expected(scored: Scored) -> float:
+    """What happened over what was predicted. For survival, the Aalen-Johansen risk happened."""
+    outcome = scored.outcome
+    weights = outcome.weights * outcome.trials
+    if scored.family.kind == "survival":
+        return ratio(scored.risks.observed * weights.sum(), weights @ scored.prediction.mean)
+    return ratio(weights @ outcome.y, weights @ scored.prediction.mean)
+
+
+@njit(cache=True, error_model="numpy")
+def _recalibrate(risk, cases, controls, with_slope):  # type: ignore[no-untyped-def]
+    """Logistic regression on the logit: its slope, or else its intercept with the slope at 1.
+
+    A bootstrap needs six of these for each fit, and the batch solver's overhead on one of them
+    is as much as the fit itself costs.
+    """
+    if not (cases.any() and controls.any()):
+        return np.nan
+    risk = np.minimum(np.maximum(risk, SMALLEST_RISK), 1 - SMALLEST_RISK)
+    x, weights = np.log(risk / (1 - risk)), cases + controls
+    x_case, x_control = x[cases > 0], x[controls > 0]
+    overlap = min(x_case.max() - x_control.min(), x_control.max() - x_case.min())
+    if with_slope and overlap <= 1e-9:
+        return np.nan
+    centre = (weights * x).sum() / weights.sum()
+    x -= centre
+    tame = np.abs(x).max() < 10
+    a = centre if tame else np.log(cases.sum() / controls.sum())
+    b = 1.0 if tame or not with_slope else 0.0
+    best, step_a, step_b = -np.inf, 0.0, 0.0
+    for _ in range(500):
+        value = score_a = score_b = aa = ab = bb = 0.0
+        for row in range(len(x)):
+            linear = a + b * x[row]
+            odds = np.exp(-abs(linear))
+            likelier = 1 / (1 + odds)
+            value += cases[row] * linear + weights[row] * (np.log(likelier) - max(linear, 0))
+            residual = cases[row] - weights[row] * (likelier if linear > 0 else odds * likelier)
+            variance = weights[row] * odds * likelier**2
+            score_a, score_b = score_a + residual, score_b + residual * x[row]
+            aa, ab, bb = aa + variance, ab + variance * x[row], bb + variance * x[row] ** 2
+        if value < best - 1e-12 * abs(best):
+            step_a, step_b = step_a / 2, step_b / 2
+            a, b = a - step_a, b - step_b
+            continue
+        best = value
+        step_b = (score_b - ab / aa * score_a) / (bb - ab**2 / aa) if with_slope else 0.0
+        step_a = (score_a - ab * step_b) / aa
+        if abs(step_a) + abs(step_b) < 1e-6 * (1 + abs(b)):
+            return b + step_b if with_slope else a + step_a - centre
+        # Where the risks are near 0 or 1 there is no curvature, and Newton's step is far too long.
+        shrink = max(1.0, abs(step_a) / (5 + abs(a)), abs(step_b) / (1 + abs(b)))
+        step_a, step_b = step_a / shrink, step_b / shrink
+        a, b = a + step_a, b + step_b
+    return np.nan

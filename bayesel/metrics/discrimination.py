@@ -1,24 +1,39 @@
 """How well predictions put rows in order."""
 
+from itertools import permutations
+
 import numpy as np
 from numba import njit
 
 from bayesel.families import Outcome
 from bayesel.fitting.prediction import Prediction
+from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 
 
 def weighted_auc(score: Array, cases: Array, controls: Array) -> float:
     """The chance that a case outscores a control, ties counting half, from each row's weights."""
-    position = np.unique(score, return_inverse=True)[1]
-    case_at, control_at = np.bincount(position, cases), np.bincount(position, controls)
-    pairs = case_at.sum() * control_at.sum()
-    return float(case_at @ (control_at.cumsum() - control_at / 2) / pairs) if pairs else np.nan
+    return Risks(score, cases, controls).auc()
 
 
 def auc(outcome: Outcome, prediction: Prediction) -> float:
-    weights = outcome.weights * outcome.trials
-    return weighted_auc(prediction.mean, weights * outcome.y, weights * (1 - outcome.y))
+    return Risks.binary(outcome, prediction.mean).auc()
+
+
+def multiclass_auc(outcome: Outcome, prediction: Prediction) -> float:
+    """Hand and Till's mean over the pairs of categories that occur."""
+    held = {int(k): outcome.weights * (outcome.y == k) for k in np.unique(outcome.y)}
+    areas = [
+        weighted_auc(prediction.mean[:, one], held[one], held[other])
+        for one, other in permutations(held, 2)
+    ]
+    return float(np.mean(areas)) if areas else np.nan
+
+
+def ordinal_c_index(outcome: Outcome, prediction: Prediction) -> float:
+    """Of the pairs in different categories, the share that the expected category puts in order."""
+    expected = (prediction.mean * np.arange(prediction.mean.shape[1])).sum(axis=1)
+    return _harrell(-outcome.y, outcome.y > outcome.y.min(), expected, outcome.weights)
 
 
 @njit(cache=True)
@@ -49,7 +64,11 @@ def _concordance(time, died, rank, weights):  # type: ignore[no-untyped-def]
 
 def c_index(outcome: Outcome, prediction: Prediction) -> float:
     """Harrell's C. A row with a competing event outlives every event, as in Wolbers' version."""
-    time, died = np.where(outcome.y == 2, np.inf, outcome.time), outcome.y == 1
+    time = np.where(outcome.y == 2, np.inf, outcome.time)
+    return _harrell(time, outcome.y == 1, prediction.index, outcome.weights)
+
+
+def _harrell(time: Array, died: Array, score: Array, weights: Array) -> float:
     order = np.lexsort((died, -time))
-    rank = np.unique(prediction.index, return_inverse=True)[1]
-    return float(_concordance(time[order], died[order], rank[order], outcome.weights[order]))
+    rank = np.unique(score, return_inverse=True)[1]
+    return float(_concordance(time[order], died[order], rank[order], weights[order]))

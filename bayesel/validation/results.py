@@ -1,25 +1,130 @@
-"""What a comparison found."""
+"""What a comparison found, as plain tables that a report can be built from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
+from bayesel.errors import require_known
 from bayesel.methods.predictor import Predictor
 
 KEYS = ["scheme", "method", "outcome", "metric"]
+AVERAGE = "average"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """`scores` has a row per scheme, split, method, outcome and metric."""
+    """Everything but `models` is plain data, and none of it is a patient's row.
+
+    Schemes are `cv`, `cv_external`, `external`, `optimism` and `sites`; with several external
+    cohorts they are `external[name]` and `cv_external[name]`. With several outcomes, the outcome
+    "average" holds their mean. A table that does not apply is empty, but has its columns.
+
+    Attributes
+    ----------
+    scores : scheme, split, method, outcome, metric, value. Every fit that succeeded, NaN where
+        the metric is undefined. For `optimism` the value is apparent - (developed - validated).
+    estimates : What `summary()` returns.
+    pairs : What `differences()` returns, for every choice of baseline.
+    optimism : method, outcome, metric, part, estimate, lower, upper, interval, splits, undefined.
+        The parts are apparent, developed, validated, optimism, corrected, out_of_bag, 632_plus.
+    roc : scheme, method, outcome, category, specificity, sensitivity. Like the next two it is of
+        held-out rows (out-of-bag ones for `optimism`). `category` is "" unless the outcome is
+        ordinal or nominal, when each category is set against the rest.
+    calibration : scheme, method, outcome, category, predicted, observed, lower, upper, and the
+        `share` of predictions nearest each point.
+    decision : scheme, method, outcome, category, threshold, net_benefit, treat_all.
+    selection : scheme, method, term, frequency (a share of the splits), final (whether the final
+        model keeps the term).
+    importance : scheme, method, outcome, term, metric, estimate, lower, upper, interval, splits,
+        undefined. How much worse the metric gets when the term is shuffled in held-out rows.
+    instability : method, outcome, category, bin ("1", "2", ... by the final model's prediction,
+        then "all"), rows, predicted, lower, upper (of the bootstrap models' predictions), mape
+        (their mean absolute difference from it), reclassified (the share across the threshold).
+    failures : scheme, split, method, reason. The fit to all rows is scheme and split "final".
+    fit_notes : scheme, method, note, splits (how many fits made that note).
+    cohorts : cohort ("development", or an external scheme's name), outcome, rows, groups, events,
+        competing, missing_outcomes. A count that does not apply is NaN.
+    outcomes : outcome, description, family, kind, headline (its main metric), horizon.
+    metrics : metric, label, best ("high", "low", or the ideal value as text).
+    methods : For each method: `class`, `parameters`, `terms` (its candidates), `selected` (None
+        without a final model) and `failed` (the reason for each scheme that it is left out of).
+    details : For each final model: its `summary`, and under its own name each fitted attribute
+        that is a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
+        `diagnostics_`, ...). A projection's `path_` is a dict of `Path`'s fields, with `table`
+        and `sizes`.
+    schemes : For each scheme: `kind` (its name without a cohort's), `description`, `settings`,
+        `splits`, and `shared` (the splits on which all the compared methods were fitted).
+    settings : seed, level, threshold, baseline, horizons, importance, grouped, weighted.
+    versions : Of Python, bayesel and the libraries that the numbers depend on.
+    notes : What a reader should know of the whole run.
+    models : Each method fitted to all the rows, unless that fit failed.
+    """
 
     scores: pd.DataFrame
+    estimates: pd.DataFrame
+    pairs: pd.DataFrame
+    optimism: pd.DataFrame
+    roc: pd.DataFrame
+    calibration: pd.DataFrame
+    decision: pd.DataFrame
+    selection: pd.DataFrame
+    importance: pd.DataFrame
+    instability: pd.DataFrame
     failures: pd.DataFrame
+    fit_notes: pd.DataFrame
+    cohorts: pd.DataFrame
+    outcomes: pd.DataFrame
+    metrics: pd.DataFrame
+    methods: dict[str, dict[str, Any]]
+    details: dict[str, dict[str, Any]]
+    schemes: dict[str, dict[str, Any]]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    notes: list[str]
     models: Mapping[str, Predictor]
-    seed: int
+
+    @property
+    def seed(self) -> int:
+        """The `random_state` that repeats this run."""
+        return self.settings["seed"]
 
     def summary(self) -> pd.DataFrame:
+        """A row per scheme, method, outcome and metric, on the splits that the methods share.
+
+        `estimate`, `lower` and `upper` come with `interval`, which says what the limits are. One
+        that begins with "spread" is no confidence interval. `splits` counts the splits, and
+        `undefined` those among them in which the metric has no value. `note` marks a figure that
+        is known to be optimistic. For `optimism` the estimate is the corrected figure.
+        """
+        return self.estimates.copy()
+
+    def differences(self, baseline: str | None = None) -> pd.DataFrame:
+        """Each method minus the baseline, paired by split or by external row.
+
+        The columns are those of `summary()`, with `baseline` and `p_value` (NaN where the scheme
+        gives no test). The baseline defaults to `compare`'s.
+        """
+        baseline = self.settings["baseline"] if baseline is None else baseline
+        require_known(baseline, list(self.methods), "baseline")
+        return self.pairs[self.pairs["baseline"] == baseline].reset_index(drop=True)
+
+    def spread(self) -> pd.DataFrame:
+        """The quartiles and range of each score over the splits. They are no confidence limits."""
         values = self.scores.groupby(KEYS, sort=False)["value"]
-        limits = {"lower": values.quantile(0.025), "upper": values.quantile(0.975)}
-        return pd.DataFrame({"estimate": values.mean(), **limits}).reset_index()
+        shares = {"least": 0, "first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
+        quantiles = {name: values.quantile(share) for name, share in (shares | {"most": 1}).items()}
+        return pd.DataFrame(quantiles).reset_index()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table that has rows, by name, with `summary` and `differences` first."""
+        found = {"summary": self.summary(), "differences": self.differences()}
+        for name, value in vars(self).items():
+            if isinstance(value, pd.DataFrame) and name not in ("estimates", "pairs"):
+                found[name] = value
+        return {name: table for name, table in found.items() if len(table)}
+
+    def __repr__(self) -> str:
+        schemes = ", ".join(self.schemes) or "no validation"
+        return f"<Results of {', '.join(self.methods)}: {schemes}; see summary()>"

@@ -1,76 +1,197 @@
-"""One split's work: fit every method on its training rows, and score it on the others."""
+"""Fitting and scoring every method in one split. No split depends on another."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 
-from sklearn.base import clone
+import numpy as np
+from joblib import Parallel, delayed
 
-from bayesel.design import schema_of
-from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import bootstrap_counts
+from bayesel.fitting.prediction import Prediction
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
-from bayesel.metrics import metrics_for
-from bayesel.runtime import derive_seed, one_thread
-from bayesel.validation.schemes import FINAL, Split
+from bayesel.metrics import Scored, metrics_for
+from bayesel.runtime import Array, derive_seed, one_thread
+from bayesel.validation.importance import permutation_importance
+from bayesel.validation.records import Fit, SplitResult
+from bayesel.validation.schemes import FINAL, Optimism, RepeatedCV, Split
+from bayesel.validation.study import Study, counts_patients
+
+EXTERNAL_SHUFFLES = 10
+NO_INFORMATION_SHUFFLES = 50
+# What a fit to unlucky rows can raise, here or in scikit-learn. Anything else is a bug.
+FAILURES = (ValueError, ArithmeticError, RuntimeError)
+
+Finished = tuple[SplitResult, dict[str, Method]]
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """All that a worker needs, so that no shared disk is assumed."""
-
-    methods: Mapping[str, Method]
-    cohort: Cohort
-    external: Cohort | None
-    horizons: Mapping[str, float]
-    seed: int
+def run_splits(study: Study, splits: Sequence[Split], n_jobs: int | None) -> Iterator[Finished]:
+    """Each split's result as it finishes, on whichever backend joblib is set to use."""
+    parallel = Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None)
+    return parallel(delayed(run_split)(study, split) for split in splits)
 
 
-@dataclass
-class SplitResult:
-    """`scores` has rows of scheme, split, method, outcome, metric and value."""
-
-    name: str
-    scores: list[tuple[str, str, str, str, str, float]] = field(default_factory=list)
-    selected: dict[str, list[str]] = field(default_factory=dict)
-    notes: dict[str, list[str]] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
-    fitted: dict[str, Method] = field(default_factory=dict)
-
-
-def run_split(study: Study, split: Split) -> SplitResult:
-    cohort, result = study.cohort, SplitResult(split.name)
-    train = replace(cohort.take(split.train), schema=schema_of(cohort.table))
-    tests = {scheme: cohort.take(rows) for scheme, rows in split.tests.items()}
-    if study.external is not None and split.external:
-        tests[split.external] = study.external
-    workspace = Workspace(derive_seed(study.seed, split.name), brief=split.name != FINAL)
+def run_split(study: Study, split: Split) -> Finished:
+    """The split's result and, for the final split only, the fitted methods."""
+    is_final = split.scheme == FINAL
+    train = study.cohort.take(split.train)
+    if is_final and not unexpected_gaps(study):
+        # Like a model fitted directly, it then refuses any value that it was not trained on.
+        train = replace(train, schema=None)
+    workspace = Workspace(derive_seed(study.seed, split.name), brief=not is_final)
+    fits, fitted = {}, {}
     for name, template in study.methods.items():
         try:
             train.check()
-            method = clone(template).fit_cohort(train, workspace)
-        except DataError as error:
-            result.failures[name] = str(error)
-            continue
-        result.selected[name], result.notes[name] = method.selected_, method.notes_
-        if split.name == FINAL:
-            result.fitted[name] = method
-        with one_thread():
-            for scheme, test in tests.items():
-                for outcome, metric, value in _scores(method, test, study.horizons):
-                    result.scores.append((scheme, split.name, name, outcome, metric, value))
-    return result
+            method = copy(template).fit_cohort(study.seen_by(name, train), workspace)
+            fit = Fit(selected=list(method.selected_), notes=list(method.notes_))
+            with one_thread():
+                _Examination(study, split, method, fit).run()
+        except FAILURES as error:
+            fits[name] = Fit(failure=str(error) or type(error).__name__)
+        else:
+            fits[name], fitted[name] = fit, method
+    return SplitResult(split.name, fits), fitted if is_final else {}
 
 
-def _scores(
-    method: Method, test: Cohort, horizons: Mapping[str, float]
-) -> list[tuple[str, str, float]]:
-    scores = []
-    for name, family in test.families.items():
-        model, outcome = method.models_[name], test.outcomes[name]
-        prediction = model.assess(test.table, outcome, horizons.get(name))
-        scores += [
-            (name, m.name, m.measure(family, outcome, prediction)) for m in metrics_for(family)
-        ]
-        scores.append((name, "terms", len(model.encoder.terms)))
-    return scores
+def unexpected_gaps(study: Study) -> list[tuple[str, str, int]]:
+    """The external cohort, factor and count, wherever only that cohort has missing values."""
+    factors = study.cohort.table.select_dtypes("category")
+    return [
+        (scheme, name, int(cohort.table[name].isna().sum()))
+        for scheme, cohort in study.externals.items()
+        for name in factors.columns[factors.notna().all()]
+        if name in cohort.table.columns and cohort.table[name].hasnans
+    ]
+
+
+@dataclass(frozen=True)
+class _Examination:
+    """Fills in `fit` with what the split's scheme wants to know of a fitted method."""
+
+    study: Study
+    split: Split
+    method: Method
+    fit: Fit
+
+    def run(self) -> None:
+        if self.split.scheme == FINAL:
+            self._final()
+        elif self.split.scheme == Optimism.kind:
+            self._bootstrap()
+        else:
+            self._held_out(self.split.scheme, self.study.cohort.take(self.split.test), 1)
+        if self.split.scheme == RepeatedCV.kind:
+            for scheme, cohort in self.study.externals.items():
+                self.fit.scores[f"cv_{scheme}"] = self._scores(self._predict(cohort))
+
+    def _final(self) -> None:
+        for scheme, cohort in self.study.externals.items():
+            scored = self._held_out(scheme, cohort, EXTERNAL_SHUFFLES)
+            draws = _redrawn(scored, cohort, self.study.resamples[scheme], self.study.seed)
+            self.fit.resampled[scheme] = np.array([self._scores(drawn) for drawn in draws])
+        if self.study.bootstrapped:
+            scored = self._predict(self.study.cohort)
+            self._keep_predictions(Optimism.kind, scored)
+            self.fit.scores["apparent"] = self._scores(scored)
+            self.fit.scores["no_information"] = self._no_information(scored)
+
+    def _bootstrap(self) -> None:
+        scored, split = self._predict(self.study.cohort), self.split
+        self._keep_predictions(split.scheme, scored)
+        out_of_bag = _taken(scored, split.test)
+        self.fit.scores["developed"] = self._scores(_taken(scored, split.train))
+        self.fit.scores["validated"] = self._scores(scored)
+        if not split.test.size:
+            self.fit.scores["out_of_bag"] = self.fit.scores["validated"] * np.nan
+            return
+        self.fit.scores["out_of_bag"] = self._scores(out_of_bag)
+        if split.shuffled:
+            self._shuffle(split.scheme, self.study.cohort.take(split.test), out_of_bag, 1)
+
+    def _held_out(self, scheme: str, cohort: Cohort, shuffles: int) -> dict[str, Scored]:
+        scored = self._predict(cohort)
+        self.fit.scores[scheme] = self._scores(scored)
+        self._keep_predictions(scheme, scored)
+        if self.split.shuffled:
+            self._shuffle(scheme, cohort, scored, shuffles)
+        return scored
+
+    def _predict(self, cohort: Cohort) -> dict[str, Scored]:
+        scored = {}
+        for name, outcome in cohort.outcomes.items():
+            model = self.method.models_[name]
+            prediction = model.assess(cohort.table, outcome, self.study.horizons.get(name))
+            if not np.isfinite(prediction.mean).all():
+                raise ValueError(f"Some predictions of {name!r} are not finite numbers.")
+            scored[name] = Scored(cohort.families[name], outcome, prediction, self.study.threshold)
+        return scored
+
+    def _scores(self, scored: Mapping[str, Scored]) -> Array:
+        values = []
+        for name, one in scored.items():
+            values += [metric.of(one) for metric in metrics_for(one.family)]
+            values.append(len(self.method.models_[name].encoder.terms))
+        for places in self.study.averaged.values():
+            values.append(sum(values[place] for place in places) / len(places))
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def _keep_predictions(self, scheme: str, scored: Mapping[str, Scored]) -> None:
+        self.fit.predictions[scheme] = {name: one.prediction.mean for name, one in scored.items()}
+
+    def _shuffle(
+        self, scheme: str, cohort: Cohort, scored: Mapping[str, Scored], shuffles: int
+    ) -> None:
+        if self.study.importance:
+            seed = derive_seed(self.study.seed, self.split.name, "importance")
+            self.fit.importance[scheme] = {
+                name: permutation_importance(model, cohort.table, scored[name], shuffles, seed)
+                for name, model in self.method.models_.items()
+            }
+
+    def _no_information(self, scored: Mapping[str, Scored]) -> Array:
+        """The scores when each row is given another's prediction, which .632+ needs."""
+        random = np.random.default_rng(derive_seed(self.study.seed, "no information"))
+        weights = next(iter(scored.values())).outcome.weights
+        shuffled = []
+        for _ in range(NO_INFORMATION_SHUFFLES):
+            rows = random.permutation(len(weights))
+            if np.ptp(weights):
+                rows = random.choice(len(weights), len(weights), p=weights / weights.sum())
+            shuffled.append(self._scores({n: _given(one, rows) for n, one in scored.items()}))
+        chance = [metric.chance for _, metric in self.study.columns]
+        return np.where([c is None for c in chance], np.mean(shuffled, 0), np.array(chance, float))
+
+
+def _given(scored: Scored, rows: Array) -> Scored:
+    """With the predictions of other rows. Their densities do not carry over."""
+    own = scored.prediction
+    return replace(scored, prediction=Prediction(own.mean[rows], own.index[rows], None, own.time))
+
+
+def _taken(scored: Mapping[str, Scored], rows: Array) -> dict[str, Scored]:
+    return {name: one.take(rows) for name, one in scored.items()}
+
+
+def _redrawn(
+    scored: Mapping[str, Scored], cohort: Cohort, resamples: int, seed: int
+) -> Iterator[dict[str, Scored]]:
+    """Bootstrap samples of an external cohort's patients, the same for every method."""
+    seed, rows = derive_seed(seed, "external"), np.arange(len(cohort))
+    if counts_patients(cohort):
+        weights = next(iter(cohort.outcomes.values())).weights
+        random = np.random.default_rng(seed)
+        drawn = random.multinomial(int(weights.sum()), weights / weights.sum(), resamples)
+        scored = {
+            name: replace(one, outcome=replace(one.outcome, weights=np.ones(len(rows))))
+            for name, one in scored.items()
+        }
+    else:
+        drawn = bootstrap_counts(cohort, resamples, seed)
+    for counts in drawn:
+        yield {
+            name: replace(one, outcome=one.outcome.weighted(counts)).take(rows[counts > 0])
+            for name, one in scored.items()
+        }

@@ -1,0 +1,67 @@
+"""ROC, decision and calibration curves, on grids that can be averaged and hold no patient."""
+
+import numpy as np
+from scipy.stats import norm
+
+from bayesel.metrics.risks import Risks
+from bayesel.runtime import Array
+
+FALSE_POSITIVE_RATES = np.arange(101) / 100
+THRESHOLDS = np.arange(1, 100) / 100
+CALIBRATION_POINTS = 30
+SPAN = 0.75
+
+
+def roc_curve(risks: Risks) -> Array:
+    """The best sensitivity at each of `FALSE_POSITIVE_RATES`. Tied risks make a slanting line."""
+    _, cases, controls = risks.ordered
+    if not (cases[-1] and controls[-1]):
+        return FALSE_POSITIVE_RATES * np.nan
+    return np.interp(FALSE_POSITIVE_RATES + 1e-14, controls / controls[-1], cases / cases[-1])
+
+
+def net_benefit(risks: Risks) -> Array:
+    """2 x `THRESHOLDS`: of treating those whose risk reaches the threshold, and of treating all."""
+    odds, total = THRESHOLDS / (1 - THRESHOLDS), sum(risks.totals) or np.nan
+    choices = (risks.positives(THRESHOLDS), risks.totals)
+    return np.array([(true - odds * false) / total for true, false in choices])
+
+
+def calibration_curve(
+    predicted: Array, observed: Array, weights: Array, groups: Array, level: float
+) -> dict[str, Array]:
+    """A local linear smooth with tricube weights, over the central 98% of the predictions.
+
+    The pointwise limits treat the rows of a group, such as one patient's predictions in several
+    repeats, as one observation.
+    """
+    shares = (np.arange(50) + 0.5) / 50
+    quantiles = np.quantile(predicted, shares, weights=weights, method="inverted_cdf")
+    least, most = quantiles[0], quantiles[-1]
+    varies = most - least > 1e-9 * abs(most)
+    grid = np.linspace(least, most, CALIBRATION_POINTS if varies else 1)
+    smooth, error = np.empty((2, len(grid)))
+    for index, point in enumerate(grid):
+        distances = np.abs(quantiles - point)
+        width = max(1.001 * np.quantile(distances, SPAN), (most - least) / 10) if varies else np.inf
+        gaps = (predicted - point) / width
+        kernel = np.maximum(1 - np.abs(gaps) * gaps * gaps, 0)
+        kernel *= kernel * kernel * weights
+        kernel /= kernel.sum()
+        centre = kernel @ gaps
+        gaps -= centre
+        spread = kernel @ gaps**2
+        tilt = gaps / spread if spread > 1e-12 else 0 * gaps
+        leverage = kernel * (1 - centre * tilt)
+        smooth[index] = leverage @ observed
+        residuals = observed - kernel @ observed - (kernel * tilt) @ observed * gaps
+        error[index] = np.linalg.norm(np.bincount(groups, leverage * residuals))
+    margin = norm.ppf((1 + level) / 2) * error
+    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, predicted)
+    return {
+        "predicted": grid,
+        "observed": smooth,
+        "lower": smooth - margin,
+        "upper": smooth + margin,
+        "share": np.bincount(nearest, weights, len(grid)) / weights.sum(),
+    }

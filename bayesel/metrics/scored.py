@@ -1,0 +1,50 @@
+"""An outcome with its prediction, and the work that several metrics share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bayesel.families import Family, Outcome
+from bayesel.fitting.prediction import Prediction
+from bayesel.metrics.risks import Risks
+from bayesel.runtime import Array
+
+THRESHOLD = 0.5
+WITH_RISK = ("binary", "survival")
+WITH_MEAN = ("continuous", "count")
+WITH_CATEGORIES = ("ordinal", "nominal")
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A risk of `threshold` or more counts as a positive."""
+
+    family: Family
+    outcome: Outcome
+    prediction: Prediction
+    threshold: float = THRESHOLD
+
+    def take(self, rows: Array) -> "Scored":
+        outcome, prediction = self.outcome.take(rows), self.prediction.take(rows)
+        return Scored(self.family, outcome, prediction, self.threshold)
+
+    @cached_property
+    def risks(self) -> Risks:
+        if self.family.kind != "survival":
+            return Risks.binary(self.outcome, self.prediction.mean)
+        assert self.prediction.time is not None
+        return Risks.by_horizon(self.outcome, self.prediction.mean, self.prediction.time)
+
+    def events(self) -> dict[str, Risks]:
+        """Each category against the rest, or under "" the one event. A number has none."""
+        if self.family.kind not in WITH_CATEGORIES:
+            return {"": self.risks} if self.family.kind in WITH_RISK else {}
+        outcome, mean = self.outcome, self.prediction.mean
+        return {
+            name: Risks.binary(replace(outcome, y=1.0 * (outcome.y == index)), mean[:, index])
+            for index, name in enumerate(category_names(self.family))
+        }
+
+
+def category_names(family: Family) -> list[str]:
+    """A name for each column of a prediction."""
+    return list(map(str, family.labels)) if family.kind in WITH_CATEGORIES else [""]  # type: ignore[attr-defined]

@@ -1,0 +1,187 @@
+"""Reading and checking what `compare` is given, so that bad input stops before any fit."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from math import floor, log10
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from bayesel.data.columns import as_table, clean_outcomes, predictor_table
+from bayesel.design import DesignOptions, schema_of
+from bayesel.design.encoder import select_columns
+from bayesel.errors import DataError, listed, require_known, require_share
+from bayesel.families import FamilySpec, resolve_families
+from bayesel.families.survival import check_horizon, follow_up
+from bayesel.fitting.cohort import Cohort, _per_row, outcome_table, read_cohort
+from bayesel.methods.base import Method
+from bayesel.methods.learner import Learner
+from bayesel.methods.registry import method as named_method
+from bayesel.metrics.scored import THRESHOLD, WITH_CATEGORIES, WITH_RISK
+from bayesel.validation.results import AVERAGE
+from bayesel.validation.schemes import External, Sites
+
+
+def read_methods(methods: object) -> dict[str, Method]:
+    """Unfitted copies, by name. The user's own objects are never touched."""
+    if isinstance(methods, Mapping):
+        pairs = [(str(name), method) for name, method in methods.items()]
+    else:
+        given = methods if isinstance(methods, list | tuple) else [methods]
+        pairs = [(m if isinstance(m, str) else type(m).__name__.lower(), m) for m in given]
+    names = pd.Index([name for name, _ in pairs])
+    if names.empty:
+        raise DataError("methods: give at least one.")
+    if names.has_duplicates:
+        raise DataError(
+            f"methods: two are called {names[names.duplicated()][0]!r}. Name them in a dict."
+        )
+    return {name: _as_method(name, method) for name, method in pairs}
+
+
+def _as_method(name: str, method: Any) -> Method:
+    if isinstance(method, str):
+        return named_method(method)
+    if isinstance(method, type) or not (hasattr(method, "fit") and hasattr(method, "get_params")):
+        raise DataError(
+            f"methods: {name!r} is {method!r}. Give a name or an estimator, such as Lasso()."
+        )
+    return clone(method if isinstance(method, Method) else Learner(estimator=method))
+
+
+def choose_family(family: FamilySpec, methods: Mapping[str, Method], y: object) -> FamilySpec:
+    """The one family that `compare` and the methods state. A bare name agrees with its details."""
+    stated = {"compare": family} | {f"the method {n!r}": m.family for n, m in methods.items()}
+    stated = {who: spec for who, spec in stated.items() if spec is not None}
+    if len(stated) < 2:
+        return next(iter(stated.values()), None)
+    labels = clean_outcomes(outcome_table(y))
+    first = min(stated, key=lambda who: isinstance(stated[who], str))
+    families = resolve_families(stated[first], labels)
+    for who, spec in stated.items():
+        if isinstance(spec, str):
+            agrees = all(one.name == spec for one in families.values())
+        else:
+            agrees = list(resolve_families(spec, labels).values()) == list(families.values())
+        if not agrees:
+            raise DataError(
+                f"family: {first} has {stated[first]!r}, but {who} has {spec!r}. Methods can be "
+                "compared on one outcome only: state it once, in compare."
+            )
+    return stated[first]
+
+
+def read_sites(sites: Sites, X: object, options: Collection[DesignOptions]) -> Sites:
+    """The scheme with a label for each row of X."""
+    terms = {name for one in options for name in one.named_columns if name not in one.grouping}
+    if isinstance(sites.site, str) and sites.site in terms:
+        raise DataError(
+            f"{sites.site!r} cannot be both a term and the site: no model would have seen the "
+            "site that is held out."
+        )
+    return Sites(_per_row(sites.site, as_table(X), "site"))
+
+
+def read_development(
+    X: object, y: object, family: FamilySpec, site: object, named: Collection[str], **per_row: Any
+) -> Cohort:
+    """`per_row` holds `groups` and `sample_weight`."""
+    needed = [*named, *(value for value in per_row.values() if isinstance(value, str))]
+    if isinstance(site, str) and site not in needed:
+        X = as_table(X).drop(columns=site)
+    cohort = read_cohort(X, y, family, keep=named, **per_row)
+    if AVERAGE in cohort.families and len(cohort.families) > 1:
+        raise DataError(
+            f"The results use {AVERAGE!r} for the mean of the outcomes: rename that one."
+        )
+    return replace(cohort, schema=schema_of(cohort.table))
+
+
+def only_by_name(X: object, cohort: Cohort, named: Collection[str], *roles: object) -> set[str]:
+    """The columns that are in the cohort only because some method names them."""
+    table = as_table(X).iloc[cohort.rows]
+    present = [name for name in named if name in table.columns]
+    special = {name for family in cohort.families.values() for name in family.input_columns}
+    special |= {role for role in roles if isinstance(role, str)}
+    return {*special.intersection(present), *predictor_table(table[present])[1]}
+
+
+def read_external(
+    scheme: External, cohort: Cohort, columns: list[str], **per_row: object
+) -> Cohort:
+    """`columns` are those that some method's terms read."""
+    table, y = as_table(scheme.X), scheme.y
+    needed = {name for family in cohort.families.values() for name in family.outcome_columns}
+    if len(needed) == 1 and np.ndim(y) == 1:  # type: ignore[arg-type]
+        y = pd.Series(y, None if isinstance(y, pd.Series) else table.index[: len(y)])  # type: ignore[arg-type]
+        y = y.rename(*needed)
+    for option, value in per_row.items():
+        own, inherited = getattr(scheme, option), isinstance(value, str) and value in table.columns
+        per_row[option] = value if own is None and inherited else own
+    table = table.assign(**select_columns(table, columns))
+    external = read_cohort(table, y, cohort.families, like=cohort.table[columns], **per_row)  # type: ignore[arg-type]
+    for name, family in external.families.items():
+        counts = family.class_counts(external.outcomes[name])
+        if family.kind not in WITH_CATEGORIES and not all(counts.values()):
+            found = " and ".join(f"{count} {kind}" for kind, count in counts.items())
+            raise DataError(f"The outcome {name!r} has {found}: nothing can be scored.")
+    return external
+
+
+def read_threshold(threshold: float | None, cohort: Cohort) -> float:
+    if threshold is None:
+        return THRESHOLD
+    require_share(threshold, "threshold")
+    if not any(family.kind in WITH_RISK for family in cohort.families.values()):
+        raise DataError(
+            f"threshold applies to the risk of an event, and {listed(cohort.families)} has none."
+        )
+    return float(threshold)
+
+
+def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> dict[str, float]:
+    """Each survival outcome's horizon, which lies within every cohort's follow-up."""
+    families = next(iter(cohorts.values())).families
+    timed = [name for name, family in families.items() if family.kind == "survival"]
+    if horizon is not None and not timed:
+        raise DataError(f"horizon applies to survival outcomes, and {listed(families)} is not one.")
+    given = dict(horizon) if isinstance(horizon, Mapping) else dict.fromkeys(timed, horizon)
+    for name in given:
+        require_known(name, timed, "horizon")
+    horizons = {}
+    for name in timed:
+        chosen = given.get(name)
+        chosen = _default_horizon(name, list(cohorts.values())) if chosen is None else chosen
+        if isinstance(chosen, bool) or not isinstance(chosen, Real):
+            raise DataError(
+                f"horizon must be a time, or a dict of them by outcome, not {chosen!r}."
+            )
+        for label, cohort in cohorts.items():
+            try:
+                check_horizon(float(chosen), *follow_up(cohort.outcomes[name]))
+            except DataError as error:
+                raise DataError(f"Outcome {name!r}, {label} cohort: {error}") from None
+        horizons[name] = float(chosen)
+    return horizons
+
+
+def _default_horizon(name: str, cohorts: list[Cohort]) -> float:
+    """The median time observed, so that folds have both events before it and rows beyond it.
+
+    It moves up to the median event time, and down to what a tenth of each cohort reach.
+    """
+
+    def quantile(cohort: Cohort, share: float, events: bool = False) -> float:
+        outcome = cohort.outcomes[name]
+        weights = outcome.weights * (outcome.y == 1 if events else 1)
+        return float(np.quantile(outcome.time, share, weights=weights, method="inverted_cdf"))
+
+    middle = max(quantile(cohorts[0], 0.5), quantile(cohorts[0], 0.5, events=True))
+    time = min(middle, *(quantile(cohort, 0.9) for cohort in cohorts))
+    digits = 1 - floor(log10(time)) if time else 0
+    rounded = round(floor(time * 10.0**digits + 1e-9) / 10.0**digits, digits)
+    first_event = max(follow_up(cohort.outcomes[name])[0] for cohort in cohorts)
+    return max(rounded, first_event)

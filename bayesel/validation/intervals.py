@@ -1,0 +1,133 @@
+"""Estimates with limits. Splits run along the first axis, and NaN marks an undefined value."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy import stats
+
+from bayesel.runtime import Array
+
+CORRECTED = "corrected resampled t"
+ACROSS_SITES = "t across sites"
+DELONG = "DeLong"
+BOOTSTRAP = "bootstrap percentile"
+SHIFTED = "location-shifted bootstrap"
+SUBTRACTED = "bootstrap percentile of apparent - optimism"
+SPREAD = "spread: quantiles over splits"
+NONE = "none"
+
+
+@dataclass(eq=False)
+class Estimates:
+    """Arrays of one shape. `interval` says what the limits are."""
+
+    estimate: Array
+    lower: Array
+    upper: Array
+    interval: Array
+    splits: Array
+    undefined: Array
+    p_value: Array
+
+    @classmethod
+    def of(
+        cls, values: Array, lower: Array, upper: Array, interval: str, p_value: Array | None = None
+    ) -> "Estimates":
+        """The mean of the defined values, with these limits."""
+        estimate = mean(values)
+        return cls(
+            estimate,
+            lower,
+            upper,
+            np.full(estimate.shape, interval, object),
+            np.full(estimate.shape, len(values)),
+            np.isnan(values).sum(axis=0),
+            estimate * np.nan if p_value is None else p_value,
+        )
+
+    def unless(self, condition: Array, other: "Estimates") -> "Estimates":
+        parts = (part.name for part in fields(self))
+        return Estimates(*(np.where(condition, getattr(other, p), getattr(self, p)) for p in parts))
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def mean(values: Array) -> Array:
+    # A running sum adds in one order whatever the array's shape, so that no method's last digit
+    # depends on how many others there are.
+    padded = np.concatenate([np.zeros((1, *values.shape[1:])), values])
+    return _share(np.nancumsum(padded, axis=0)[-1], (~np.isnan(values)).sum(axis=0))
+
+
+def variance(values: Array) -> Array:
+    count = (~np.isnan(values)).sum(axis=0)
+    return mean((values - mean(values)) ** 2) * _share(count, count - 1)
+
+
+def quantiles(values: Array, level: float) -> tuple[Array, Array]:
+    if not len(values):
+        return mean(values), mean(values)
+    enough = (~np.isnan(values)).sum(axis=0) > 1
+    tails = np.nanquantile(np.where(enough, values, 0), [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return np.where(enough, tails[0], np.nan), np.where(enough, tails[1], np.nan)
+
+
+def point(value: Array) -> Estimates:
+    return Estimates.of(value[None], value * np.nan, value * np.nan, NONE)
+
+
+def spread(values: Array, level: float) -> Estimates:
+    return Estimates.of(values, *quantiles(values, level), SPREAD)
+
+
+def student(values: Array, level: float, test_to_train: float = 0.0) -> Estimates:
+    """With `test_to_train`, Nadeau and Bengio's variance, for splits that share training rows."""
+    count, centre = (~np.isnan(values)).sum(axis=0), mean(values)
+    error = np.sqrt(variance(values) * (_share(np.ones(count.shape), count) + test_to_train))
+    margin = stats.t.ppf((1 + level) / 2, count - 1) * error
+    p_value = 2 * stats.t.sf(_share(np.abs(centre), error), count - 1)
+    kind = CORRECTED if test_to_train else ACROSS_SITES
+    return Estimates.of(values, centre - margin, centre + margin, kind, p_value)
+
+
+def normal(value: Array, error: Array, level: float, kind: str) -> Estimates:
+    margin = stats.norm.ppf((1 + level) / 2) * error
+    p_value = 2 * stats.norm.sf(_share(np.abs(value), error))
+    return Estimates.of(value[None], value - margin, value + margin, kind, p_value)
+
+
+def percentile(value: Array, resampled: Array, level: float) -> Estimates:
+    """It has no limits where the value is undefined in most resamples."""
+    usable = ~np.isnan(value) & (np.isnan(resampled).mean(axis=0) <= 0.5)
+    limits = quantiles(np.where(usable, resampled, np.nan), level)
+    return Estimates.of(value[None], *limits, BOOTSTRAP)
+
+
+def corrected(apparent: Array, developed: Array, validated: Array, level: float) -> Estimates:
+    """Harrell's corrected figure, with the apparent figure's interval moved by the optimism.
+
+    A fit forces some developed figures, such as a calibration slope of 1 or a forest's AUC of 1,
+    and that interval would have no width. Wherever the validated figure varies more than the
+    developed one, the limits are therefore those of apparent - optimism.
+    """
+    optimism = developed - validated
+    each = apparent - optimism
+    shifted = Estimates.of(each, *quantiles(developed - mean(optimism) + 0 * each, level), SHIFTED)
+    subtracted = Estimates.of(each, *quantiles(each, level), SUBTRACTED)
+    return shifted.unless(variance(validated) > variance(developed), subtracted)
+
+
+def plus_632(
+    apparent: Array, out_of_bag: Array, no_information: Array, higher_is_better: Array, level: float
+) -> Estimates:
+    """Efron and Tibshirani's .632+. Its limits carry the out-of-bag spread at its weight."""
+    sign, average = np.where(higher_is_better, -1, 1), mean(out_of_bag)
+    own, worst = sign * apparent, sign * no_information
+    held_out = np.minimum(sign * average, worst)
+    overfit = np.where((held_out > own) & (worst > own), _share(held_out - own, worst - own), 0)
+    weight = 0.632 / (1 - 0.368 * overfit)
+    estimate = 0.368 * apparent + 0.632 * average
+    estimate += sign * (held_out - own) * 0.368 * weight * overfit
+    return spread(estimate + weight * (out_of_bag - average), level)

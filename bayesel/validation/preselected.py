@@ -1,0 +1,34 @@
+"""A list of terms that was chosen before validation began."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bayesel.design import Design
+from bayesel.errors import require_known
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.base import Method
+from bayesel.methods.full import refit
+from bayesel.methods.workspace import Workspace
+
+OPTIMISTIC = "optimistic if its terms were chosen on these rows"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Preselected(Method):
+    """Maximum likelihood on `terms`, such as another method's `selected_`.
+
+    Validation repeats the fit but not the choice, so `compare` marks its figures as optimistic.
+    """
+
+    terms: Sequence[str] = ()
+
+    def _terms(self) -> list[str]:
+        return [self.terms] if isinstance(self.terms, str) else list(self.terms)
+
+    def check(self, cohort: Cohort, design: Design) -> None:
+        for term in self._terms():
+            require_known(term, design.encoder.names, "terms")
+
+    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
+        return refit(cohort, design, self._terms())
