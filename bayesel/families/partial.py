@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesel.families.base import Outcome
 from bayesel.families.likelihood import ALL, Likelihood, Members, longest_row
-from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_before, thin
+from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
 from bayesel.families.survival import Censoring, Survival
 from bayesel.runtime import Array
 
@@ -65,6 +65,10 @@ class PartialLikelihood(Likelihood):
 
     def _by_time(self, per_step: Array) -> Array:
         return np.bincount(self.step_time, per_step, len(self.times))
+
+    def _rows_by_time(self, per_step: Array, factors: Array) -> Array:
+        ends = np.searchsorted(self.step_time, np.arange(len(self.times)), side="right")
+        return sums_between(per_step, factors, ends)
 
     def _exposed(self, increments: Array) -> Array:
         """For each row, the sum of `increments` over the event times, weighted by its presence."""
@@ -122,10 +126,38 @@ class PartialLikelihood(Likelihood):
     def base_jacobian(self, theta: Array) -> Array:
         _, _, risk, totals, _ = self._state(theta[0])
         shares = self.step_weight / totals
-        moments = self._step_sums(self.sorted_matrix, risk) * (shares / totals)[:, None]
+        sums = self._step_sums(self.sorted_matrix, risk)
+        return self._rows_by_time(sums, -shares / totals / self._by_time(shares)[self.step_time])
+
+    def robust_meat(self, theta: Array) -> Array | None:
+        return self._meat(self._residuals(theta)[0]) if self.rows.sampled else None
+
+    def _meat(self, influence: Array) -> Array:
+        """A survey weight scales one row's influence. Any other weight counts its copies."""
+        weights = self.rows.weights
+        influence *= (weights if self.rows.sampled else np.sqrt(weights))[:, None]
+        return influence.T @ influence
+
+    def _residuals(self, theta: Array) -> tuple[Array, Array, Array, Array]:
+        """How the score moves with each row's weight, while G is held fixed.
+
+        Also the risks, and from each event time on the sums of G times the hazard, and of that
+        times the risk set's mean.
+        """
+        matrix, rows, passed = self.sorted_matrix, self.rows, self.passed
+        _, _, risk, totals, expected = self._state(theta[0])
+        sums, jumps = self._step_sums(matrix, risk), self.step_weight / totals
+        died, own_risk = 1.0 * (rows.y == 1), risk / rows.weights
+        residuals = matrix * (died - expected / rows.weights)[:, None]
+        means = self._rows_by_time(sums, jumps / self.events[self.step_time])
+        add_rows(residuals, -died, means, passed - 1)
+        means_before, means_after = self._split_sums(self._rows_by_time(sums, jumps / totals))
+        add_rows(residuals, own_risk, means_before, passed)
+        add_rows(residuals, own_risk * self.lingering, means_after, passed)
         if self.thins:
-            moments = np.add.reduceat(moments, np.flatnonzero(self.fraction == 0))
-        return -moments / self._by_time(shares)[:, None]
+            spared = self._rows_by_time(sums, self.fraction * jumps / totals)
+            add_rows(residuals, -died * own_risk, spared, passed - 1)
+        return residuals, risk, self._split_sums(self._by_time(jumps)[:, None])[1], means_after
 
 
 class SubdistributionLikelihood(PartialLikelihood):
@@ -133,29 +165,18 @@ class SubdistributionLikelihood(PartialLikelihood):
 
     def robust_meat(self, theta: Array) -> Array:
         matrix, rows, censoring = self.sorted_matrix, self.rows, self.censoring
-        _, _, risk, totals, expected = self._state(theta[0])
-        jumps = self.events / totals
-        means = self._step_sums(matrix, risk) / totals[:, None]
-        hazard_after = self._split_sums(jumps[:, None])[1]
-        means_before, means_after = self._split_sums(means * jumps[:, None])
-        died, lost, own_risk = 1.0 * (rows.y == 1), 1.0 * (rows.y == 0), risk / rows.weights
-        influence = matrix * (died - expected / rows.weights)[:, None]
-        add_rows(influence, -died, means, self.passed - 1)
-        add_rows(influence, own_risk, means_before, self.passed)
-        add_rows(influence, own_risk * self.lingering, means_after.copy(), self.passed)
-
+        influence, risk, hazard_after, means_after = self._residuals(theta)
         # What a censoring at u does to the score, through the weights of the rows whose
         # competing event came before u, at the event times from u on.
         happened = censoring.censored > 0
         at, at_risk = censoring.times[happened], censoring.at_risk[happened]
         earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
         lingering = risk * self.lingering
-        effect = sums_before(matrix, lingering, earlier) * hazard_after[later]
-        effect -= sums_before(self.ones, lingering, earlier) * means_after[later]
+        effect = running_sums(sums_between(matrix, lingering, earlier))[1:] * hazard_after[later]
+        effect -= np.append(0, lingering.cumsum())[earlier, None] * means_after[later]
         effect /= at_risk[:, None]
         compensator = running_sums(effect * (censoring.censored[happened] / at_risk)[:, None])
         seen = np.searchsorted(at, rows.time, side="right")
         add_rows(influence, -self.ones[:, 0], compensator, seen)
-        add_rows(influence, lost, effect, seen - 1)
-        influence *= np.sqrt(rows.weights)[:, None]
-        return influence.T @ influence
+        add_rows(influence, 1.0 * (rows.y == 0), effect, seen - 1)
+        return self._meat(influence)

@@ -69,15 +69,13 @@ def add_rows(target, factors, table, positions):  # type: ignore[no-untyped-def]
 
 
 @njit(cache=True)
-def sums_before(values, factors, ends):  # type: ignore[no-untyped-def]
-    """For each of the ascending `ends`, the sum of factors * values over the rows before it."""
-    sums, running = np.empty((len(ends), values.shape[1])), np.zeros(values.shape[1])
-    row = 0
+def sums_between(values, factors, ends):  # type: ignore[no-untyped-def]
+    """The sum of factors * values over each run of rows, the runs stopping before `ends`."""
+    sums, row = np.zeros((len(ends), values.shape[1])), 0
     for index, end in enumerate(ends):
         while row < end:
             if factors[row]:
-                for column in range(len(running)):
-                    running[column] += factors[row] * values[row, column]
+                for column in range(values.shape[1]):
+                    sums[index, column] += factors[row] * values[row, column]
             row += 1
-        sums[index] = running
     return sums

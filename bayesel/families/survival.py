@@ -75,9 +75,9 @@ class Survival(Family):
         """0 for censored, 1 for the event and 2 for a competing event."""
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
-        if y[self.time].dtype.kind in "mM":
+        if y[self.time].dtype.kind == "M":
             raise DataError(
-                f"Column {self.time!r} holds dates or durations. Give the follow-up as a number, "
+                f"Column {self.time!r} holds dates. Give the follow-up as a number, "
                 "such as (end - start).dt.days."
             )
         time = complete_numbers(y, self.time, "time")

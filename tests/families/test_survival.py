@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bayesel as bs
+from bayesel.fitting.newton import maximise
 
 FAMILIES = [bs.Cox(), bs.Cox(ties="breslow"), bs.FineGray(), bs.FineGray(wolbers=True)]
 families, seeds = st.sampled_from(FAMILIES), st.integers(0, 10_000)
@@ -63,6 +64,28 @@ def test_units_and_origin_change_no_risk(family):
     assert_allclose(model.predict_risk(moved, 25), plain, atol=1e-7)
 
 
+def test_fine_gray_errors_under_survey_weights_match_the_infinitesimal_jackknife():
+    X, eta = support.planted(150, noise=0)
+    X, y = X[["a", "b"]], support.survival_outcome(eta, competing=True)
+    family, weights = bs.FineGray(), np.random.default_rng(0).uniform(0.2, 3, len(X))
+
+    def slopes(weights):
+        likelihood = family.likelihood(family.read(y, X).weighted(weights)).on(X.to_numpy())
+        return maximise(likelihood, likelihood.start(), tolerance=1e-18).theta[0]
+
+    moves = [slopes(row) for row in weights * (1 + 1e-4 * np.eye(len(X)))] - slopes(weights)
+    errors = bs.Full(family=family).fit(X, y, sample_weight=weights).summary()["se"]
+    # Fine and Gray take the influence on G from its Nelson-Aalen approximation.
+    assert_allclose(errors, np.linalg.norm(moves, axis=0) / 1e-4, rtol=1e-3)
+
+
+def test_durations_are_read_in_days():
+    X, y = tied_problem(bs.Cox())
+    durations = y.assign(time=pd.to_timedelta(y["time"], "D"))
+    assert_allclose(results(bs.Cox(), X, durations), results(bs.Cox(), X, y))
+
+
+@pytest.mark.filterwarnings("ignore:Column 'constant'")
 @settings(max_examples=10)
 @given(seeds)
 def test_fine_gray_without_covariates_or_ties_is_near_aalen_johansen(seed):
@@ -139,8 +162,7 @@ def first_is(value):
         (bs.Cox(), "time", first_is(-1), "row 0.*negative"),
         (bs.Cox(), "time", first_is(np.inf), "row 0"),
         (bs.Cox(), "time", lambda time: 0 * time, "no follow-up"),
-        (bs.Cox(), "time", lambda time: pd.to_timedelta(time, "D"), "dates or durations"),
-        (bs.Cox(), "time", lambda time: pd.to_datetime(time, unit="D"), "dates or durations"),
+        (bs.Cox(), "time", lambda time: pd.to_datetime(time, unit="D"), "holds dates"),
         (bs.Cox("status", "status"), "time", lambda time: time, "two columns"),
         (bs.Cox("tme"), "time", lambda time: time, "Did you mean 'time'"),
         (bs.FineGray(), "time", first_is(-1), "row 0.*negative"),

@@ -56,15 +56,15 @@ def test_risk_intervals_match_survfit(unit, time, ties, lower, upper):
     assert_allclose(limits.T, [lower, upper], atol=1e-7 if is_exact else 1e-5)
 
 
-# coxph(Surv(years, death) ~ age + log1p_nodes, weights = w, ties = ties, robust = FALSE)
+# coxph(Surv(years, death) ~ age + log1p_nodes, weights = w, ties = ties, robust = TRUE)
 @pytest.mark.parametrize(
     ("ties", "coefficients", "errors"),
     [
-        ("efron", [0.01519076827, 0.6362786293], [0.002268719261, 0.02836532602]),
-        ("breslow", [0.01458792829, 0.6105169379], [0.002257704375, 0.02834281996]),
+        ("efron", [0.01519076827, 0.6362786293], [0.002557622561, 0.03071185704]),
+        ("breslow", [0.01458792829, 0.6105169379], [0.002426066578, 0.02906174872]),
     ],
 )
-def test_fractional_weights(ties, coefficients, errors):
+def test_survey_weights(ties, coefficients, errors):
     X, y = rotterdam_deaths(365.25)
     weights = 0.5 + np.arange(len(X)) % 4 / 3
     model = bs.Full(family=bs.Cox(ties=ties))

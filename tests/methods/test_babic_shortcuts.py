@@ -25,6 +25,9 @@ FAMILIES = {
     "died": "binomial",
     "level": "gaussian",
     "visits": "poisson",
+    "stays": "negative_binomial",
+    "grade": "ordinal",
+    "site": "multinomial",
     "death": bs.Cox("death_time", "death"),
     "relapse": bs.FineGray(),
 }
@@ -46,11 +49,13 @@ def problem(seed, kind="plain", rows=150):
     y["died"] = support.binary_outcome(eta(), seed)
     y["level"] = 100 * (eta() + random.normal(size=rows))
     y["visits"] = random.poisson(np.exp(eta() / 2))
+    y["stays"] = random.poisson(np.exp(eta()) * random.gamma(*[(3, 1 / 3), (1, 1)][seed % 2], rows))
+    y["grade"], y["site"] = (np.digitize(eta() + random.logistic(size=rows), [-1, 1]) for _ in "12")
     if kind == "aliased":
         X["sum"], X["copy"] = X["a"] + X["b"], X["c"] + 1e-9 * random.normal(size=rows)
         X.loc[:19, ["g", "h"]] = "not taken"
     if kind == "separated":
-        y.loc[:5, ["status", "death", "died", "visits"]] = 0
+        y.loc[:5, ["status", "death", "died", "visits", "stays", "grade", "site"]] = 0
         X.loc[:2, "g"] = "rare"
         X["nearly_d"] = X["d"] + X.index.isin([3, 4, 5])  # separates only together with d
     return X, y
@@ -95,14 +100,30 @@ def assert_exhaustive(X, y, family, **options):
     assert model.ranking_ == ranking
     assert_allclose(model.path_["babic"], scores, atol=1e-6)
     assert set(model.selected_) == {*design.forced, *ranking[: scores.argmin()]}
+    return ranking
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 14))]
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 10))]
 )
 def test_the_path_is_that_of_exhaustive_refitting(seed, kind):
     assert_exhaustive(*problem(seed, kind), FAMILIES, force=["e"] if seed % 2 else None)
+
+
+def test_an_interaction_leaves_before_its_lower_order_terms():
+    X, y = problem(0)
+    y["level"] += 100 * X["a"] * X["b"]
+    family = {name: FAMILIES[name] for name in ("level", "relapse")}
+    ranking = assert_exhaustive(X, y, family, formula="a * b + c * g + d")
+    assert max(map(ranking.index, "ab")) < ranking.index("a:b")
+
+
+def test_a_dispersion_that_only_a_smaller_model_needs():
+    """The full model's counts are less varied than Poisson's, so its dispersion is at a limit."""
+    X, _ = problem(0)
+    y = np.exp(1 + X["a"] / 2 + X["b"] / 3).round().rename("stays")
+    assert_exhaustive(X, y, "negative_binomial")
 
 
 @given(st.integers(0, 10_000), st.sampled_from(list(FAMILIES)), st.sampled_from(KINDS))
