@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from bayesel.errors import DataError
+from bayesel.errors import BayeselWarning, DataError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesel.data.reading import ReadOptions, Source
+    from bayesel.data.reading import ReadOptions
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "categorical": {"multiple": True, "metavar": "A,B", "help": "Columns whose numbers are codes."},
@@ -62,44 +63,18 @@ def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
     return ReadOptions(missing=codes, **given)
 
 
-def split_names(texts: Iterable[str], names: Collection[str]) -> list[str]:
-    """The names in options such as `age,sex`. A column's own commas do not split it."""
-    from bayesel.data.labels import match_name
-
-    found = []
-    for text in texts:
-        parts = text.split(",")
-        while parts:
-            ends = range(len(parts), 1, -1)
-            end = next((end for end in ends if match_name(",".join(parts[:end]), names)), 1)
-            found.append(",".join(parts[:end]).strip())
-            parts = parts[end:]
-    return [name for name in found if name]
-
-
 def column_names(texts: Iterable[str], names: Collection[str], option: str) -> list[str]:
-    """As `split_names`, each spelled as in the table. An unknown one is an error with a hint."""
-    from bayesel.data.labels import find_name
+    """The names in options such as `age,sex`, as the table spells them, or an error with a hint."""
+    from bayesel.data.labels import find_names
 
-    return [find_name(name, names, option) for name in split_names(texts, names)]
-
-
-def open_source(path: str | Path, reading: ReadOptions, lenient: bool = False) -> Source:
-    """The file with the options applied. If `lenient`, they may name columns that it lacks."""
-    from bayesel.data.reading import Source
-
-    source = Source(path, reading)
-    names = list(source.cells.columns)
-    categorical, drop = split_names(reading.categorical, names), split_names(reading.drop, names)
-    source.options = replace(reading, categorical=categorical, drop=drop)
-    if lenient:
-        source.options = source.options.within(names)
-    return source.correct()
+    return find_names(texts, names, option)
 
 
 def load(path: str | Path, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
     """The table, indexed by row number in the file, and the notes to show the user."""
-    source = open_source(path, reading)
+    from bayesel.data.reading import Source
+
+    source = Source(path, reading).correct()
     return source.table(), source.notes
 
 
@@ -113,8 +88,9 @@ def load_like(
     """
     from bayesel.data.columns import as_factor
     from bayesel.data.labels import match_name
+    from bayesel.data.reading import Source
 
-    source = open_source(path, reading, lenient=True)
+    source = Source(path, reading).correct(lenient=True)
     table, factors = source.cells.copy(deep=False), set(factors)
     wanted = list(dict.fromkeys([*columns, *factors]))
     spare = [name for name in table.columns if name not in wanted]
@@ -154,3 +130,20 @@ def matching_rows(table: pd.DataFrame, text: str, option: str) -> tuple[pd.Serie
     if not rows.any():
         raise DataError(f"{option}: no row has {condition}.")
     return rows, condition.column
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Hold warnings back. On leaving, the list has bayesel's own, for the command to print."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BayeselWarning)
+        yield notes
+    notes += dict.fromkeys(str(w.message) for w in caught if w.category is BayeselWarning)
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> str:
+    """Rows as columns of plain text, never cut short."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -119,8 +119,13 @@ def compact(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if whole else numbers
 
 
-def conform(table: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
-    """Another cohort's columns, each read as the training table's column of that name was."""
+def conform(
+    table: pd.DataFrame, training: pd.DataFrame, open_levels: Collection[str] = ()
+) -> pd.DataFrame:
+    """Another cohort's columns, each read as the training table's column of that name was.
+
+    Only the factors in `open_levels`, such as a site, may have levels that training lacks.
+    """
     spare = [name for name in table.columns if name not in training.columns]
     found = {
         name: name if name in table.columns else match_name(name, spare)
@@ -135,7 +140,9 @@ def conform(table: pd.DataFrame, training: pd.DataFrame) -> pd.DataFrame:
             * bool(others)
         )
     columns = {
-        name: (_like_numbers if known.dtype == float else _like_factor)(table[found[name]], known)
+        name: _like_numbers(table[found[name]], known)
+        if known.dtype == float
+        else _like_factor(table[found[name]], known, name in open_levels)
         for name, known in training.items()
     }
     return pd.DataFrame(columns, index=table.index)
@@ -155,11 +162,11 @@ def _like_numbers(column: pd.Series, training: pd.Series) -> np.ndarray:
     return numbers
 
 
-def _like_factor(column: pd.Series, training: pd.Series) -> pd.Categorical:
+def _like_factor(column: pd.Series, training: pd.Series, is_open: bool) -> pd.Categorical:
     factor, levels = Cells(column).factor(), training.dtype.categories
     spelled = {label_key(level): level for level in levels}
     unseen = np.array([*(label_key(label) not in spelled for label in factor.categories), False])
     problem = f"is a level that was never seen in training, which had {listed(levels)}"
-    refuse_cells(column, unseen[factor.codes], problem)
-    names = [spelled[label_key(label)] for label in factor.categories]
+    refuse_cells(column, unseen[factor.codes] & (not is_open), problem)
+    names = [spelled.get(label_key(label), label) for label in factor.categories]
     return factor.rename_categories(pd.Index(names, dtype=str, name=factor.categories.name))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor, as_numbers
+from bayesel.data.columns import as_factor, as_numbers, compact
 from bayesel.data.dates import as_dates, holds_dates, is_date
 from bayesel.data.labels import find_name, label_key, match_name
 from bayesel.data.numerals import Kind, read_numeral
@@ -53,7 +53,7 @@ class Condition:
             factor = as_factor(column).array
             equal = self._among(list(factor.categories))
             result = np.append(equal != (self.relation == "!="), np.nan)[factor.codes]
-        return pd.Series(result, column.index, name=str(self))
+        return pd.Series(compact(result), column.index, name=str(self))
 
     def _comparable(self, column: pd.Series) -> tuple[np.ndarray, object]:
         if holds_dates(column):

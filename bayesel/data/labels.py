@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -87,3 +87,20 @@ def find_name(name: object, names: Iterable[str], option: str) -> str:
 def name_list(names: str | Iterable[str] | None) -> list[str]:
     """An option that takes one name or several."""
     return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def split_names(texts: str | Iterable[str] | None, names: Collection[str]) -> list[str]:
+    """The names in texts such as "age,sex". A comma that belongs to a name does not split it."""
+    found = []
+    for text in name_list(texts):
+        parts = str(text).split(",")
+        while parts:
+            ends = range(len(parts), 1, -1)
+            end = next((end for end in ends if match_name(",".join(parts[:end]), names)), 1)
+            found.append(",".join(parts[:end]).strip())
+            parts = parts[end:]
+    return [name for name in found if name]
+
+
+def find_names(texts: str | Iterable[str] | None, names: Collection[str], option: str) -> list[str]:
+    return list(dict.fromkeys(find_name(name, names, option) for name in split_names(texts, names)))

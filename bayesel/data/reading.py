@@ -13,11 +13,11 @@ from bayesel.data import files
 from bayesel.data.cells import Cells, Marks, counted
 from bayesel.data.columns import as_numbers, as_table, compact, warn_of
 from bayesel.data.dates import ORDERS, UnknownOrder, as_dates, holds_dates, orders_shown
-from bayesel.data.labels import find_name, label_key, label_text, match_name, name_list
+from bayesel.data.labels import find_names, label_key, label_text, match_name, split_names
 from bayesel.data.layout import find_table
 from bayesel.data.limits import require_columns
 from bayesel.data.roles import is_named_identifier
-from bayesel.errors import DataError, require_known
+from bayesel.errors import DataError, listed, require_known
 
 EVERY_COLUMN = "*"
 _DECIMALS = r"\s*[<>]?-?(?:\d[\d{0} ]*{1}(?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}){1}\d+)\s*"
@@ -48,16 +48,45 @@ class ReadOptions:
 
     def within(self, names: Collection[str]) -> "ReadOptions":
         """The same, less what they say of columns other than these."""
-        return replace(
-            self,
-            categorical=[name for name in name_list(self.categorical) if match_name(name, names)],
-            drop=[name for name in name_list(self.drop) if match_name(name, names)],
-            missing={
-                name: codes
-                for name, codes in self.missing.items()
-                if name == EVERY_COLUMN or match_name(name, names)
-            },
+        categorical, drop = (
+            [name for name in split_names(texts, names) if match_name(name, names)]
+            for texts in (self.categorical, self.drop)
         )
+        missing = {
+            name: codes
+            for name, codes in self.missing.items()
+            if name == EVERY_COLUMN or match_name(name, names)
+        }
+        return replace(self, categorical=categorical, drop=drop, missing=missing)
+
+    def for_companion(self) -> "ReadOptions":
+        """For a second file from the same system, which may be of another format."""
+        return replace(self, sheet=None, separator=None, encoding=None)
+
+    def check_names(self, names: Collection[str]) -> None:
+        find_names(self.categorical, names, "categorical")
+        find_names(self.drop, names, "drop")
+        find_names([name for name in self.missing if name != EVERY_COLUMN], names, "missing")
+
+    def applied(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The cells after `drop`, `missing` and `categorical`, and a count of what went missing."""
+        names, notes = list(cells.columns), []
+        cells = cells.drop(columns=find_names(self.drop, names, "drop"))
+        for name, given in self.missing.items():
+            codes = given if isinstance(given, list | tuple | set) else [given]
+            keys, total = {label_key(code) for code in codes}, 0
+            named = names if name == EVERY_COLUMN else find_names(name, names, "missing")
+            for column in cells.columns.intersection(named):
+                found = Cells(cells[column])
+                coded = found.per_row(np.array([label_key(t) in keys for t in found.texts]), False)
+                cells[column], total = cells[column].mask(coded > 0), total + int(coded.sum())
+            where = "All columns" if name == EVERY_COLUMN else f"Column {listed(named)}"
+            notes.append(f"{where}: {counted(total, 'cell')} of {listed(codes)} read as missing.")
+        for column in cells.columns.intersection(
+            find_names(self.categorical, names, "categorical")
+        ):
+            cells[column] = Cells(cells[column]).factor()
+        return cells, notes
 
 
 class Source:
@@ -70,10 +99,10 @@ class Source:
         self.options = options
         self.notes: list[str] = []
         self._separator: str | None = None
-        self.is_file = not isinstance(data, pd.DataFrame)
-        if self.is_file and not isinstance(data, str | Path):
+        if not isinstance(data, pd.DataFrame | str | Path):
             raise DataError(f"Give a file's path or a DataFrame, not a {type(data).__name__}.")
-        self.cells = as_table(self._open(Path(data).expanduser()) if self.is_file else data)
+        is_file = isinstance(data, str | Path)
+        self.cells = as_table(self._open(Path(data).expanduser()) if is_file else data)
         require_columns(self.cells.shape[1])
 
     def _open(self, path: Path) -> pd.DataFrame:
@@ -96,29 +125,11 @@ class Source:
         table, self.notes = find_table(grid)
         return table
 
-    def correct(self) -> "Source":
-        """Apply `drop`, `missing` and `categorical`, whose names must all be in this table."""
-        options, names = self.options, list(self.cells.columns)
-        gone = [find_name(name, names, "drop") for name in name_list(options.drop)]
-        cells = self.cells.drop(columns=gone)
-        for name, codes in options.missing.items():
-            listed_codes = codes if isinstance(codes, list | tuple | set) else [codes]
-            keys = {label_key(code) for code in listed_codes}
-            named = names if name == EVERY_COLUMN else [find_name(name, names, "missing")]
-            total = 0
-            for column in (column for column in named if column not in gone):
-                found = Cells(cells[column])
-                coded = found.per_row(
-                    np.array([label_key(t) in keys for t in found.texts], bool), False
-                )
-                cells[column], total = cells[column].mask(coded), total + int(coded.sum())
-            where = "All columns" if name == EVERY_COLUMN else f"Column {named[0]!r}"
-            spelled = ", ".join(map(label_text, listed_codes))
-            self.notes.append(f"{where}: {counted(total, 'cell')} of {spelled} read as missing.")
-        for name in name_list(options.categorical):
-            if (column := find_name(name, names, "categorical")) not in gone:
-                cells[column] = Cells(cells[column]).factor()
-        self.cells = cells
+    def correct(self, lenient: bool = False) -> "Source":
+        """Apply the options that name columns. If `lenient`, the table may lack some of these."""
+        options = self.options.within(list(self.cells.columns)) if lenient else self.options
+        self.cells, notes = options.applied(self.cells)
+        self.notes += notes
         return self
 
     @cached_property

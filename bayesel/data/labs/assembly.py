@@ -1,0 +1,191 @@
+"""From laboratory series to a modelling table, with a count of patients at each step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.cells import counted
+from bayesel.data.columns import compact
+from bayesel.data.conditions import Condition
+from bayesel.data.dates import holds_dates
+from bayesel.data.labels import find_names
+from bayesel.data.labs.markers import FATES, Markers, row_fates
+from bayesel.data.labs.plan import Plan
+from bayesel.data.labs.ranges import Ranges
+from bayesel.data.labs.records import Records
+from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
+from bayesel.data.roles import is_named_identifier
+from bayesel.errors import DataError, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """What `prepare` returns.
+
+    Attributes
+    ----------
+    table : A row per included patient, indexed by their ID.
+    flow : A row per step of inclusion, with the `patients` left and the number `excluded`.
+    tests : A row per test, with the `patients` tested, their `share`, and whether it is `kept`.
+    readings : How many results lay within the window, and why each of the others did not.
+    notes : All else that was changed or left out.
+    """
+
+    table: pd.DataFrame
+    flow: pd.DataFrame
+    tests: pd.DataFrame
+    readings: pd.Series
+    notes: list[str]
+
+    @property
+    def sparse(self) -> list[str]:
+        """The tests that too few patients had."""
+        return list(self.tests.index[~self.tests["kept"]])
+
+
+class _Flow:
+    def __init__(self, patients: int) -> None:
+        self.included = np.ones(patients, bool)
+        self.steps = [("in the data", patients, 0)]
+
+    def require(self, step: str, meets: np.ndarray) -> None:
+        before = int(self.included.sum())
+        self.included = self.included & meets
+        if not (left := int(self.included.sum())):
+            raise DataError(f"No patient is left: none of {before} passes the step {step!r}.")
+        self.steps.append((step, left, before - left))
+
+
+def assemble(records: Records, plan: Plan, ranges: Ranges | None) -> Prepared:
+    key = key_dates(records, plan.key_date)
+    needs_time = not plan.after_outcome or plan.survival or plan.landmark or bool(plan.horizon)
+    course = ending(records, plan.outcome, plan.end, needs_time)
+    kept = find_names(plan.keep, records.columns, "keep")
+    markers = Markers(records, plan, row_fates(records, plan, key, course.last), ranges, kept)
+    facts = _facts(records, plan, kept, markers.known)
+
+    flow = _Flow(len(records))
+    if plan.key_date:
+        flow.require("with a key date", ~np.isnan(key))
+    for text in plan.include:
+        flow.require(*_meets(records, markers, text))
+    if plan.min_tests:
+        had = np.concatenate([markers.tested(test) for test in markers.names] or [np.arange(0)])
+        enough = np.bincount(had, minlength=len(records)) >= plan.min_tests
+        flow.require(f"with at least {counted(plan.min_tests, 'test')}", enough)
+    outcomes = _outcomes(records, plan, key, course, flow) if plan.outcome else []
+
+    taken = _taken(records, plan, markers, flow.included)
+    results = [markers.column(test, plan.bands) for test in taken.index[taken["kept"]]]
+    if not plan.outcome and plan.end is None and not plan.after_outcome:
+        records.notes.append("No outcome is named, so readings taken after it may be in the table.")
+    if (reached := markers.account.sum()) and not markers.account[-1]:
+        raise DataError(
+            f"None of the {reached:,} readings can be used: most are "
+            f"{FATES[markers.account.argmax()]}. Check the key date and the window."
+        )
+    notes = [
+        note for part in (records.labs, records.people, records) if part for note in part.notes
+    ]
+    return Prepared(
+        _table(records, [*facts, *results, *outcomes], flow.included),
+        pd.DataFrame(flow.steps, columns=["step", "patients", "excluded"]),
+        taken,
+        pd.Series(markers.account, FATES, name="readings"),
+        list(dict.fromkeys(notes)),
+    )
+
+
+def _facts(records: Records, plan: Plan, kept: list[str], tests: list[str]) -> list[pd.Series]:
+    if plan.keep is not None:
+        facts = [records.fact(name) for name in kept if name != records.patient]
+    else:
+        found = (records.fact(name) for name in records.facts if name not in records.used)
+        facts = [fact for fact in found if not holds_dates(fact)]
+    placed = {*records.used, *tests, *(fact.name for fact in facts)}
+    if unused := [name for name in records.columns if name not in placed]:
+        records.notes.append(f"These columns are not carried over: {listed(unused, 30)}.")
+    return facts
+
+
+def _meets(records: Records, markers: Markers, text: str) -> tuple[str, np.ndarray]:
+    condition = Condition.parse(text, dict.fromkeys([*markers.known, *records.columns]), "include")
+    name = condition.column
+    column = markers.column(name, banded=False) if name in markers.known else records.fact(name)
+    if not condition.relation:
+        return f"with {name}", column.notna().to_numpy()
+    return str(condition), condition.holds(column).to_numpy() == 1
+
+
+def _outcomes(
+    records: Records, plan: Plan, key: np.ndarray, course: Ending, flow: _Flow
+) -> list[pd.Series]:
+    start = key + plan.window[1] * records.day if plan.landmark else key
+    happened = course.happened == 1
+    days = days_between(records, start, np.where(happened, course.event, course.end))
+    unknown = np.isnan(course.happened) | (np.isnan(days) & plan.survival)
+    flow.require("with a known outcome", ~unknown)
+    moment = "the window's end" if plan.landmark else "the key date"
+    flow.require(
+        f"followed and event-free up to {moment}", ~(days <= 0 if plan.landmark else days < 0)
+    )
+    if plan.horizon is not None:
+        short = flow.included & ~happened & ~(days >= plan.horizon)
+        if not plan.survival:
+            _settle_short_follow_up(records, plan, short, flow)
+        happened, days = happened & (days <= plan.horizon), np.minimum(days, plan.horizon)
+    status = pd.Series(happened.astype(int), name=plan.name)
+    return [pd.Series(days, name=f"{plan.name}_time"), status] if plan.survival else [status]
+
+
+def _settle_short_follow_up(records: Records, plan: Plan, short: np.ndarray, flow: _Flow) -> None:
+    who = (
+        f"{counted(int(short.sum()), 'patient')} without an event, not known to have been "
+        f"followed for {plan.horizon:g} days"
+    )
+    if plan.short_follow_up == "exclude":
+        flow.require(f"with an event, or followed for {plan.horizon:g} days", ~short)
+    elif short.any() and plan.short_follow_up is None:
+        raise DataError(
+            f"The data has {who} ({listed(records.ids[short], 3)}). Keep them as censored with "
+            "--survival, or choose --short-follow-up exclude, or event-free if leaving follow-up "
+            "means recovery."
+        )
+    elif short.any():
+        records.notes.append(f"Counted as event-free: {who}.")
+
+
+def _taken(records: Records, plan: Plan, markers: Markers, included: np.ndarray) -> pd.DataFrame:
+    rows = {}
+    for test in markers.names:
+        # A rare test is set aside unread, so that its odd cells stop nothing.
+        asked, patients = test in markers.asked, included[markers.tested(test)]
+        if asked or patients.sum() / included.sum() >= plan.min_share:
+            patients = included[markers.chosen(test).patients]
+        share = patients.sum() / included.sum()
+        rows[test] = (patients.sum(), share, asked or (share >= plan.min_share and share > 0))
+    taken = pd.DataFrame(rows.values(), pd.Index(rows, name="test"), ["patients", "share", "kept"])
+    taken = taken.astype({"patients": int, "share": float, "kept": bool})
+    if len(sparse := taken.index[~taken["kept"]]):
+        records.notes.append(
+            f"Left out {counted(len(sparse), 'test')} that under {plan.min_share:.0%} of patients "
+            f"had in the window: {listed(sparse)}."
+        )
+    return taken
+
+
+def _table(records: Records, columns: list[pd.Series], included: np.ndarray) -> pd.DataFrame:
+    # Under any other name the ID might be taken for a predictor.
+    recognised = is_named_identifier(records.patient, len(records), len(records))
+    index = pd.Index(records.ids, name=records.patient if recognised else "patient_id")
+    names = pd.Index([index.name, *(column.name for column in columns)])
+    if names.has_duplicates:
+        raise DataError(
+            f"Two columns would be called {listed(names[names.duplicated()])}. Rename or drop one, "
+            "or give the outcome another name with --name."
+        )
+    table = pd.DataFrame({column.name: column.array for column in columns}, index)[included]
+    for name in table.select_dtypes(float):
+        table[name] = compact(table[name].to_numpy())
+    return table
