@@ -62,7 +62,7 @@ def evaluate(expression: Expression, table: Columns, term: str) -> Array:
     if isinstance(expression, str):
         return numbers_of(table[expression])
     inputs = {name: numbers_of(table[name]) for name in sources_of(expression)}
-    gaps = np.isnan(list(inputs.values())).any(axis=0)
+    gaps = np.logical_or.reduce(np.isnan(list(inputs.values())))
 
     def value_of(part: Expression) -> Array:
         if not isinstance(part, tuple):

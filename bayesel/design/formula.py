@@ -17,7 +17,7 @@ Product = tuple[Atom, ...]
 _TOKEN = re.compile(
     r"""`(?P<ticked>[^`]+)`|"(?P<double>[^"]+)"|'(?P<single>[^']+)'
     |(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?
-    |(?P<word>[^\W\d][\w.]*)(?P<called>\s*(?:\(|=(?!=)))?
+    |(?P<word>[^\W\d][\w.]*(?:[ ]+\w[\w.]*)*)(?P<called>\s*(?:\(|=(?!=)))?
     |\|\||\S|\s""",
     re.VERBOSE,
 )
@@ -85,7 +85,7 @@ def _parse(text: str) -> Formula:
         left, tree = (ast.parse(side or "None", mode="eval").body for side in sides)
     except (SyntaxError, ValueError):
         raise DataError(
-            f"{text!r} cannot be read. Join terms with +, and put a name that has spaces or "
+            f"{text!r} cannot be read. Join terms with +, and put a name that has "
             "symbols in backticks, as in log(`CRP (mg/L)`)."
         ) from None
     if not isinstance(left, ast.Constant):
@@ -139,7 +139,9 @@ def _as_python(match: re.Match[str]) -> str:
     if match["called"]:
         return match[0]
     name = match["ticked"] or match["double"] or match["single"] or match["word"]
-    return repr(name) if name else _SYMBOLS.get(match[0], " " if match[0].isspace() else match[0])
+    if name:
+        return f"({name!r})"  # the brackets keep Python from joining two names into one
+    return _SYMBOLS.get(match[0], " " if match[0].isspace() else match[0])
 
 
 def _distinct(terms: Sequence[Product]) -> list[Product]:

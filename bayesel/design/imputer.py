@@ -104,7 +104,7 @@ class Imputer:
             slopes = np.linalg.solve(correlation[seen][:, seen], correlation[seen][:, lacking])
             # Unlike a matrix product, this rounds a row the same way in any batch.
             fitted = (standard[rows][:, seen, None] * slopes).cumsum(axis=1)[:, -1:].sum(axis=1)
-            expected[np.ix_(rows, lacking)] = centre[lacking] + scale[lacking] * fitted
+            expected[np.ix_(np.array(rows), lacking)] = centre[lacking] + scale[lacking] * fitted
         return expected
 
 

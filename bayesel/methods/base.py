@@ -73,7 +73,7 @@ class Method(Predictor, BaseEstimator):
 
     def fit_cohort(self, cohort: Cohort, workspace: Workspace) -> Self:
         """Fit to rows that have been read already, as validation does in each split."""
-        vars(self).pop("models_", None)
+        self.__dict__.pop("models_", None)
         self.notes_ = []
         self.warnings_: list[str] = []
         options = self.design_options()

@@ -116,8 +116,11 @@ class Reference:
         """
         for name in options:
             require_known(name, list(SearchOptions.__dataclass_fields__), "search")
-        given = {"max_terms": max_terms, "clusters": clusters, "draws": draws, "validate": validate}
-        return self.run(SearchOptions(**given | options))
+        return self.run(
+            SearchOptions(
+                max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
+            )
+        )
 
     def run(self, options: SearchOptions) -> Path:
         for name in options.exclude:
