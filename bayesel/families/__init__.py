@@ -6,6 +6,9 @@ from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
 from bayesel.families.gaussian import Gaussian
 from bayesel.families.likelihood import Likelihood, Pointwise
+from bayesel.families.multinomial import Multinomial
+from bayesel.families.negative_binomial import NegativeBinomial
+from bayesel.families.ordinal import Ordinal
 from bayesel.families.poisson import Poisson
 from bayesel.families.registry import FAMILIES, FamilySpec, resolve_families
 
@@ -18,6 +21,9 @@ __all__ = [
     "FineGray",
     "Gaussian",
     "Likelihood",
+    "Multinomial",
+    "NegativeBinomial",
+    "Ordinal",
     "Outcome",
     "Pointwise",
     "Poisson",

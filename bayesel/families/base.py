@@ -1,7 +1,7 @@
 """What every family provides: it reads an outcome, and turns parameters into predictions."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,8 @@ class Outcome:
     """One outcome as numbers, a value per row.
 
     `y` is a share of `trials` for the binomial, a category's position for categories, and for
-    survival 0 (censored), 1 (the event) or 2 (a competing event) at `time`.
+    survival 0 (censored), 1 (the event) or 2 (a competing event) at `time`. `weights` count
+    repeated rows or, if `sampled`, are a survey's sampling weights.
     """
 
     y: Array
@@ -28,21 +29,32 @@ class Outcome:
     weights: Array
     trials: Array
     time: Array
+    sampled: bool = False
 
     @classmethod
     def of(cls, y: Array, **given: Array) -> "Outcome":
         zeros, ones = np.zeros(len(y)), np.ones(len(y))
         defaults = {"offset": zeros, "weights": ones, "trials": ones, "time": zeros}
-        return cls(np.asarray(y, float), **defaults | given)
+        return cls(np.asarray(y, float), **defaults | given, sampled=False)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Array) -> "Outcome":
-        return Outcome(*(getattr(self, part.name)[rows] for part in fields(self)))
+        parts = (self.y, self.offset, self.weights, self.trials, self.time)
+        y, offset, weights, trials, time = (part[rows] for part in parts)
+        return Outcome(y, offset, weights, trials, time, self.sampled)
 
     def weighted(self, weights: Array) -> "Outcome":
         return replace(self, weights=self.weights * weights)
+
+    def as_sample(self) -> "Outcome":
+        """With sampling weights scaled to sum to Kish's effective sample size.
+
+        Their scale is arbitrary, and this one makes likelihoods about as sure as they should be.
+        """
+        weights = self.weights * self.weights.sum() / (self.weights @ self.weights)
+        return replace(self, weights=weights, sampled=True)
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,8 @@ class Family(ABC):
     """
 
     column: str | None = field(default=None, kw_only=True)
+    weights: str | None = field(default=None, kw_only=True)
+    """A column of X that holds a survey's sampling weights."""
 
     name: ClassVar[str]
     kind: ClassVar[str]

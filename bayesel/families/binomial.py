@@ -154,13 +154,17 @@ def clipped_logit(risk: Array) -> Array:
     return logit(np.clip(risk, 1e-15, 1 - 1e-15))
 
 
+def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
+    # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
+    odds = np.exp(np.minimum(linear, 700))
+    total = odds + 1
+    odds /= total
+    return np.maximum(np.log(total, out=total), linear, out=total), odds
+
+
 class Logistic(CanonicalGLM):
     def cumulant(self, linear: Array) -> tuple[Array, Array]:
-        # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
-        odds = np.exp(np.minimum(linear, 700))
-        total = odds + 1
-        odds /= total
-        return np.maximum(np.log(total, out=total), linear, out=total), odds
+        return softplus_and_expit(linear)
 
     def variance(self, linear: Array) -> Array:
         smaller = np.exp(-np.abs(linear))

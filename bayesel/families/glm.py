@@ -1,7 +1,6 @@
 """The likelihood shared by families with one linear predictor and a canonical link."""
 
 from abc import abstractmethod
-from copy import copy
 from typing import Self
 
 import numpy as np
@@ -20,7 +19,9 @@ from bayesel.runtime import Array
 class CanonicalGLM(Pointwise):
     """The sum of w (y z - A(z)), where z is the whole linear predictor and A the cumulant."""
 
-    target: Array | None = None
+    with_ones: Array
+    weighted: Array
+    has_offset: bool
 
     @abstractmethod
     def cumulant(self, linear: Array) -> tuple[Array, Array]:
@@ -33,10 +34,9 @@ class CanonicalGLM(Pointwise):
         bound = super().on(matrix)
         bound.with_ones = np.column_stack([np.ones(len(matrix)), matrix])
         bound.has_offset = bool(self.outcome.offset.any())
+        if len(self.weights) == 1:
+            bound.weighted = bound.with_ones * self.weights.T
         return bound
-
-    with_ones: Array
-    has_offset: bool
 
     def _linear(self, theta: Array) -> Array:
         linear = theta @ self.with_ones.T
@@ -56,7 +56,7 @@ class CanonicalGLM(Pointwise):
             ) @ self.with_ones
         target = self.target[members]
         value = np.vecdot(target, theta) - cumulant @ weights[0]
-        return value, target - (mean * weights) @ self.with_ones
+        return value, target - mean @ self.weighted
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
         weights = of_members(self.weights, members) * self.variance(self._linear(theta))
@@ -67,8 +67,3 @@ class CanonicalGLM(Pointwise):
 
     def statistics(self, eta: Array, base: Array) -> Array:
         return (self.cumulant(self.linear(eta, base))[1] * self.weights) @ self.with_ones
-
-    def toward(self, statistics: Array) -> Self:
-        expected = copy(self)
-        expected.target, expected.n_members = statistics, len(statistics)
-        return expected

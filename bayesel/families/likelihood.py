@@ -42,6 +42,10 @@ class Likelihood(ABC):
         bound.matrix = matrix
         return bound
 
+    def restricted(self, columns: Array) -> Self:
+        """The same objective, with the other columns' slopes held at zero."""
+        return self.on(self.matrix[:, columns])
+
     def parameters(self, columns: Array) -> Array:
         """Where the base and these columns' slopes stand in theta."""
         width = self.family.width
@@ -116,6 +120,7 @@ class Pointwise(Likelihood):
 
     canonical: ClassVar[bool] = True
     """Whether `statistics` begins with a vector t such that the objective is t'theta - A(theta)."""
+    target: Array | None = None
 
     def __init__(self, family: Family, outcome: Outcome) -> None:
         super().__init__(family, outcome)
@@ -125,6 +130,12 @@ class Pointwise(Likelihood):
         batch = copy(self)
         batch.weights, batch.n_members = self.weights * counts, len(counts)
         return batch
+
+    def restricted(self, columns: Array) -> Self:
+        part = super().restricted(columns)
+        if self.target is not None:
+            part.target = self.target[:, self.parameters(columns)]
+        return part
 
     def held_out(self, outcome: Outcome) -> "Pointwise":
         """The likelihood of other rows, with anything learned from these rows kept."""
@@ -145,9 +156,22 @@ class Pointwise(Likelihood):
         """The statistics for a subset of the parameters."""
         return statistics[..., parameters]
 
-    @abstractmethod
     def toward(self, statistics: Array) -> Self:
         """The expected log-likelihood under each member's statistics, in place of y."""
+        expected = copy(self)
+        expected.target, expected.n_members = statistics, len(statistics)
+        return expected
+
+    def robust_meat(self, theta: Array) -> Array | None:
+        """With sampling weights, the sum of squares of the rows' weighted gradients."""
+        if not self.outcome.sampled:
+            return None
+        count, meat = len(self.outcome), np.zeros((theta.shape[1],) * 2)
+        for rows in np.array_split(np.arange(count), -(-count // 100)):
+            alone = self.held_out(self.outcome.take(rows)).reweighted(np.eye(len(rows)))
+            gradients = alone.on(self.matrix[rows]).score(theta.repeat(len(rows), axis=0))[1]
+            meat += gradients.T @ gradients
+        return meat * count / (count - 1)
 
 
 def linear_predictors(matrix: Array, slopes: Array) -> Array:

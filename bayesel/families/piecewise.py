@@ -4,9 +4,7 @@ A partial likelihood has no term per row. This one is a Poisson likelihood in ea
 per interval, computed without expanding the rows.
 """
 
-from copy import copy
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
 
@@ -30,8 +28,6 @@ def interval_ends(outcome: Outcome) -> Array:
 
 class PiecewiseExponential(Pointwise):
     """The base is the log of the hazard that accrues in each interval."""
-
-    target: Array | None = None
 
     def __init__(
         self,
@@ -116,8 +112,3 @@ class PiecewiseExponential(Pointwise):
         return self.died * log_rate - bounded_exp(eta[..., 0]) * (
             bounded_exp(base) @ self.exposure.T
         )
-
-    def toward(self, statistics: Array) -> Self:
-        expected = copy(self)
-        expected.target, expected.n_members = statistics, len(statistics)
-        return expected

@@ -10,10 +10,23 @@ from bayesel.families.binomial import Binomial, labels_of
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
 from bayesel.families.gaussian import Gaussian
+from bayesel.families.multinomial import Multinomial
+from bayesel.families.negative_binomial import NegativeBinomial
+from bayesel.families.ordinal import Ordinal
 from bayesel.families.poisson import Poisson
 
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Binomial, Gaussian, Poisson, Cox, FineGray)
+    family.name: family
+    for family in (
+        Binomial,
+        Gaussian,
+        Poisson,
+        NegativeBinomial,
+        Ordinal,
+        Multinomial,
+        Cox,
+        FineGray,
+    )
 }
 
 FamilySpec = str | Family | Mapping[str, str | Family | None] | None

@@ -38,6 +38,7 @@ class Cohort:
     def take(self, rows: Array) -> "Cohort":
         """These rows. Copies of one row share its group, so they leave together."""
         outcomes = {name: outcome.take(rows) for name, outcome in self.outcomes.items()}
+        outcomes = {name: o.as_sample() if o.sampled else o for name, o in outcomes.items()}
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         table = self.table.iloc[rows]
         return replace(self, table=table, outcomes=outcomes, groups=groups, rows=self.rows[rows])
@@ -134,6 +135,10 @@ def read_cohort(
 
     observed = labels[sorted(outcome_columns)].notna().all(axis=1).to_numpy()
     weights = np.ones(len(table))
+    if survey := {f.weights for f in families.values()} - {None}:
+        if len(survey) > 1 or sample_weight is not None:
+            raise DataError("Give one set of weights: in the family, or as sample_weight.")
+        (sample_weight,) = survey
     if sample_weight is not None:
         given = _per_row(sample_weight, table, "sample_weight")
         weights = complete_numbers(given.to_frame(), str(given.name), "weight")
@@ -148,6 +153,8 @@ def read_cohort(
         table, labels = table.iloc[rows], labels.iloc[rows]
 
     outcomes = {n: f.read(labels, table).weighted(weights[rows]) for n, f in families.items()}
+    if survey or (weights % 1).any():  # a fraction cannot be a count of rows
+        outcomes = {name: outcome.as_sample() for name, outcome in outcomes.items()}
     missing = int((~observed).sum())
     if like is not None:
         return Cohort(

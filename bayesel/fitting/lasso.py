@@ -45,7 +45,7 @@ class LassoPath:
 
     def terms(self, step: int) -> list[str]:
         """A term is kept if any of its columns is."""
-        held, positions = self._slopes(step).any(axis=1), self.design.encoder.positions
+        held, positions = np.abs(self._slopes(step)).sum(axis=1), self.design.encoder.positions
         return self.design.completed([t for t, columns in positions.items() if held[columns].any()])
 
     def model(self, step: int) -> LinearModel:

@@ -61,9 +61,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         raise FitError("Maximum likelihood did not converge. Check for extreme values.")
 
     size = free.sum(axis=1)
-    directions = _directions(likelihood, theta, whitener) * np.sqrt(
-        likelihood.dispersion(value, size)
-    )
+    directions = _directions(likelihood, theta, whitener, likelihood.dispersion(value, size))
     base_moves = directions @ likelihood.base_jacobian(theta).T
     moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
@@ -82,10 +80,10 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     )
 
 
-def _directions(likelihood: Likelihood, theta: Array, whitener: Array) -> Array:
+def _directions(likelihood: Likelihood, theta: Array, whitener: Array, dispersion: Array) -> Array:
     """Rows D such that D'D is the covariance: the inverse information, or a sandwich."""
     meat = likelihood.robust_meat(theta)
     if meat is None:
-        return whitener
+        return whitener * np.sqrt(dispersion)
     spread, axes = np.linalg.eigh(whitener @ meat @ whitener.T)
     return (axes * np.sqrt(np.maximum(spread, 0))).T @ whitener

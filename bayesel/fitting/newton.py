@@ -13,7 +13,7 @@ from bayesel.fitting.linalg import newton_steps, whiten
 from bayesel.runtime import Array
 
 MOST_STEPS = 300
-SLOW_PROGRESS = 0.05
+SLOW_PROGRESS = 0.125  # just under exp(-2), which is the pace toward an infinite estimate
 
 
 @dataclass(frozen=True, eq=False)

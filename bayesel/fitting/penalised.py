@@ -11,7 +11,7 @@ from bayesel.fitting.linalg import estimable
 from bayesel.fitting.newton import maximise
 from bayesel.runtime import Array
 
-MOST_STEPS = 100
+MOST_STEPS = 300
 LOOKAHEAD = 40  # columns taken into the working set before they are needed
 
 
@@ -91,7 +91,7 @@ class PenalisedPath:
         self.information: Array | None = None
 
     def largest_lambda(self) -> float:
-        """Before any step: the smallest lambda at which the first member holds no penalised term."""
+        """Before any step: the least lambda at which member 0 holds no penalised term."""
         pull = self.penalty.norms(self.gradient)[0, self.penalised]
         return float((pull / self.penalty.weights[0, self.penalised]).max(initial=0))
 
@@ -111,7 +111,7 @@ class PenalisedPath:
         columns = np.unique(np.flatnonzero(self.working[self.group[base:]]) // width)
         self.parameters = self.likelihood.parameters(columns)
         self.working[self.group[self.parameters]] = True
-        self.focused = self.likelihood.on(self.likelihood.matrix[:, columns])
+        self.focused = self.likelihood.restricted(columns)
         starts = np.searchsorted(self.parameters, self.penalty.starts[self.working])
         self.edges = np.append(starts, len(self.parameters))
         self.information = None

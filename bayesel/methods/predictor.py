@@ -50,7 +50,7 @@ class Predictor:
 
     @property
     def intercept_(self) -> float | pd.Series:
-        """A Series where there are several. It is 0 for survival, whose baseline takes its place."""
+        """A Series where there are several; 0 for survival, whose baseline takes its place."""
         model = self._only_model()
         if isinstance(model.family, Survival):
             return 0.0
@@ -90,7 +90,7 @@ class Predictor:
         return model.predict(X)
 
     def predict_risk(self, X: object, times: object, outcome: str | None = None) -> Array:
-        """The absolute risk of the event by one time (a value per row) or several (rows x times)."""
+        """The absolute risk by one time (a value per row) or by several (rows x times)."""
         model = self.model_of(outcome)
         wanted = np.asarray(times, float)
         risks = [model.predict(X, checked_time(model, time)) for time in wanted.ravel()]

@@ -79,7 +79,7 @@ def trace_path(
         cost = {"cost": search.costs.total([*forced, *ranking])} if search.costs else {}
         for name, prediction in validator.score().items():
             scores = measures(name, prediction, constant=not (forced or ranking))
-            term = {"term": ranking[-1] if ranking else None}
+            term: dict[str, object] = {"term": ranking[-1] if ranking else None}
             rows[name].append(term | scores | {"explained": explained[name]} | cost)
         curves = {name: pd.DataFrame(found).rename_axis("size") for name, found in rows.items()}
         path = Path(list(ranking), forced, curves, reference, None, validation, "", notes)

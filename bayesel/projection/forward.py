@@ -1,8 +1,8 @@
 """Forward search in every fold at once.
 
 Folds share most of their term sets. Each set is fitted once, to the whole posterior, which
-brackets its objective in every fold. A fold fits a candidate itself only when the brackets
-overlap, so the paths are those of a separate search in each fold.
+brackets its objective in every fold. Where brackets overlap they are narrowed, in the end by
+fitting, so the paths are those of a separate search in each fold.
 """
 
 from collections import defaultdict
@@ -52,32 +52,30 @@ class ForwardSearch(Search):
         prices = np.array([self.costs.added(t, [*self.design.forced, *held]) for t in options])
         return prices / prices.min()
 
-    def _limits(self, anchors: list[Anchor], folds: Array) -> Array:
-        return np.tensordot(self.weights, [anchor.limits(folds) for anchor in anchors], 1)
-
-    def _exact(self, anchors: list[Anchor], folds: Array) -> Array:
-        return self.weights @ [anchor.exact(folds) for anchor in anchors]
+    def _limits(self, anchors: list[Anchor], folds: Array, effort: int = 0) -> Array:
+        pairs = zip(self.weights, anchors, strict=True)
+        return sum((weight * anchor.limits(folds, effort) for weight, anchor in pairs), np.zeros(1))
 
     def _winners(
         self, parent: list[Anchor], children: list[list[Anchor]], prices: Array, folds: Array
     ) -> Array:
         """For each fold, the child with the largest gain for its price."""
-        lower, upper = np.stack([self._limits(child, folds) for child in children], axis=1)
-        priced, prices = bool(np.ptp(prices)), prices[:, None]
-        # At equal prices the parent's objective cancels.
-        before = self._limits(parent, folds) if priced else np.zeros((2, len(folds)))
+        # At equal prices the parent's objective cancels. Otherwise it is the last row.
+        sets = [*children, parent] if np.ptp(prices) else children
+        lower, upper = np.stack([self._limits(anchors, folds) for anchors in sets], axis=1)
+        efforts, count = np.zeros(lower.shape, int), len(children)
         while True:
-            least, most = (lower - before[1]) / prices, (upper - before[0]) / prices
-            contending = most >= least.max(axis=0) - TIE
-            undecided = contending.sum(axis=0) > 1
-            if (vague := undecided & (before[0] < before[1])).any():
-                before[:, vague] = self._exact(parent, folds[vague])
-                continue
-            open_calls = contending & undecided & (lower < upper)
-            if not open_calls.any():
-                return contending.argmax(axis=0)
-            # The likeliest winner is fitted first, since its value may rule out the rest.
-            likeliest = np.where(open_calls, np.maximum(least, -1e300), -np.inf).argmax(axis=0)
-            for child in np.unique(likeliest[open_calls.any(axis=0)]):
-                due = (likeliest == child) & open_calls[child]
-                lower[child, due] = upper[child, due] = self._exact(children[child], folds[due])
+            before = (lower[-1], upper[-1]) if len(sets) > count else (0, 0)
+            least = (lower[:count] - before[1]) / prices[:, None]
+            most = (upper[:count] - before[0]) / prices[:, None]
+            contending = np.ones(lower.shape, bool)
+            contending[:count] = most >= least.max(axis=0) - TIE
+            vague = contending & (contending[:count].sum(axis=0) > 1) & (lower < upper)
+            if not vague.any():
+                return contending[:count].argmax(axis=0)
+            due = vague & (efforts == efforts[vague].min())
+            effort = int(efforts[due][0]) + 1
+            efforts[due] = effort
+            for index in np.flatnonzero(due.any(axis=1)):
+                own = due[index]
+                lower[index, own], upper[index, own] = self._limits(sets[index], folds[own], effort)

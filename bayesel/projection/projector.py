@@ -8,12 +8,12 @@ import numpy as np
 from bayesel.errors import FitError, listed
 from bayesel.families import Pointwise
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.newton import Ridged, Solution, maximise
+from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 RIDGE = 1e-4
-CELLS_AT_ONCE = 2**17  # targets x rows that stay in the processor's cache
+CELLS_AT_ONCE = 2**16  # targets x rows that stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,38 +38,33 @@ class Submodel:
     def toward(self, statistics: Array) -> Pointwise:
         return self.likelihood.toward(self.likelihood.narrowed(statistics, self.parameters))
 
-    def project(self, statistics: Array, smaller: Projected | None = None) -> Projected:
-        """Fit each row of `statistics`, starting from the fits of a subset of these terms."""
+    def project(
+        self, statistics: Array, smaller: Projected | None = None, tolerance: float = 1e-8
+    ) -> Projected:
+        """Fit each row of `statistics`, starting from fits of these terms or of a subset."""
         likelihood = self.toward(statistics)
-        start = likelihood.start()
+        theta, value = likelihood.start(), np.empty(len(statistics))
         if smaller is not None:
-            start[:, np.searchsorted(self.parameters, smaller.parameters)] = smaller.theta
-        return Projected(self.parameters, likelihood, *self.solve(likelihood, start))
-
-    def solve(
-        self, likelihood: Pointwise, start: Array, whitener: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Each target's parameters and objective. `whitener` is an approximate one for each."""
-        if whitener is None:
-            # The targets are alike, so one information matrix starts them all.
-            typical = start.mean(axis=0, keepdims=True)
-            shared = Ridged(likelihood, RIDGE).whitener(typical, np.arange(1))
-            whitener = np.broadcast_to(shared, (len(start), *shared.shape[1:]))
-        size = max(8, CELLS_AT_ONCE // len(likelihood.outcome))
-        parts: list[Solution] = [
-            maximise(
+            starts = np.tile(smaller.theta, (len(theta) // len(smaller.theta), 1))
+            theta[:, np.searchsorted(self.parameters, smaller.parameters)] = starts
+        # The targets are alike, so one information matrix starts them all.
+        shared = Ridged(likelihood, RIDGE).whitener(theta.mean(axis=0)[None], np.arange(1))
+        size = max(20, CELLS_AT_ONCE // len(likelihood.outcome))
+        for part in np.array_split(np.arange(len(theta)), -(-len(theta) // size)):
+            fit = maximise(
                 likelihood,
-                start[part],
+                theta[part],
                 ridge=RIDGE,
                 members=part,
-                whitener=whitener[part],
-                tolerance=1e-9,
+                whitener=shared,
+                tolerance=tolerance,
             )
-            for part in np.array_split(np.arange(len(start)), -(-len(start) // size))
-        ]
-        if not all(part.converged.all() for part in parts):
-            raise FitError(f"The projection onto {listed(sorted(self.terms))} did not converge.")
-        return np.vstack([part.theta for part in parts]), np.hstack([part.value for part in parts])
+            if not fit.converged.all():
+                raise FitError(
+                    f"The projection onto {listed(sorted(self.terms))} did not converge."
+                )
+            theta[part], value[part] = fit.theta, fit.value
+        return Projected(self.parameters, likelihood, theta, value)
 
     def model(self, projected: Projected) -> LinearModel:
         likelihood = projected.likelihood

@@ -18,6 +18,7 @@ from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**21
+TOLERANCE = 1e-6  # leaves each coefficient within a thousandth of a standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ class Scorer:
             path = paths[int(np.argmax(set_of_path == label))]
             submodel = Submodel(self.posterior, terms)
             fit = previous.get(terms) or submodel.project(
-                self.statistics, previous.get(frozenset(path[:-1]))
+                self.statistics, previous.get(frozenset(path[:-1])), TOLERANCE
             )
             self.fits[terms] = fit
             own = np.flatnonzero(set_of_row == label)

@@ -6,11 +6,12 @@ import numpy as np
 
 from bayesel.fitting.bounds import gain_limits
 from bayesel.fitting.newton import Ridged
-from bayesel.projection.projector import RIDGE, Projected, Submodel, best_possible
+from bayesel.projection.projector import CELLS_AT_ONCE, RIDGE, Projected, Submodel, best_possible
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 FOLDS_AT_ONCE = 256
+EXACT = 2
 
 
 class Targets:
@@ -33,16 +34,21 @@ class Targets:
     def __len__(self) -> int:
         return len(self.draw_weights)
 
-    def _weights(self, draws: Array, folds: Array | slice = slice(None)) -> Array:
+    def _weights(self, draws: Array, folds: Array | None = None) -> Array:
         # The floor keeps a target defined for a cluster that a fold gives no weight.
-        return np.maximum(self.draw_weights[folds][:, draws], 1e-200)
+        weights = self.draw_weights
+        return np.maximum(
+            weights[:, draws] if folds is None else weights[np.ix_(folds, draws)], 1e-200
+        )
 
-    def _means(self, draws: Array, folds: Array | slice) -> Array:
+    def _means(self, draws: Array, folds: Array | None = None) -> Array:
         weights = self._weights(draws, folds)
         return (weights / weights.sum(axis=1, keepdims=True)) @ self.posterior.statistics[draws]
 
     def statistics(self, folds: Array) -> Array:
         """Folds x clusters x statistics."""
+        if "shifts" in vars(self):
+            return self.whole + self.shifts[:, :, folds].transpose(2, 0, 1)
         return np.stack([self._means(draws, folds) for draws in self.clusters], axis=1)
 
     @cached_property
@@ -50,7 +56,7 @@ class Targets:
         """Clusters x statistics x folds: how far each fold moves each cluster's target."""
         shifts = np.empty((*self.whole.shape, len(self)))
         for shift, draws, whole in zip(shifts, self.clusters, self.whole, strict=True):
-            shift[:] = (self._means(draws, slice(None)) - whole).T
+            shift[:] = (self._means(draws) - whole).T
         return shifts
 
     @cached_property
@@ -70,53 +76,86 @@ class Anchor:
     """
 
     def __init__(self, targets: Targets, terms: frozenset[str], parent: "Anchor | None") -> None:
-        self.targets = targets
-        self.submodel = Submodel(targets.posterior, terms)
-        self.fit: Projected = self.submodel.project(targets.whole, parent.fit if parent else None)
-        self.whole = float(targets.cluster_weights[0] @ self.fit.value)
+        self.targets, self.submodel = targets, Submodel(targets.posterior, terms)
+        self.smaller = parent.fit if parent else None
+
+    @cached_property
+    def fit(self) -> Projected:
+        return self.submodel.project(self.targets.whole, self.smaller)
+
+    @property
+    def whole(self) -> float:
+        """Fold 0's objective."""
+        return float(self.targets.cluster_weights[0] @ self.fit.value)
 
     @cached_property
     def whitener(self) -> Array:
         members = np.arange(len(self.fit.theta))
         return Ridged(self.fit.likelihood, RIDGE).whitener(self.fit.theta, members)
 
-    def limits(self, folds: Array) -> tuple[Array, Array]:
-        """A lower and an upper limit on each fold's objective."""
-        lower, upper = np.full((2, len(folds)), [[-np.inf], [np.inf]])
-        if folds.any() and self.fit.likelihood.canonical:
-            reach = self.fit.likelihood.reach(self.whitener)[:, None]
-            # One product gives each shift's whitened form and, in the last row, d'b.
-            maps = np.concatenate([self.whitener, self.fit.theta[:, None]], axis=1)
-            for start in range(0, len(folds), FOLDS_AT_ONCE):
-                part = slice(start, start + FOLDS_AT_ONCE)
-                images = maps @ self._shifts(folds[part])
-                decrement = np.einsum("cpf,cpf->cf", images[:, :-1], images[:, :-1])
-                tilted = self.fit.value[:, None] + images[:, -1]
-                weights = self.targets.cluster_weights[folds[part]].T
-                low, high = gain_limits(decrement, reach)
-                lower[part] = (weights * (tilted + low)).sum(axis=0)
-                upper[part] = (weights * (tilted + high)).sum(axis=0)
-        lower[folds == 0] = upper[folds == 0] = self.whole
-        return lower, upper
+    @cached_property
+    def reach(self) -> Array:
+        return self.fit.likelihood.reach(self.whitener)
+
+    def limits(self, folds: Array, effort: int = 0) -> Array:
+        """2 x folds: a lower and an upper limit on each fold's objective. Folds are in order.
+
+        Effort 0 never touches the rows, 1 takes one pass over them, and 2 fits, so that the
+        limits meet.
+        """
+        found = np.full((2, len(folds)), [[-np.inf], [np.inf]])
+        if folds[0] == 0:
+            found[:, 0] = self.whole
+        # Brackets cost about as much as three fits.
+        if not self.submodel.likelihood.canonical or (effort == 0 and len(folds) < 3):
+            effort = EXACT
+        method = [self._from_anchor, self._after_one_step, self._fitted][effort]
+        size = FOLDS_AT_ONCE if effort == 0 else max(1, CELLS_AT_ONCE // self._cells)
+        for start in range(int(folds[0] == 0), len(folds), size):
+            part = folds[start : start + size]
+            found[:, start : start + size] = np.vecdot(
+                method(part), self.targets.cluster_weights[part]
+            )
+        return found
+
+    @property
+    def _cells(self) -> int:
+        return len(self.targets.clusters) * len(self.submodel.likelihood.outcome)
 
     def _shifts(self, folds: Array) -> Array:
         shifts, parameters = self.targets.shifts, self.submodel.parameters
         if folds[-1] - folds[0] < 4 * len(folds):
             near = shifts[:, parameters, folds[0] : folds[-1] + 1]
-            return near.take(folds - folds[0], axis=2)
+            return near if near.shape[2] == len(folds) else near.take(folds - folds[0], axis=2)
         return shifts[:, parameters[:, None], folds]
 
-    def exact(self, folds: Array) -> Array:
-        """These folds' objectives, by fitting."""
-        values = []
-        for part in np.array_split(folds, -(-len(folds) // 16)):
-            statistics = self.targets.statistics(part)
-            likelihood = self.submodel.toward(statistics.reshape(-1, statistics.shape[2]))
-            start = np.tile(self.fit.theta, (len(part), 1))
-            value = self.submodel.solve(
-                likelihood, start, np.tile(self.whitener, (len(part), 1, 1))
-            )[1]
-            values.append(
-                np.vecdot(value.reshape(len(part), -1), self.targets.cluster_weights[part])
-            )
-        return np.concatenate(values)
+    # Each of the three gives 2 x folds x clusters.
+
+    def _from_anchor(self, folds: Array) -> Array:
+        # One product gives each shift's whitened form and, in the last row, d'b.
+        maps = np.concatenate([self.whitener, self.fit.theta[:, None]], axis=1)
+        images = maps @ self._shifts(folds)
+        decrement = np.einsum("cpf,cpf->fc", images[:, :-1], images[:, :-1])
+        return self.fit.value + images[:, -1].T + gain_limits(decrement, self.reach)
+
+    def _after_one_step(self, folds: Array) -> Array:
+        shifts = self._shifts(folds)
+        whitened = self.whitener @ shifts
+        theta = self.fit.theta[:, :, None] + self.whitener.mT @ whitened
+        clusters, size, _ = theta.shape
+        value, gradient = Ridged(self.fit.likelihood, RIDGE).score(
+            theta.mT.reshape(-1, size), np.arange(clusters).repeat(len(folds))
+        )
+        value = value.reshape(clusters, -1) + (theta * shifts).sum(axis=1)
+        remaining = self.whitener @ (gradient.reshape(clusters, -1, size).mT + shifts)
+        decrement = (remaining**2).sum(axis=1).T
+        # The step has changed the curvature by this factor at most.
+        change = np.exp(np.minimum(self.reach * np.linalg.norm(whitened, axis=1).T, 100))
+        upper = gain_limits(decrement * change, self.reach * change**0.5)[1]
+        lower = gain_limits(decrement / change, self.reach * change**0.5)[0]
+        return value.T + np.array([lower, upper])
+
+    def _fitted(self, folds: Array) -> Array:
+        statistics = np.concatenate(self.targets.statistics(folds))
+        nearest = self.fit if "fit" in vars(self) else self.smaller
+        return self.submodel.project(statistics, nearest).value.reshape(1, len(folds), -1)

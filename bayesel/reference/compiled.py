@@ -4,6 +4,7 @@
 the log density is compiled with its data as arguments: once per process, and cached on disk.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -35,8 +36,10 @@ def _compile(
     gradient = pt.concatenate(pytensor.grad(density, model.value_vars))
     recorded = model.replace_rvs_by_values([model[name] for name in RECORDED])
     arguments = {model[name]: model[name].type() for name in values}
-    outputs = clone_replace([density, gradient, *recorded], arguments)
-    with model:
+    outputs: Any = clone_replace([density, gradient, *recorded], arguments)
+    with model, warnings.catch_warnings():
+        # This concerns PyTensor's C backend. Numba brings its own BLAS.
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
         function = pm.compile(
             [*model.value_vars, *arguments.values()],
             [output.copy() for output in outputs],

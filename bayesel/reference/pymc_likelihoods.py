@@ -14,6 +14,9 @@ import pytensor.tensor as pt
 
 from bayesel.families.binomial import Logistic
 from bayesel.families.gaussian import LeastSquares
+from bayesel.families.multinomial import Softmax
+from bayesel.families.negative_binomial import GammaPoisson
+from bayesel.families.ordinal import CumulativeLogit
 from bayesel.families.piecewise import PiecewiseExponential
 from bayesel.families.poisson import LogLinear
 from bayesel.runtime import Array
@@ -91,9 +94,64 @@ def _piecewise(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     return base, pt.sum(data["events"] * base) + pt.sum(data["died"] * eta - expected)
 
 
+def _counts(likelihood: GammaPoisson) -> dict[str, Array]:
+    above = likelihood.above[0]
+    return _rows(likelihood) | {"above": above, "steps": np.arange(len(above))}
+
+
+def _gamma_poisson(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    intercept, linear = _with_intercept(data, slopes)
+    # This prior on 1 / sqrt(theta) leaves room for the Poisson, at 0.
+    log_shape = -2 * pt.log(pm.Exponential("overdispersion", 1, shape=1))
+    shape, y = pt.exp(log_shape[0]), data["y"]
+    rows = y * linear - (y + shape) * pt.softplus(linear - log_shape)
+    total = pt.sum(data["weights"] * rows) + pt.sum(data["above"] * pt.log1p(data["steps"] / shape))
+    return pt.concatenate([intercept, log_shape]), total
+
+
+def _ordered(likelihood: CumulativeLogit) -> dict[str, Array]:
+    mass = likelihood.shares[0] * likelihood.weights
+    return {
+        "upper": mass[:-1] > 0,
+        "lower": mass[1:] > 0,
+        "under": mass[:-1].sum(axis=0),
+        "over": mass[1:].sum(axis=0),
+        "inner": mass[1:-1].sum(axis=1),
+    }
+
+
+def _cumulative_logit(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    # The first shift moves every threshold; the others stretch the gaps between them.
+    shifts = pm.Normal("thresholds", 0, 1, shape=data["start"].shape)
+    start = data["start"]
+    gaps = (start[1:] - start[:-1]) * pt.exp(shifts[1:])
+    base = pt.cumsum(pt.concatenate([start[:1] + INTERCEPT_SD * shifts[:1], gaps]))
+    eta = slopes @ data["columns"]
+    under = data["under"] * pt.softplus(eta - base @ data["upper"])
+    over = data["over"] * pt.softplus(base @ data["lower"] - eta)
+    return base, pt.sum(data["inner"] * pt.log(-pt.expm1(-gaps))) - pt.sum(under + over)
+
+
+def _unordered(likelihood: Softmax) -> dict[str, Array]:
+    return {"mass": likelihood.observed[1:] * likelihood.weights, "weights": likelihood.weights[0]}
+
+
+def _softmax(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    base = data["start"] + pm.Normal("intercepts", 0, INTERCEPT_SD, shape=data["start"].shape)
+    by_column = slopes.reshape((data["columns"].shape[0], base.shape[0]))
+    linear = base[:, None] + by_column.T @ data["columns"]
+    normaliser = pt.log1p(pt.exp(pt.minimum(linear, 500)).sum(axis=0))
+    return base, pt.sum(data["mass"] * pt.minimum(linear, 500)) - pt.sum(
+        data["weights"] * normaliser
+    )
+
+
 OBSERVATIONS: dict[type, Observation] = {
     Logistic: Observation(_rows, _logistic),
     LogLinear: Observation(_rows, _log_linear),
     LeastSquares: Observation(_rows, _normal, noise=True),
+    GammaPoisson: Observation(_counts, _gamma_poisson),
+    CumulativeLogit: Observation(_ordered, _cumulative_logit, (("thresholds", "start"),)),
+    Softmax: Observation(_unordered, _softmax, (("intercepts", "start"),)),
     PiecewiseExponential: Observation(_exposures, _piecewise, (("hazard", "start"),)),
 }

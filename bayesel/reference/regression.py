@@ -60,7 +60,7 @@ class Regression:
             for name, values in self.model.coefficients.items()
         }
         density = self.likelihood.log_density(self.posterior().eta, self.base)
-        groups = {
+        groups: dict[str, Any] = {
             "posterior": group(draws),
             "sample_stats": group({n: v.ravel() for n, v in self.chains.statistics.items()}),
             "log_likelihood": group({"outcome": density}),

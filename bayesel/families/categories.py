@@ -1,0 +1,62 @@
+"""What outcomes with several categories share: their labels."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bayesel.errors import DataError, listed
+from bayesel.families.base import Family, Outcome
+from bayesel.families.binomial import Label, clipped_logit, label_codes, plain, truth_key
+from bayesel.runtime import Array
+
+MOST_CATEGORIES = 30
+
+
+@dataclass(frozen=True)
+class Categories(Family):
+    levels: Sequence[Label] | None = None
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return tuple(self.levels or ())
+
+    @abstractmethod
+    def default_levels(self, column: pd.Series) -> list[Label]: ...
+
+    def resolve(self, y: pd.DataFrame, name: str | None = None) -> Self:
+        family = super().resolve(y, name)
+        given = self.default_levels(y[family.column]) if self.levels is None else self.levels
+        levels = tuple(map(plain, given))
+        if not 2 <= len(set(map(truth_key, levels))) == len(levels) <= MOST_CATEGORIES:
+            raise DataError(
+                f"The outcome {family.column!r} needs 2 to {MOST_CATEGORIES} distinct "
+                f"categories, but has {len(levels)}: {listed(levels)}."
+            )
+        return replace(family, levels=levels)
+
+    def describe(self) -> str:
+        return f"{self.column} ({self.name}: {', '.join(map(str, self.labels))})"
+
+    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        return Outcome.of(label_codes(y[self.column], self.labels))
+
+    def indicators(self, outcome: Outcome) -> Array:
+        """Rows x categories."""
+        return (outcome.y[:, None] == np.arange(len(self.labels))).astype(float)
+
+    def strata(self, outcome: Outcome) -> Array:
+        return outcome.y.astype(int)
+
+    def class_counts(self, outcome: Outcome) -> dict[str, int]:
+        counts = self.indicators(outcome).sum(axis=0)
+        return {f"rows of {label!r}": int(n) for label, n in zip(self.labels, counts, strict=True)}
+
+    def link(self, mean: Array) -> Array:
+        return clipped_logit(mean)
+
+    def inverse_link(self, linked: Array) -> Array:
+        return np.exp(-np.logaddexp(0, -linked))

@@ -1,0 +1,171 @@
+"""Overdispersed counts: variance = mean + mean^2 / theta."""
+
+import math
+from copy import copy
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numba import njit
+from scipy import stats
+from scipy.special import betaln, gammaln, xlogy
+
+from bayesel.errors import DataError, FitError
+from bayesel.families.base import Family, Outcome
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members, weighted_grams
+from bayesel.families.poisson import Poisson, bounded_exp
+from bayesel.runtime import Array
+
+LARGEST_COUNT = 50_000
+NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Takes `exposure` or `offset` as `Poisson` does."""
+
+    name: ClassVar[str] = "negative_binomial"
+
+    @property
+    def base_names(self) -> tuple[str, ...]:
+        return ("Intercept", "log_theta")
+
+    def check(self, outcome: Outcome) -> None:
+        super().check(outcome)
+        if outcome.y.max() > LARGEST_COUNT:
+            raise DataError(
+                f"{self.column!r} has counts above {LARGEST_COUNT}, the negative binomial's limit. "
+                "Model their logarithm as Gaussian."
+            )
+
+    def pointwise(self, outcome: Outcome) -> "GammaPoisson":
+        return GammaPoisson(self, outcome)
+
+
+@njit(cache=True)
+def _pooled_mass(means, shapes, weights, length):  # type: ignore[no-untyped-def]
+    """Draws x counts: the sum over rows of each count's probability, walking out from the mode."""
+    mass = np.zeros((len(means), length))
+    for draw, shape in enumerate(shapes):
+        for row, mean in enumerate(means[draw]):
+            ratio = mean / (mean + shape)
+            mode = min(int(max(mean * (shape - 1) / shape, 0)), length - 1)
+            peak = math.lgamma(mode + shape) - math.lgamma(shape) - math.lgamma(mode + 1)
+            peak = math.exp(peak + mode * math.log(ratio) - shape * math.log1p(mean / shape))
+            count, chance = mode, peak
+            while count < length and chance > NEGLIGIBLE:
+                mass[draw, count] += weights[row] * chance
+                chance *= ratio * (count + shape) / (count + 1)
+                count += 1
+            count, chance = mode, peak
+            while count > 0 and chance > NEGLIGIBLE:
+                count -= 1
+                chance *= (count + 1) / (ratio * (count + shape))
+                mass[draw, count] += weights[row] * chance
+    return mass
+
+
+def _exceeding(mass: Array) -> Array:
+    """From the weight at each count, the weight above it."""
+    return mass[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+
+class GammaPoisson(Pointwise):
+    """Apart from terms linear in y, the log density holds sum(log(1 + j / theta) for j < y).
+
+    So the objective needs only each row's mean count and, for each j, the weight of y > j. Those
+    are a projection's statistics, and they make it exact in theta too.
+    """
+
+    canonical = False
+    n_base = 2
+
+    def __init__(self, family: Family, outcome: Outcome) -> None:
+        super().__init__(family, outcome)
+        self.counts = outcome.y[None]
+        self.above = self._observed_above()
+
+    def _observed_above(self) -> Array:
+        counts = self.outcome.y.astype(int)
+        return _exceeding(np.array([np.bincount(counts, weights) for weights in self.weights]))
+
+    def reweighted(self, counts: Array) -> Self:
+        batch = super().reweighted(counts)
+        batch.above = batch._observed_above()
+        return batch
+
+    def rough_base(self) -> Array:
+        exposure = self.weights @ np.exp(self.outcome.offset)
+        intercept = np.log((np.vecdot(self.weights, self.counts) + 0.01) / exposure)
+        return np.column_stack([intercept, np.zeros(len(intercept))])
+
+    def _parts(self, theta: Array, members: Members) -> tuple[Array, ...]:
+        linear = self.eta(theta)[..., 0] + theta[:, :1] + self.outcome.offset
+        shape = np.exp(np.clip(theta[:, 1:2], -30, 40))
+        given = (of_members(part, members) for part in (self.weights, self.counts, self.above))
+        return linear, shape, bounded_exp(linear), np.arange(self.above.shape[1]), *given
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        linear, shape, mean, steps, weights, y, above = self._parts(theta, members)
+        damping, share = np.log1p(mean / shape), mean / (mean + shape)
+        value = np.vecdot(weights, y * linear - (y + shape) * damping)
+        value += np.vecdot(above, np.log1p(steps / shape))
+        residuals = weights * (y - (y + shape) * share)
+        by_shape = np.vecdot(weights, (y + shape) * share - shape * damping)
+        by_shape -= np.vecdot(above, steps / (steps + shape))
+        return value, np.column_stack([residuals.sum(axis=1), by_shape, residuals @ self.matrix])
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        _, shape, mean, steps, weights, y, above = self._parts(theta, members)
+        share = mean / (mean + shape)
+        columns = np.column_stack(
+            [np.ones(len(self.matrix)), np.zeros(len(self.matrix)), self.matrix]
+        )
+        information = weighted_grams(columns, weights * (y + shape) * share * (1 - share))
+        rows = (
+            2 * shape * share - (y + shape) * share * (1 - share) - shape * np.log1p(mean / shape)
+        )
+        second = np.vecdot(weights, rows) + np.vecdot(above, steps * shape / (steps + shape) ** 2)
+        cross = (weights * share * (1 - share) * (mean - y)) @ columns
+        # Far from its maximum the profile in log theta is not concave. There its curvature is
+        # replaced by a positive one that limits the step to about 1.
+        padded = information + 1e-8 * np.eye(theta.shape[1])
+        shared = np.vecdot(cross, np.linalg.solve(padded, cross[..., None])[..., 0])
+        slope = self.score(theta, members)[1][:, 1]
+        information[:, 1] = information[:, :, 1] = cross
+        information[:, 1, 1] = shared + np.maximum(np.abs(second + shared), np.abs(slope))
+        return information
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        return value - of_members(self.weights, members) @ gammaln(self.outcome.y + 1)
+
+    def saturated(self) -> float:
+        y = self.outcome.y
+        return float(self.weights[0] @ (xlogy(y, y) - y))
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        y, shape = self.outcome.y, np.exp(np.minimum(base[:, 1:], 20))
+        mean = self.family.mean(eta, base, self.outcome.offset)
+        choices = -betaln(y + 1, shape) - np.log(y + shape)
+        return choices + xlogy(y, mean / (mean + shape)) - shape * np.log1p(mean / shape)
+
+    def statistics(self, eta: Array, base: Array) -> Array:
+        means, shapes = self.family.mean(eta, base, self.outcome.offset), np.exp(base[:, 1])
+        chance = shapes / (shapes + means.max(axis=1))
+        length = int(stats.nbinom.isf(1e-10, shapes, chance).max()) + 2
+        if length > LARGEST_COUNT:
+            raise FitError(
+                f"The reference predicts counts of up to {length}, too many to project exactly. "
+                "Check the predictors for extreme values, or model the logarithm as Gaussian."
+            )
+        mass = _pooled_mass(np.maximum(means, 1e-300), shapes, self.weights[0], length)
+        return np.hstack([means, _exceeding(mass)])
+
+    def narrowed(self, statistics: Array, parameters: Array) -> Array:
+        return statistics
+
+    def toward(self, statistics: Array) -> Self:
+        expected = copy(self)
+        expected.counts, expected.above = np.hsplit(statistics, [len(self.outcome)])
+        expected.n_members = len(statistics)
+        return expected

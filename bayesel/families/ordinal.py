@@ -1,0 +1,127 @@
+"""Ordered categories, by the cumulative logit (proportional odds) model."""
+
+from copy import copy
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from bayesel.errors import DataError, listed
+from bayesel.families.base import Outcome
+from bayesel.families.binomial import Label, labels_of, softplus_and_expit
+from bayesel.families.categories import Categories
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members, weighted_grams
+from bayesel.runtime import Array
+
+
+@dataclass(frozen=True)
+class Ordinal(Categories):
+    """P(y <= k) = expit(threshold k - x'b), so an odds ratio above 1 favours higher categories.
+
+    `levels` gives the order, lowest first, unless y holds numbers or an ordered Categorical.
+    """
+
+    name: ClassVar[str] = "ordinal"
+    kind: ClassVar[str] = "ordinal"
+    ratio: ClassVar[str] = "odds_ratio"
+
+    @property
+    def base_names(self) -> tuple[str, ...]:
+        return tuple(f"Threshold[{low}|{high}]" for low, high in pairwise(self.labels))
+
+    @property
+    def shift(self) -> Array:
+        return -np.ones((len(self.base_names), 1))
+
+    def default_levels(self, column: pd.Series) -> list[Label]:
+        if not (pd.api.types.is_numeric_dtype(column) or getattr(column.dtype, "ordered", False)):
+            raise DataError(
+                f"In which order do {listed(labels_of(column))} of {column.name!r} come? Give "
+                "Ordinal(levels=[...]) or --levels, lowest first."
+            )
+        return labels_of(column)
+
+    def pointwise(self, outcome: Outcome) -> "CumulativeLogit":
+        return CumulativeLogit(self, outcome)
+
+    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return np.diff(expit(base[:, None] - eta), prepend=0, append=1)
+
+
+class CumulativeLogit(Pointwise):
+    """A category's probability is F(upper) (1 - F(lower)) (1 - exp(-gap between its thresholds)),
+    which stays accurate in the tails. A projection's statistics are each row's probabilities.
+    """
+
+    canonical = False
+
+    def __init__(self, family: Ordinal, outcome: Outcome) -> None:
+        super().__init__(family, outcome)
+        self.n_base = len(family.base_names)
+        self.shares = family.indicators(outcome).T[None]  # members x categories x rows
+
+    def _mass(self, members: Members) -> Array:
+        return of_members(self.shares, members) * of_members(self.weights, members)[:, None]
+
+    def _margins(self, theta: Array) -> Array:
+        """Members x thresholds x rows."""
+        return theta[:, : self.n_base, None] - (theta[:, self.n_base :] @ self.matrix.T)[:, None]
+
+    def _gaps(self, theta: Array) -> Array:
+        return np.diff(theta[:, : self.n_base])
+
+    def rough_base(self) -> Array:
+        totals = (self._mass(ALL).sum(axis=2) + 0.01).cumsum(axis=1)
+        return logit(totals[:, :-1] / totals[:, -1:])
+
+    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
+        mass, margins, gaps = self._mass(members), self._margins(theta), self._gaps(theta)
+        below, either, inner = mass[:, :-1], mass[:, :-1] + mass[:, 1:], mass[:, 1:-1].sum(axis=2)
+        softplus, cumulative = softplus_and_expit(margins)
+        room = -np.expm1(-np.maximum(gaps, 1e-300))
+        value = (below * margins - either * softplus).sum(axis=(1, 2)) + np.vecdot(
+            inner, np.log(room)
+        )
+        residuals, apart = below - either * cumulative, inner * (1 - room) / room
+        thresholds = residuals.sum(axis=2) - np.diff(apart, prepend=0, append=0)
+        gradient = np.hstack([thresholds, -residuals.sum(axis=1) @ self.matrix])
+        return np.where((gaps > 0).all(axis=1), value, -np.inf), gradient
+
+    def information(self, theta: Array, members: Members = ALL) -> Array:
+        mass, size = self._mass(members), self.n_base
+        smaller = np.exp(-np.abs(self._margins(theta)))
+        curvature = (mass[:, :-1] + mass[:, 1:]) * smaller / (1 + smaller) ** 2
+        room = -np.expm1(-self._gaps(theta))
+        stiffness = mass[:, 1:-1].sum(axis=2) * (1 - room) / room**2
+        steps = np.diff(np.eye(size), axis=0)
+        thresholds = (steps.T * stiffness[:, None]) @ steps + curvature.sum(axis=2)[
+            :, None
+        ] * np.eye(size)
+        cross = -curvature @ self.matrix
+        slopes = weighted_grams(self.matrix, curvature.sum(axis=1))
+        return np.block([[thresholds, cross], [cross.mT, slopes]])
+
+    def log_density(self, eta: Array, base: Array) -> Array:
+        edges, category = np.pad(base, ((0, 0), (1, 1))), self.outcome.y.astype(int)
+        edges[:, 0], edges[:, -1] = -np.inf, np.inf
+        lower, upper = edges[:, category] - eta[..., 0], edges[:, category + 1] - eta[..., 0]
+        return (
+            np.log(-np.expm1(-np.diff(edges)))[:, category]
+            - np.logaddexp(0, -upper)
+            - np.logaddexp(0, lower)
+        )
+
+    def statistics(self, eta: Array, base: Array) -> Array:
+        return self.family.mean(eta, base, self.outcome.offset).mT.reshape(len(eta), -1)
+
+    def narrowed(self, statistics: Array, parameters: Array) -> Array:
+        return statistics
+
+    def toward(self, statistics: Array) -> Self:
+        expected = copy(self)
+        expected.shares = statistics.reshape(len(statistics), self.n_base + 1, -1)
+        expected.n_members = len(statistics)
+        return expected
