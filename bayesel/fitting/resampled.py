@@ -61,7 +61,9 @@ class Resampled:
         self.terms = term_order(design)
         columns = [design.encoder.positions[term] for term in self.terms]
         matrix = design.matrix[:, np.concatenate([np.arange(0), *columns])]
-        self.likelihood = family.resampled(outcome, counts).on(matrix)
+        # About their medians, indicators are mostly zero, which makes the information cheaper.
+        matrix = matrix - np.median(matrix, axis=0)
+        self.likelihood = family.resampled(outcome, counts).on(np.ascontiguousarray(matrix))
         sizes = np.array([len(own) for own in columns], int) * family.width
         owner = np.repeat(np.arange(-1, len(sizes)), [self.likelihood.n_base, *sizes])
         self.owns = np.arange(len(sizes))[:, None] == owner

@@ -1,7 +1,7 @@
 """Rank terms by stepwise selection in many resamples, then keep the first few."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -60,8 +60,8 @@ class Resampling(Stepping):
     ----------
     n_resamples : How many resamples to draw.
     resamples : The resamples themselves, each a list of row positions counted from 0.
-    min_gain : Keep terms up to the last one that adds this much to the AUC or to the explained
-        variation, and is significant. The default rule, at 0.01.
+    min_gain : Stop before two terms in a row that are not significant, or add less than this to
+        the AUC and to the explained variation. The default rule, at 0.01.
     min_frequency : Instead, keep the terms whose score is at least this.
     size : Instead, keep this many terms beyond the forced ones.
     significance : The level at which a gain, or a term in a held-out half, is significant.
@@ -112,7 +112,8 @@ class Resampling(Stepping):
 
     def _given_counts(self, cohort: Cohort) -> Array:
         """Positions refer to the user's table, so inside a fold only its own rows count."""
-        resamples = [np.asarray(rows) for rows in np.asarray(self.resamples, object).tolist()]
+        given = self.resamples if isinstance(self.resamples, Iterable) else ()
+        resamples = [np.asarray(rows) for rows in given]
         length = max(len(cohort) + cohort.missing_outcomes, cohort.rows.max() + 1)
         last = length - 1 if cohort.schema is None else np.inf
         if not resamples or not all(
@@ -126,12 +127,12 @@ class Resampling(Stepping):
 
     def _counts(self, cohort: Cohort, seed: int) -> tuple[Array, Array]:
         """The resamples, and how many of the people being drawn each row stands for."""
-        weights, ones = next(iter(cohort.outcomes.values())).weights, np.ones(len(cohort), int)
+        outcome, ones = next(iter(cohort.outcomes.values())), np.ones(len(cohort), int)
         if self.resamples is not None:
             return self._given_counts(cohort), ones
-        if cohort.is_grouped or (weights % 1).any() or (weights == 1).all():
+        if cohort.is_grouped or outcome.sampled or (outcome.weights == 1).all():
             return self._draw(cohort, seed), ones
-        units = weights.astype(int)
+        units = outcome.weights.astype(int)
         return self._draw_units(units, np.random.default_rng(seed)), units
 
     def _select(
@@ -168,12 +169,15 @@ class Resampling(Stepping):
             return min(self.size, len(scores))
         if self.min_frequency is not None:
             return int(max(np.flatnonzero(scores >= self.min_frequency) + 1, default=0))
-        if len(table) <= len(scores):
-            self._warn(
-                f"Maximum likelihood has no estimate once {scores.index[len(table) - 1]!r} is "
-                f"added, as in complete separation, so at most {len(table) - 1} terms are kept."
-            )
-        return size_by_gain(table, self.min_gain or MIN_GAIN, self.significance)
+        size = size_by_gain(table, self.min_gain or MIN_GAIN, self.significance)
+        if len(table) > len(scores):
+            return size
+        self.notes_.append(
+            f"The cumulative table ends before {scores.index[len(table) - 1]!r}, with which "
+            "maximum likelihood has no estimate."
+        )
+        # A term that completes a separation is far from negligible. The refit will name it.
+        return len(table) if len(table) == size + 1 else size
 
     def _account(self, found: Selections, terms: pd.Index, outcome: str) -> pd.DataFrame:
         if note := failure_note(list(found.failure), outcome):

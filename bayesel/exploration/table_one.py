@@ -1,0 +1,138 @@
+"""The table of patients' characteristics, by outcome and by cohort."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bayesel.data.columns import as_factor, as_table
+from bayesel.errors import DataError, require_known
+from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
+from bayesel.families import FamilySpec
+from bayesel.families.base import refuse_rows
+from bayesel.runtime import Array
+
+Variable = Array | pd.Categorical
+Line = tuple[str, str]
+"""A variable, and one of its levels or summaries."""
+
+MOST_COHORTS = 20
+LEAST_EXPECTED = 5
+
+
+def characteristics(
+    X: object, y: object = None, *, family: FamilySpec = None, cohorts: object = None
+) -> pd.DataFrame:
+    """Counts and percentages, or medians and quartiles, as text, with a test across the groups.
+
+    The rows are indexed by variable and level. After `all`, each outcome and then the cohorts
+    get a column per group, a `test` and a `p_value`. `cohorts` is a label per row, or the name
+    of a column of X. Missing values are counted, and left out of percentages and tests.
+    """
+    whole, labels = as_table(X), None
+    if isinstance(cohorts, str):
+        require_known(cohorts, list(whole.columns), "cohorts")
+        labels, X = whole[cohorts], whole.drop(columns=cohorts)
+    elif cohorts is not None:
+        labels = _labels(cohorts, whole.index)
+    table, groupings, rows = described(X, y, family)
+    variables: dict[str, Variable] = {name: _variable(column) for name, column in table.items()}
+    if labels is not None:
+        variables = groupings | variables
+        groupings = groupings | {str(labels.name): _cohorts(labels.iloc[rows])}
+
+    everyone = pd.Categorical.from_codes(np.zeros(len(table), int), ["all"])
+    parts = [_compared(variables, everyone)[["all"]]]
+    for name, groups in groupings.items():
+        others = {other: values for other, values in variables.items() if values is not groups}
+        parts.append(_compared(others, groups).add_prefix(f"{name}: "))
+    joined = pd.concat(parts, axis=1, sort=False).rename_axis(["variable", "level"])
+    return joined.fillna({name: "" for name in joined if not name.endswith(": p_value")})
+
+
+def _labels(cohorts: object, index: pd.Index) -> pd.Series:
+    labels = pd.Series(cohorts)
+    if len(labels) != len(index):
+        raise DataError(f"X has {len(index)} rows but cohorts has {len(labels)}.")
+    if isinstance(cohorts, pd.Series) and index.is_unique and set(labels.index) == set(index):
+        labels = labels.loc[index]
+    return labels.set_axis(index).rename("cohort" if labels.name is None else labels.name)
+
+
+def _cohorts(labels: pd.Series) -> pd.Categorical:
+    cohorts = as_factor(labels).array.remove_unused_categories()
+    refuse_rows(labels, cohorts.codes < 0, "the cohort is missing")
+    if not 2 <= len(cohorts.categories) <= MOST_COHORTS:
+        raise DataError(
+            f"cohorts: {labels.name!r} has {len(cohorts.categories)} values, but the table can "
+            f"compare from 2 to {MOST_COHORTS}."
+        )
+    return cohorts
+
+
+def _variable(column: pd.Series) -> Variable:
+    if column.dtype != float:
+        return column.array
+    return quantile_groups(column.to_numpy(), 2) if column.nunique() <= 2 else column.to_numpy()
+
+
+def _compared(variables: dict[str, Variable], groups: pd.Categorical) -> pd.DataFrame:
+    """Each variable's test stands on its first line."""
+    members = [groups.codes == code for code in range(len(groups.categories))]
+    lines: dict[Line, list[object]] = {("rows", ""): [str(own.sum()) for own in members]}
+    for name, values in variables.items():
+        gaps = pd.isna(values)
+        if isinstance(values, pd.Categorical):
+            counts = cross_table(values, groups)
+            totals, test = counts.sum(axis=0), _test_counts(occupied(counts))
+            cells = {
+                level: list(map(_share, row, totals))
+                for level, row in zip(values.categories, counts, strict=True)
+            }
+        else:
+            samples = [values[own & ~gaps] for own in members]
+            cells = {"median [quartiles]": list(map(_quartiles, samples))}
+            test = _test_ranks([sample for sample in samples if sample.size])
+        if gaps.any():
+            cells["(missing)"] = [_share(gaps[own].sum(), own.sum()) for own in members]
+        for position, (level, row) in enumerate(cells.items()):
+            lines[name, level] = [*row, *(() if position else test)]
+    names = [*groups.categories, "test", "p_value"]
+    padded = [[*row, "", np.nan][: len(names)] for row in lines.values()]
+    return pd.DataFrame(padded, pd.MultiIndex.from_tuples(list(lines)), names)
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count} ({count / total:.1%})" if total else ""
+
+
+def _quartiles(sample: Array) -> str:
+    if not sample.size:
+        return ""
+    median, lower, upper = (
+        np.format_float_positional(value, 4, fractional=bool(abs(value) >= 1e4), trim="-")
+        for value in np.quantile(sample, [0.5, 0.25, 0.75])
+    )
+    return f"{median} [{lower}, {upper}]"
+
+
+def _test_counts(counts: Array) -> tuple[str, float]:
+    if min(counts.shape) < 2:
+        return "", np.nan
+    pearson = stats.chi2_contingency(counts, correction=False)
+    if pearson.expected_freq.min() >= LEAST_EXPECTED:
+        return "chi-square", pearson.pvalue
+    if counts.shape == (2, 2):
+        return "Fisher's exact", stats.fisher_exact(counts).pvalue
+    # Small counts spoil the chi-square distribution, so draw tables with the same margins.
+    drawn = stats.random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0).rvs(9999)
+    expected = pearson.expected_freq
+    extreme = ((drawn - expected) ** 2 / expected).sum(axis=(1, 2)) >= pearson.statistic - 1e-9
+    return "chi-square, simulated", (extreme.sum() + 1) / (len(drawn) + 1)
+
+
+def _test_ranks(samples: list[Array]) -> tuple[str, float]:
+    if len(samples) < 2 or not np.ptp(np.concatenate(samples)):
+        return "", np.nan
+    if len(samples) == 2:
+        return "Mann-Whitney", stats.mannwhitneyu(*samples).pvalue
+    return "Kruskal-Wallis", stats.kruskal(*samples).pvalue
