@@ -82,7 +82,9 @@ def _weakest(outcomes: Sequence[Subsets], criterion: Criterion, held: Terms) -> 
         lower = np.column_stack([option.lower for option in options])
         return criterion.least(lower, np.column_stack([option.upper for option in options]))
 
-    favourite = criterion.of(np.column_stack([o.likely for o in options])).argmin(keepdims=True)
+    favourite = criterion.of(np.column_stack([o.likely for o in options])).argmin(
+        axis=0, keepdims=True
+    )
     for option in options:
         option.settle(favourite)
     to_beat = floors()[favourite[0]] + criterion.tie

@@ -142,7 +142,7 @@ class Removals:
             reach = self.likelihood.reach(whitener)
         # Estimates at infinity are a safe start only while their cause stays in the model.
         scale_diverged = diverged[self.likelihood.family.n_intercepts : self.likelihood.n_base]
-        self.is_cold = (leaving & diverged).any(axis=1) | scale_diverged.any()
+        self.is_cold = np.asarray((leaving & diverged).any(axis=1) | scale_diverged.any())
 
         wald, self.starts = _zeroed(theta, whitener[0].T @ whitener[0], leaving & free)
         least, most = loss_limits(wald, reach)

@@ -58,7 +58,7 @@ class BaBIC(Method):
         require_known(self.search, ["backward", "lasso"], "search")
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        vars(self).pop("ranking_", None)
+        self.__dict__.pop("ranking_", None)
         key = (BaBIC, self.design_options(), self.search, *cohort.families.items())
         own = workspace.once(key, lambda: self._search_each(cohort, design))
         # A LASSO's BIC is that of shrunk slopes. A refit often beats it, which must not count
