@@ -1,5 +1,7 @@
 """The table of patients' characteristics, by outcome and by cohort."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -11,7 +13,7 @@ from bayesel.families import FamilySpec
 from bayesel.families.base import refuse_rows
 from bayesel.runtime import Array
 
-Variable = Array | pd.Categorical
+Variable: TypeAlias = Array | pd.Categorical
 Line = tuple[str, str]
 """A variable, and one of its levels or summaries."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesel.design import Design
 from bayesel.families import Family, Outcome
-from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.linalg import estimable, newton_steps, whiten
 from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP
 from bayesel.fitting.newton import Solution, maximise
 from bayesel.runtime import Array
@@ -61,8 +61,6 @@ class Resampled:
         self.terms = term_order(design)
         columns = [design.encoder.positions[term] for term in self.terms]
         matrix = design.matrix[:, np.concatenate([np.arange(0), *columns])]
-        # About their medians, indicators are mostly zero, which makes the information cheaper.
-        matrix = matrix - np.median(matrix, axis=0)
         self.likelihood = family.resampled(outcome, counts).on(np.ascontiguousarray(matrix))
         sizes = np.array([len(own) for own in columns], int) * family.width
         owner = np.repeat(np.arange(-1, len(sizes)), [self.likelihood.n_base, *sizes])
@@ -71,7 +69,7 @@ class Resampled:
         self.null = self.likelihood.start()
         self.null_value = self.likelihood.score(self.null)[0]
         self.null_information = self.likelihood.information(self.null)
-        self.has_aliases = ~estimable(self.null_information).all(axis=1)
+        self.has_aliases: Array = ~estimable(self.null_information).all(axis=1)
 
     def blocks(self) -> Iterator[tuple[Array, Array]]:
         """Terms of equal size, and their parameters as terms x size."""
@@ -134,10 +132,13 @@ class Resampled:
     def _from_parents(self, parents: Fits, rows: Array, free: Array) -> Solution:
         members, information = parents.members[rows], parents.information[rows]
         whitener = whiten(information, free)
-        start = parents.theta[rows] * free
+        start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
         # The kept parameters take over what they can from the dropped ones.
-        pull = information @ (parents.theta[rows] - start)[..., None]
-        start += (whitener.mT @ (whitener @ pull))[..., 0]
+        pull, losing = (
+            (information @ dropped[..., None])[..., 0],
+            np.flatnonzero(dropped.any(axis=1)),
+        )
+        start[losing] += newton_steps(whitener, pull, losing)[0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.separated[rows].any(axis=1))
         if risky.size:

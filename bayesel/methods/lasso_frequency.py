@@ -52,7 +52,8 @@ class LassoFrequency(Method):
         self._lasso().check(cohort, design)
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        models, frequency, resamples = {}, {}, {}
+        models: dict[str, LinearModel] = {}
+        frequency, resamples = {}, {}
         terms = pd.Index(design.completed(design.candidates), name="term")
         for name in cohort.families:
             fits = resamples[name] = self._repeat(cohort.only(name), self._seed(workspace))

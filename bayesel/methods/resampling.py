@@ -143,7 +143,8 @@ class Resampling(Stepping):
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         counts, units = self._counts(cohort, self._seed(workspace))
-        models, importance, cumulative, resamples = {}, {}, {}, {}
+        models: dict[str, LinearModel] = {}
+        importance, cumulative, resamples = {}, {}, {}
         terms = pd.Index(term_order(design), name="term")
         for name, family in cohort.families.items():
             outcome = replace(cohort.outcomes[name], weights=cohort.outcomes[name].weights / units)

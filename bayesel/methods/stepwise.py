@@ -79,7 +79,8 @@ class Stepwise(Stepping):
     """
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        models, tables = {}, {}
+        models: dict[str, LinearModel] = {}
+        tables = {}
         evidence = "p_value" if self.criterion == "p" else f"{self.criterion}_change"
         for name, family in cohort.families.items():
             batch = Resampled(design, family, cohort.outcomes[name], np.ones((1, len(cohort))))

@@ -1,7 +1,6 @@
 """What every method in the table must do."""
 
 import pickle
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.model_selection import cross_validate
 from support import binary_outcome, planted
 
 import bayesel as bs
-from bayesel.fitting.cohort import read_cohort
 from bayesel.methods.registry import DEFAULT_METHODS, EIGHT_TECHNIQUES, METHODS
 
 SMALL = {"random_state": 0, "n_resamples": 20, "repeats": 1, "folds": 2, "draws": 100}
@@ -107,6 +105,37 @@ def test_scikit_learn_can_cross_validate_it(name):
 @pytest.mark.parametrize("name", METHODS)
 def test_noise_gives_an_auc_near_a_half(name):
     X, y = planted(600, noise=15)[0], binary_outcome(np.zeros(600))
-    results = bs.compare({name: small(name)}, X, y, [bs.RepeatedCV(2, 1)], random_state=0)
+    results = bs.compare(
+        {name: small(name)}, X, y, [bs.RepeatedCV(2, 1)], importance=False, random_state=0
+    )
     scores = results.scores.query("scheme == 'cv' and metric == 'auc'")["value"]
     assert len(scores) == 2 and scores.mean() == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", METHODS)
+def test_changing_the_test_rows_leaves_the_fit_unchanged(name, monkeypatch):
+    X, y = data(300)
+    held_out, kind, risks = X.index >= 200, METHODS[name].load(), []
+    fit_cohort = kind.fit_cohort
+
+    def watched(self, cohort, workspace):
+        if not np.array_equal(cohort.rows, np.flatnonzero(~held_out)):
+            return fit_cohort(bs.Full(), cohort, workspace)  # the other fits may be cheap ones
+        risks.append(fit_cohort(self, cohort, workspace).predict_proba(X))
+        return self
+
+    monkeypatch.setattr(kind, "fit_cohort", watched)
+    altered = X.assign(a=X["a"].mask(held_out, 9 - 3 * X["a"]), g=X["g"].mask(held_out, "mid"))
+    altered.loc[250:, "noise0"] = np.nan
+    for table, outcome in [(X, y), (altered, y.mask(held_out, 1 - y))]:
+        bs.compare(
+            {name: small(name)},
+            table,
+            outcome,
+            [bs.Sites(held_out)],
+            importance=False,
+            random_state=0,
+        )
+    assert len(risks) == 2
+    np.testing.assert_array_equal(*risks)

@@ -6,6 +6,7 @@ from support import binary_outcome, planted
 
 import bayesel as bs
 from bayesel.fitting import resampled
+from bayesel.fitting.cohort import read_cohort
 from bayesel.methods.cumulative import size_by_gain
 
 STEPPING = [bs.BootstrapFrequency, bs.RandomSplit]
@@ -21,6 +22,7 @@ def binary(rows=300):
     return OUTCOMES["binomial"](rows, 0)[:2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("selector", SMALL)
 def test_planted_terms_lead_in_every_family(selector, kind):
@@ -62,14 +64,11 @@ def test_the_size_of_a_batch_changes_nothing(selector, monkeypatch):
     pd.testing.assert_frame_equal(small(selector).fit(*binary()).importance_, together.importance_)
 
 
-def test_a_patients_copies_do_not_confirm_each_other():
-    X, _ = planted(80, noise=10)
-    y, rows = binary_outcome(np.zeros(80)), np.repeat(np.arange(80), 6)
-    options = {"n_resamples": 20, "random_state": 0, "significance": 1e-3, "size": 0}
-    apart = bs.RandomSplit(**options).fit(X.iloc[rows], y.iloc[rows])
-    together = bs.RandomSplit(**options).fit(X.iloc[rows], y.iloc[rows], groups=rows)
-    assert together.frequency_.sum() > apart.frequency_.sum()  # halves of patients differ more
-    assert (apart.frequency_ > 0.9).any() and not (together.frequency_ == 1).all()
+@pytest.mark.parametrize("selector", STEPPING)
+def test_a_patients_rows_are_drawn_together(selector):
+    patients = np.tile(np.arange(50), 3)
+    counts = small(selector)._counts(read_cohort(*binary(150), groups=patients), seed=0)[0]
+    assert (counts == counts[:, patients]).all() and counts.std(axis=0).mean() > 0.3
 
 
 @pytest.mark.parametrize("selector", STEPPING)
