@@ -183,11 +183,11 @@ class Resampling(Stepping):
     def _account(self, found: Selections, terms: pd.Index, outcome: str) -> pd.DataFrame:
         if note := failure_note(list(found.failure), outcome):
             self._warn(note)
-        if found.separated.any():
+        if (separated := found.separated[found.failure == ""]).any():
             self.notes_.append(
-                f"In {found.separated.any(axis=1).sum()} of {len(found.held)} resamples for "
+                f"In {separated.any(axis=1).sum()} of {len(found.held)} resamples for "
                 f"{outcome!r}, separation left a term without a finite estimate "
-                f"({listed(terms[found.separated.any(axis=0)])}). They are counted as usual."
+                f"({listed(terms[separated.any(axis=0)])}). They are counted as usual."
             )
         names = terms.to_numpy(object)
         return pd.DataFrame(

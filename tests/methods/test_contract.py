@@ -14,6 +14,7 @@ from bayesel.methods.registry import DEFAULT_METHODS, EIGHT_TECHNIQUES, METHODS
 
 SMALL = {"random_state": 0, "n_resamples": 20, "repeats": 1, "folds": 2, "draws": 100}
 SMALL["sampler"] = bs.Sampler(chains=2)
+QUIET = {"importance": False, "random_state": 0}
 COSTLY = {"projection", "horseshoe", "flat", "forest", "bayesian_network", "neural_network"}
 NAMES = [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in METHODS]
 every_method = pytest.mark.parametrize("name", NAMES)
@@ -104,12 +105,14 @@ def test_scikit_learn_can_cross_validate_it(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_noise_gives_an_auc_near_a_half(name):
-    X, y = planted(600, noise=15)[0], binary_outcome(np.zeros(600))
-    results = bs.compare(
-        {name: small(name)}, X, y, [bs.RepeatedCV(2, 1)], importance=False, random_state=0
-    )
-    scores = results.scores.query("scheme == 'cv' and metric == 'auc'")["value"]
-    assert len(scores) == 2 and scores.mean() == pytest.approx(0.5, abs=0.06)
+    cohorts, scores = 1 if "sampler" in METHODS[name].options else 4, []
+    for seed in range(cohorts):
+        X, y = planted(600, noise=15, seed=seed)[0], binary_outcome(np.zeros(600), seed)
+        results = bs.compare([small(name)], X, y, [bs.RepeatedCV(2, 1)], **QUIET)
+        scores += list(results.scores.query("scheme == 'cv' and metric == 'auc'")["value"])
+    # Three standard errors. A cohort's two folds err together, so they count as one AUC of 300.
+    error = np.sqrt(301 / (12 * 113 * 187) / cohorts)
+    assert len(scores) == 2 * cohorts and np.mean(scores) == pytest.approx(0.5, abs=3 * error)
 
 
 @pytest.mark.slow
@@ -129,13 +132,6 @@ def test_changing_the_test_rows_leaves_the_fit_unchanged(name, monkeypatch):
     altered = X.assign(a=X["a"].mask(held_out, 9 - 3 * X["a"]), g=X["g"].mask(held_out, "mid"))
     altered.loc[250:, "noise0"] = np.nan
     for table, outcome in [(X, y), (altered, y.mask(held_out, 1 - y))]:
-        bs.compare(
-            {name: small(name)},
-            table,
-            outcome,
-            [bs.Sites(held_out)],
-            importance=False,
-            random_state=0,
-        )
+        bs.compare({name: small(name)}, table, outcome, [bs.Sites(held_out)], **QUIET)
     assert len(risks) == 2
     np.testing.assert_array_equal(*risks)
