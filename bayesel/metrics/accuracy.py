@@ -9,7 +9,7 @@ from bayesel.runtime import Array
 
 
 def _mean(outcome: Outcome, values: Array) -> float:
-    return ratio(outcome.weights @ values, outcome.weights.sum())
+    return ratio(float(outcome.weights @ values), outcome.weights.sum())
 
 
 def log_score(outcome: Outcome, prediction: Prediction) -> float:

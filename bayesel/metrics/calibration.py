@@ -91,23 +91,22 @@ def _recalibrate(risk, cases, controls, with_slope):  # type: ignore[no-untyped-
         return np.nan
     centre = (weights * x).sum() / weights.sum()
     x -= centre
-    tame = np.abs(x).max() < 10
-    a = centre if tame else np.log(cases.sum() / controls.sum())
-    b = 1.0 if tame or not with_slope else 0.0
-    best, step_a, step_b = -np.inf, 0.0, 0.0
+    a = np.log(cases.sum() / controls.sum())
+    b = 0.0 if with_slope and np.abs(x).max() > 10 else 1.0
+    best, gain, step_a, step_b = -np.inf, 0.0, 0.0, 0.0
     for _ in range(500):
         value = score_a = score_b = aa = ab = bb = 0.0
         for row in range(len(x)):
             linear = a + b * x[row]
             odds = np.exp(-abs(linear))
-            likelier = 1 / (1 + odds)
-            value += cases[row] * linear + weights[row] * (np.log(likelier) - max(linear, 0))
-            residual = cases[row] - weights[row] * (likelier if linear > 0 else odds * likelier)
-            variance = weights[row] * odds * likelier**2
+            rarer, surprises = odds / (1 + odds), controls[row] if linear > 0 else cases[row]
+            value -= surprises * abs(linear) + weights[row] * np.log1p(odds)
+            residual = (weights[row] * rarer - surprises) * (1 if linear > 0 else -1)
+            variance = weights[row] * rarer * (1 - rarer)
             score_a, score_b = score_a + residual, score_b + residual * x[row]
             aa, ab, bb = aa + variance, ab + variance * x[row], bb + variance * x[row] ** 2
-        if value < best - 1e-12 * abs(best):
-            step_a, step_b = step_a / 2, step_b / 2
+        if value < best + 1e-4 * gain - 1e-12 * abs(best):
+            gain, step_a, step_b = gain / 2, step_a / 2, step_b / 2
             a, b = a - step_a, b - step_b
             continue
         best = value
@@ -118,5 +117,5 @@ def _recalibrate(risk, cases, controls, with_slope):  # type: ignore[no-untyped-
         # Where the risks are near 0 or 1 there is no curvature, and Newton's step is far too long.
         shrink = max(1.0, abs(step_a) / (5 + abs(a)), abs(step_b) / (1 + abs(b)))
         step_a, step_b = step_a / shrink, step_b / shrink
-        a, b = a + step_a, b + step_b
+        a, b, gain = a + step_a, b + step_b, score_a * step_a + score_b * step_b
     return np.nan

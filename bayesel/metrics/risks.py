@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from bayesel.families import Outcome
 from bayesel.families.survival import Censoring
@@ -17,6 +18,19 @@ SMALLEST_RISK = 1e-15
 
 def ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole > 0 else np.nan
+
+
+@njit(cache=True)
+def _accumulate(order, risk, cases, controls):  # type: ignore[no-untyped-def]
+    distinct, reached, count = np.empty(len(risk)), np.zeros((2, len(risk) + 1)), 0
+    for row in order[::-1]:
+        if count == 0 or risk[row] != distinct[count - 1]:
+            distinct[count] = risk[row]
+            count += 1
+            reached[0, count], reached[1, count] = reached[0, count - 1], reached[1, count - 1]
+        reached[0, count] += cases[row]
+        reached[1, count] += controls[row]
+    return distinct[:count], reached[0, : count + 1], reached[1, : count + 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +89,12 @@ class Risks:
         """The distinct risks from the highest down, and the weight of the cases and of the
         controls that reach each. Those two begin with a 0, for a threshold that nobody reaches.
         """
-        order = self.risk.argsort()[::-1]
-        risk = self.risk[order]
-        last = np.ones(len(risk) + 1, bool)
-        last[1:-1] = risk[1:] != risk[:-1]
-        reached = np.zeros((2, len(last)))
-        self.cases[order].cumsum(out=reached[0, 1:])
-        self.controls[order].cumsum(out=reached[1, 1:])
-        return risk[last[1:]], reached[0][last], reached[1][last]
+        return _accumulate(self.risk.argsort(), self.risk, self.cases, self.controls)
 
     def positives(self, thresholds: Array | float) -> tuple[Array, Array]:
         """The weight of true and of false positives. A risk at the threshold is positive."""
         distinct, cases, controls = self.ordered
-        reached = len(distinct) - distinct[::-1].searchsorted(thresholds)
+        reached = (-distinct).searchsorted(-thresholds, "right")
         return cases[reached], controls[reached]
 
     def auc(self) -> float:

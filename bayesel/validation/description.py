@@ -39,11 +39,13 @@ def cohort_table(study: Study) -> pd.DataFrame:
 def _counts(cohort: Cohort, name: str) -> dict[str, float]:
     kind, outcome = cohort.families[name].kind, cohort.outcomes[name]
     events = {"binary": outcome.y * outcome.trials, "survival": outcome.y == 1, "count": outcome.y}
+    # Survey weights say whom a row stands for, not how many were observed.
+    copies = np.ones(len(outcome)) if outcome.sampled else outcome.weights
     return {
         "rows": len(cohort),
         "groups": int(cohort.groups.max()) + 1,
-        "events": round(outcome.weights @ events[kind], 6) if kind in events else np.nan,
-        "competing": outcome.weights @ (outcome.y == 2) if kind == "survival" else np.nan,
+        "events": round(copies @ events[kind], 6) if kind in events else np.nan,
+        "competing": copies @ (outcome.y == 2) if kind == "survival" else np.nan,
         "missing_outcomes": cohort.missing_outcomes,
     }
 

@@ -56,7 +56,7 @@ class Analysis:
 
     @cached_property
     def is_terms(self) -> Array:
-        return np.array([metric is TERMS for _, metric in self.study.columns])
+        return np.array([metric.name == TERMS.name for _, metric in self.study.columns])
 
     def scores(self) -> pd.DataFrame:
         """Every fit's scores, whether or not the split is shared."""

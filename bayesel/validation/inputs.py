@@ -97,7 +97,16 @@ def read_development(
         raise DataError(
             f"The results use {AVERAGE!r} for the mean of the outcomes: rename that one."
         )
-    return replace(cohort, schema=schema_of(cohort.table))
+    return replace(cohort, table=_quick_to_slice(cohort.table), schema=schema_of(cohort.table))
+
+
+def _quick_to_slice(table: pd.DataFrame) -> pd.DataFrame:
+    """With its numbers in one block, and labels that each split need not convert from Arrow."""
+    columns = {name: column.array for name, column in table.items()}
+    for name in table.select_dtypes("category"):
+        columns[name] = columns[name].rename_categories(columns[name].categories.astype(object))
+    rebuilt = pd.DataFrame(columns, table.index)
+    return rebuilt.set_axis(table.columns.astype(object), axis=1).copy()
 
 
 def only_by_name(X: object, cohort: Cohort, named: Collection[str], *roles: object) -> set[str]:
@@ -116,8 +125,9 @@ def read_external(
     table, y = as_table(scheme.X), scheme.y
     needed = {name for family in cohort.families.values() for name in family.outcome_columns}
     if len(needed) == 1 and np.ndim(y) == 1:  # type: ignore[arg-type]
-        y = pd.Series(y, None if isinstance(y, pd.Series) else table.index[: len(y)])  # type: ignore[arg-type]
-        y = y.rename(*needed)
+        named = pd.Series(y).rename(*needed)
+        is_positional = not isinstance(y, pd.Series) and len(named) == len(table)
+        y = named.set_axis(table.index) if is_positional else named
     for option, value in per_row.items():
         own, inherited = getattr(scheme, option), isinstance(value, str) and value in table.columns
         per_row[option] = value if own is None and inherited else own

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayesel.data.leaks import refuse_restated_outcome
 from bayesel.design import Design, DesignOptions, Encoder, learn_design
 from bayesel.errors import DataError, FitError, require_known, require_share
 from bayesel.families import FamilySpec
@@ -75,7 +76,7 @@ def make_plan(
         bootstrapped=Optimism.kind in named_schemes,
         seed=root_seed(random_state),
     )
-    encoders = _check_methods(study)
+    encoders = _check_methods(study, keep)
     externals = {}
     read = [c for c in cohort.table if any(c in encoder.sources for encoder in encoders.values())]
     for name, scheme in others.items():
@@ -100,13 +101,18 @@ def _naming(subject: str) -> Iterator[None]:
         raise DataError(f"{subject}: {error}") from None
 
 
-def _check_methods(study: Study) -> dict[str, Encoder]:
+def _check_methods(study: Study, named: list[str]) -> dict[str, Encoder]:
     """Each method's terms on all the rows, once its options are known to suit them."""
     designs: dict[DesignOptions, Design] = {}
     encoders = {}
     for name, method in study.methods.items():
         cohort, options = study.seen_by(name, study.cohort), method.design_options()
         with _naming(f"Method {name!r}"):
+            # Another method's force does not excuse a column that restates the outcome.
+            unexcused = [c for c in cohort.table if c in named and c not in options.named_columns]
+            for label, outcome in cohort.outcomes.items():
+                for values in filter(np.any, (outcome.y, outcome.time)):
+                    refuse_restated_outcome(cohort.table[unexcused], values, label)
             if options not in designs:
                 designs[options] = learn_design(cohort.table, options, cohort.schema)
             # A method that cannot be fitted to these rows is a result, and the others go on.

@@ -112,7 +112,7 @@ class Results:
 
     def spread(self) -> pd.DataFrame:
         """The quartiles and range of each score over the splits. They are no confidence limits."""
-        values = self.scores.groupby(KEYS, sort=False)["value"]
+        values = self.scores.astype({"value": float}).groupby(KEYS, sort=False)["value"]
         shares = {"least": 0, "first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
         quantiles = {name: values.quantile(share) for name, share in (shares | {"most": 1}).items()}
         return pd.DataFrame(quantiles).reset_index()
