@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design.expressions import Columns, numbers_of
-from bayesel.design.imputer import Imputer, Range, Variable, block_of, spans_of, with_first_level
+from bayesel.design.imputer import Imputer, Range, Variable, block_of, level_at, spans_of
 from bayesel.design.terms import Factor, as_tuples
 from bayesel.errors import DataError
 from bayesel.runtime import Array
@@ -97,7 +97,8 @@ class _Chain:
             drawn = self.matrix[~gaps, span][self._donors(fitted[~gaps, 0], fitted[gaps, 0])]
         else:
             centre, scale = indicators
-            drawn = (self._levels(centre + scale * fitted[gaps]) - centre) / scale
+            codes = level_at(self.random.random(len(lacking)), centre + scale * fitted[gaps])
+            drawn = ((codes[:, None] == np.arange(1, len(centre) + 1)) - centre) / scale
         self.matrix[gaps, span] = lacking[:, span] = drawn
         self.gram = observed + lacking.T * weights @ lacking
 
@@ -109,9 +110,3 @@ class _Chain:
         width = min(2 * DONORS, len(order))
         first = np.clip(np.searchsorted(offered[order], wanted) - DONORS, 0, len(order) - width)
         return order[first + self.random.integers(width, size=len(wanted))]
-
-    def _levels(self, shares: Array) -> Array:
-        """Indicators of a level drawn for each row."""
-        totals = np.maximum(with_first_level(shares), 0).cumsum(axis=1)
-        codes = (totals < self.random.random((len(totals), 1)) * totals[:, -1:]).sum(axis=1)
-        return codes[:, None] == np.arange(1, totals.shape[1])

@@ -25,6 +25,7 @@ from bayesel.errors import DataError, require_known
 from bayesel.runtime import Array, derive_seed
 
 MOST_CODES = 30
+LEVEL_DRAWS = 20
 
 
 def schema_of(table: pd.DataFrame) -> Schema:
@@ -179,16 +180,18 @@ def learn_encoder(
 def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) -> list[Design]:
     """The design on each of `count` completed tables, or alone if the table has no gaps.
 
-    Each table comes from its own draw of the imputer. No noise is added to the filled values: it
-    would be unrelated to the outcome, and so would bias the slopes toward zero.
+    Each table comes from its own draw of the imputer, and holds expected values. Noise in a
+    number, or rounding to one level, would be unrelated to the outcome and so would bias the
+    slopes toward zero. A factor's columns therefore hold each level's probability.
     """
     encoder = design.encoder
     if count == 1 or not encoder.imputer or not table[encoder.sources].isna().any(axis=None):
         return [design]
-    columns = dict(table.items())
-    imputers = (
-        learn_imputer(encoder.imputer.variables, columns, derive_seed(seed, index))
-        for index in range(count)
-    )
-    matrices = (encoder.encode(imputer.complete(columns), len(table)) for imputer in imputers)
-    return [Design.standardised(encoder, raw, design.forced) for raw in matrices]
+    columns, designs = dict(table.items()), []
+    for index in range(count):
+        imputer = learn_imputer(encoder.imputer.variables, columns, derive_seed(seed, index))
+        random = np.random.default_rng(derive_seed(seed, index, "levels"))
+        tables = imputer.completions(columns, LEVEL_DRAWS, random)
+        raw = np.mean([encoder.encode(completed, len(table)) for completed in tables], axis=0)
+        designs.append(Design.standardised(encoder, raw, design.forced))
+    return designs

@@ -1,6 +1,6 @@
 """Filling the gaps in a row from the rest of that row."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +43,12 @@ def with_first_level(shares: Array) -> Array:
     return np.column_stack([1 - shares.sum(axis=1), shares])
 
 
+def level_at(quantiles: Array, shares: Array) -> Array:
+    """Each row's level at a quantile of its fitted shares, of which a negative one counts as 0."""
+    totals = np.maximum(with_first_level(shares), 0).cumsum(axis=1)
+    return (totals <= quantiles[:, None] * totals[:, -1:]).sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Imputer:
     """The means, standard deviations and correlations of the variables' blocks.
@@ -77,20 +83,40 @@ class Imputer:
 
     def complete(self, table: Columns) -> Columns:
         """The table with no gap in these variables. Cells that have a value keep it."""
-        completed = dict(table.items())
         if not self.variables:
-            return completed
+            return table
+        return self._filled(table, *self._blocks(table))
+
+    def completions(
+        self, table: Columns, count: int, random: np.random.Generator
+    ) -> Iterator[Columns]:
+        """Completed tables, among which a gap takes each level in proportion to its probability."""
+        given, expected = self._blocks(table)
+        shape = (count, len(self.variables), len(given))
+        evenly = (np.arange(count)[:, None, None] + random.random(shape)) / count
+        for quantiles in random.permuted(evenly, axis=0):
+            yield self._filled(table, given, expected, quantiles)
+
+    def _blocks(self, table: Columns) -> tuple[Array, Array]:
         given = np.hstack([block_of(variable, table) for variable in self.variables])
-        expected = self._expected(given)
-        for variable, span in self._spans.items():
-            gaps, column = np.isnan(given[:, span]).any(axis=1), table[variable.name]
+        return given, self._expected(given)
+
+    def _filled(
+        self, table: Columns, given: Array, expected: Array, quantiles: Array | None = None
+    ) -> Columns:
+        completed = dict(table.items())
+        for index, (variable, span) in enumerate(self._spans.items()):
             if isinstance(variable, Factor):
                 codes = with_first_level(expected[:, span]).argmax(axis=1)
+                if quantiles is not None:
+                    codes = level_at(quantiles[index], expected[:, span])
                 values = pd.Categorical.from_codes(codes, variable.levels, ordered=True)
             else:
-                filled = _valid(variable, expected[:, span.start])
-                values = np.where(gaps, filled, given[:, span.start])
-            completed[variable.name] = pd.Series(values, column.index, name=variable.name)
+                cut = 0.5 if quantiles is None else quantiles[index]
+                filled = _valid(variable, expected[:, span.start], cut)
+                values = np.where(np.isnan(given[:, span.start]), filled, given[:, span.start])
+            rows = table[variable.name].index
+            completed[variable.name] = pd.Series(values, rows, name=variable.name)
         return completed
 
     def _expected(self, given: Array) -> Array:
@@ -108,7 +134,8 @@ class Imputer:
         return expected
 
 
-def _valid(variable: Range, values: Array) -> Array:
+def _valid(variable: Range, values: Array, cut: Array | float) -> Array:
+    low, high = variable.low, variable.high
     if variable.binary:
-        return np.where(values > (variable.low + variable.high) / 2, variable.high, variable.low)
-    return np.clip(values, variable.low, variable.high)
+        return np.where(values > low + cut * (high - low), high, low)
+    return np.clip(values, low, high)

@@ -116,6 +116,18 @@ def test_imputations_differ_in_the_gaps_alone():
     assert varies[gaps].mean() > 0.7  # the rest are held at the edge of the range
 
 
+def test_imputations_leave_the_slopes_of_levels_unbiased():
+    random = np.random.default_rng(0)
+    x, own, other = random.normal(size=(3, 8000))
+    table = pd.DataFrame({"x": x, "sex": 1.0 * (x + 2 * own > 0)})
+    table["g"] = pd.Categorical(np.digitize(x + 2 * other, [-1, 1]))
+    y = -x + 1.5 * table["sex"] + np.array([0, 1, 2])[table["g"].cat.codes]
+    table = predictor_table(table.mask(random.random(table.shape) < [0, 0.4, 0.4]))[0]
+    for design in imputed_designs(learn_design(table, CHAINED), table, 2, seed=1):
+        slopes = np.linalg.lstsq(design.matrix, y)[0] / design.scale
+        assert_allclose(slopes, [-1, 1.5, 1, 2], atol=0.08)
+
+
 def test_a_table_that_is_too_wide_is_refused():
     with pytest.raises(DataError, match="at most 300 columns"):
         learn_design(pd.DataFrame(np.eye(4, 301)).rename(columns=str), CHAINED)

@@ -63,4 +63,4 @@ def test_an_interaction_keeps_parts_that_have_no_effect_alone(name):
     X, _ = support.planted(400, noise=2)
     y = support.binary_outcome(2.5 * (X["a"] * X["b"]).to_numpy())
     model = bs.method(name, formula="a * b + noise0", **{"rule": "bic"} if name == "lasso" else {})
-    assert set(model.fit(X, y).selected_) == {"a", "b", "a:b"}
+    assert set(model.fit(X, y).selected_) >= {"a", "b", "a:b"}

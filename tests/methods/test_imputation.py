@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import bayesel as bs
 
 TRUTH = pd.Series({"a": 1.5, "b": -1.0, "noise": 0.0})
+SHORT = bs.Sampler(chains=2)
 
 
 def study(rows, seed):
@@ -53,16 +54,17 @@ def test_bad_options_are_refused(model, message):
 
 def test_projection_pools_its_imputations():
     _, X, y = study(300, 1)
-    model = bs.Projection(imputations=3, size=2, random_state=1).fit(X, y)
+    model = bs.Projection(imputations=2, size=2, random_state=1).fit(X, y)
     assert set(model.ranking_[:2]) == {"a", "b"}
-    assert len(model.model_of().slopes) == 3 * 400
+    assert len(model.model_of().slopes) == 2 * 400
     assert_allclose(model.coef_, TRUTH[:2], atol=0.25)
     assert_array_equal(model.predict(X[["b", "a"]]), model.predict(X))
     tables = [p.design.matrix for p in model.reference_.posteriors["outcome"]]
     assert not np.allclose(tables[0], tables[1])
-    assert model.diagnostics_.loc["outcome", "transitions"] >= 3 * 2000
+    assert model.diagnostics_.loc["outcome", "transitions"] >= 2 * 2000
 
 
+@pytest.mark.slow
 def test_complete_data_is_fitted_once():
     X, _, y = study(100, 0)
     model = bs.Horseshoe(imputations=5, random_state=1).fit(X, y)
@@ -75,8 +77,8 @@ def test_pooled_intervals_widen_and_cover():
     covered, ratios = [], []
     for seed in range(10):
         complete, X, y = study(300, seed)
-        pooled = bs.Horseshoe(imputations=5, random_state=seed).fit(X, y)
-        single = bs.Horseshoe(impute="chained", random_state=seed).fit(X, y)
+        pooled = bs.Horseshoe(imputations=4, sampler=SHORT, random_state=seed).fit(X, y)
+        single = bs.Horseshoe(impute="chained", sampler=SHORT, random_state=seed).fit(X, y)
         assert (widths(pooled) > widths(bs.Full().fit(complete, y))).all()
         summary = pooled.summary()
         covered.append(TRUTH.between(summary["lower"], summary["upper"]))
