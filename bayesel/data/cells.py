@@ -14,7 +14,7 @@ from bayesel.errors import DataError
 FOUND = "found"
 FEW_CODES = 10
 LARGEST_CODE = 20
-_PLAIN = r" *-?\d{1,15}(\.\d+)?([eE][-+]?\d\d?)? *"
+_PLAIN = r" *-?[0-9]{1,15}([.,][0-9]+)?([eE][-+]?[0-9]{1,2})? *"
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,7 @@ class Cells:
         plain = np.zeros(size, bool)
         if size > 50 and isinstance(self.values.dtype, pd.StringDtype):
             plain = pd.Series(self.values).str.fullmatch(_PLAIN).to_numpy(bool)
-            digits = pd.Series(self.values[plain]).str.strip()
-            value = digits.astype("float64[pyarrow]").to_numpy(float)
-            whole = np.where(digits.str.contains(".", regex=False), np.nan, value)
-            grouped = digits.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")
-            point[plain], comma[plain] = value, np.where(grouped, np.round(value * 1000), whole)
+            point[plain], comma[plain] = _plain_values(pd.Series(self.values[plain]).str.strip())
         others = np.flatnonzero(~plain)
         for at, cell in zip(others, self.values[others].tolist(), strict=True):
             # Not label_text, which drops the zeros of 1.000: they may make it a thousand.
@@ -93,12 +89,12 @@ class Cells:
         rows, kind = self.rows_of, self.numerals["kind"]
         words = rows[Kind.TEXT] + rows[Kind.TRUTH]
         if not rows[Kind.NUMBER]:  # "<65" and "10 mg" are labels, unless there is a range of them
-            return not words and np.count_nonzero(kind == Kind.MEASURE) > 2
+            return not words and int((kind == Kind.MEASURE).sum()) > 2
         if not words:
             return True
         values = np.fmin(self.numerals["point"], self.numerals["comma"])[kind == Kind.NUMBER]
         if len(values) > FEW_CODES:
-            return len(values) > np.count_nonzero(kind == Kind.TEXT)
+            return len(values) > int((kind == Kind.TEXT).sum())
         are_codes = (values % 1 == 0).all() and np.abs(values).max() <= LARGEST_CODE
         return not are_codes and len(values) > 1 and rows[Kind.NUMBER] > words
 
@@ -187,6 +183,14 @@ class Cells:
     def refuse(self, distinct: np.ndarray, problem: str) -> None:
         if distinct.any():
             refuse_cells(self.column, self.per_row(distinct, False), problem)
+
+
+def _plain_values(digits: pd.Series) -> list[np.ndarray]:
+    """What `read_numeral` gives as `point` and `comma`, for many plain numbers at once."""
+    value = digits.str.replace(",", ".", regex=False).astype("float64[pyarrow]").to_numpy(float)
+    grouped = digits.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
+    otherwise = np.where(grouped, np.round(value * 1000), np.nan)
+    return [np.where(digits.str.contains(mark, regex=False), otherwise, value) for mark in ",."]
 
 
 def refuse_cells(column: pd.Series, bad: np.ndarray, problem: str) -> None:

@@ -76,10 +76,10 @@ def _predictor(column: pd.Series, kept: bool) -> np.ndarray | pd.Categorical | s
         warn_of(cells.number_notes())
         return (not kept and number_role(name, numbers)) or numbers
     factor = cells.factor()
-    levels, filled = len(factor.categories), np.count_nonzero(factor.codes >= 0)
+    levels, filled = len(factor.categories), int((factor.codes >= 0).sum())
     if kept and levels > MOST_LEVELS:
         raise DataError(f"Column {name!r} has {levels:,} levels, and the limit is {MOST_LEVELS}.")
-    return (not kept and factor_role(name, levels, int(filled), len(factor))) or factor
+    return (not kept and factor_role(name, levels, filled, len(factor))) or factor
 
 
 def predictor_table(

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ class Condition:
             result = np.append(equal != (self.relation == "!="), np.nan)[factor.codes]
         return pd.Series(compact(result), column.index, name=str(self))
 
-    def _comparable(self, column: pd.Series) -> tuple[np.ndarray, object]:
+    def _comparable(self, column: pd.Series) -> tuple[np.ndarray, Any]:
         if holds_dates(column):
             if not is_date(self.value):
                 raise DataError(f"{self}: {self.value!r} is not a date such as 2020-03-25.")

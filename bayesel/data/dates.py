@@ -26,7 +26,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th)?[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
 _NAME_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
-_NO_DAY = np.datetime64("NaT", "D")
+_NO_DAY: np.datetime64 = np.datetime64("NaT", "D")
 
 
 class UnknownOrder(DataError):

@@ -15,7 +15,8 @@ def describe_columns(source: Source) -> tuple[pd.DataFrame, pd.DataFrame, dict[s
 
     A column that cannot be read gets its `problem` stated, so that one run shows them all.
     """
-    columns, candidates, facts = {}, {}, {}
+    columns, candidates = {}, {}
+    facts: dict[str, Facts] = {}
     for name, cells in source.cells.items():
         try:
             column = source.read(cells)

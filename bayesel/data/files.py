@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -23,8 +25,8 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por"}
 STATISTICAL |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
 TYPED = {".parquet", ".pq", *STATISTICAL}
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
-ENCODINGS += ["gb18030", "cp932", "cp949"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+ENCODINGS += ["gb18030", "cp932", "cp949", *(f"cp{page}" for page in range(1250, 1258))]
 SAMPLE_ROWS = 100
 
 
@@ -64,19 +66,18 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def text_grid(path: Path, encoding: str | None, separator: str | None) -> Grid:
-    import charset_normalizer
+    import chardet
     from clevercsv import Detector
 
     raw = path.read_bytes()
     if encoding is None:
-        match = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS).best()
-        if match is None:
-            raise DataError(
-                f"{path} is not text in a known encoding. Name it with --encoding, or give the "
-                "file the extension of its format."
-            )
-        encoding = match.encoding
-    text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a")
+        encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DataError(
+            f"{path} is not text in a known encoding. Name it with --encoding, or give the file "
+            "the extension of its format."
+        )
+    text = raw.decode(encoding).lstrip("\ufeff").rstrip("\x1a").replace("\0", "")
     if hint := re.match(r'"?sep=(.)"?[^\r\n]*', text, re.IGNORECASE):
         separator, text = separator or hint[1], text[hint.end() :]
     head = list(islice(io.StringIO(text[:2_000_000], newline=None), SAMPLE_ROWS))
@@ -136,19 +137,29 @@ def _refuse_open_quote(cells: pd.DataFrame, separator: str, width: int) -> None:
 def workbook_grid(path: Path, sheet: str | int | None) -> Grid:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+    merges = path.suffix.lower() != ".ods"
     with CalamineWorkbook.from_path(path) as book:
+        open_sheet = cache(partial(book.get_sheet_by_name, load_merged_cells=merges))
         if sheet is None:
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            filled = [name for name in shown if book.get_sheet_by_name(name).height]
+            widths = {name: open_sheet(name).width for name in shown}
+            # A sheet of one column, beside a wider one, holds notes.
+            least = 2 if max(widths.values(), default=0) > 1 else 1
+            filled = [name for name, width in widths.items() if width >= least]
             if len(filled) > 1:
                 raise DataError(f"{path} has the sheets {listed(filled)}. Choose one with --sheet.")
             sheet = (filled or book.sheet_names)[0]
         numbered = {str(at): name for at, name in enumerate(book.sheet_names, 1)}
         if str(sheet) not in book.sheet_names:
             sheet = numbered.get(str(sheet), sheet)
-        page = book.get_sheet_by_name(find_name(sheet, book.sheet_names, "sheet"))
+        page = open_sheet(find_name(sheet, book.sheet_names, "sheet"))
         require_columns(page.width, str(path))
-        rows = page.to_python(skip_empty_area=False, preserve_errors=True)
+        rows: list[list[Any]] = page.to_python(skip_empty_area=False, preserve_errors=True)
+        # A cell merged down over several rows holds for each of them.
+        for (top, left), (bottom, _) in (merges and page.merged_cell_ranges) or ():
+            for row in rows[top + 1 : bottom + 1]:
+                if left < len(row):
+                    row[left] = rows[top][left]
     texts = [[None if cell == "" else _cell_text(cell) for cell in row] for row in rows]
     return Grid(pd.DataFrame(texts, range(1, len(rows) + 1), dtype=str))
 

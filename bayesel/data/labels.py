@@ -15,8 +15,8 @@ BANDS = (*GRADES, "abnormal", NOT_TAKEN)
 
 _MISSING = {"", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
 _TRUTHS = {"yes": "true", "no": "false"}
-# Control and zero-width characters, and the apostrophe that shields a formula in a spreadsheet.
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\u200b\ufeff]|^'(?=[=+@-])")
+# Colour codes, control and zero-width characters, and the apostrophe that shields a formula.
+_INVISIBLE = re.compile("\x1b\\[[\\d;]*m|[\x00-\x08\x0e-\x1b\u200b\ufeff]|^'(?=[=+@-])")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _DECIMAL = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")

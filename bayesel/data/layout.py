@@ -16,7 +16,6 @@ _SUMMARY = re.compile(
     r"(?:(?:grand )?totals?|sum|summe|gesamt|合计|mean|average|median|sd|min|max|count)"
     r"(?: ?:| ?\(.*\))?"
 )
-_RULE = r"[\s\x00]*(?:[-=_*]{3,}|```\w*)?\s*"
 Row = list[str]
 
 
@@ -42,14 +41,16 @@ def _matching(cells: pd.DataFrame, patterns: list[str]) -> pd.Index:
     for (_, column), pattern in zip(cells.items(), patterns, strict=True):
         if rows.size:
             part = column.iloc[rows] if rows.size < len(column) else column
-            rows = rows[(part.isna() | part.str.fullmatch(pattern)).to_numpy(bool)]
+            codes, distinct = part.factorize()
+            rows = rows[np.append(distinct.str.fullmatch(pattern), True)[codes]]
     return cells.index[rows]
 
 
 def find_table(grid: Grid) -> tuple[pd.DataFrame, list[str]]:
     """The data rows under their column names, and a note of all that was passed over."""
     cells = grid.cells
-    empty = _matching(cells, [_RULE] * cells.shape[1])
+    dashes = "|-+" * (cells.shape[1] > 2)  # in a narrow table, "-" may be all of a patient's data
+    empty = _matching(cells, [rf"\s*(?:[-=_*]{{3,}}|```\w*{dashes})?\s*"] * cells.shape[1])
     cells = cells.drop(empty) if len(empty) else cells
     if cells.empty:
         raise DataError("The file holds no table.")
@@ -130,24 +131,37 @@ def _is_units_row(rows: list[Row]) -> bool:
 
 def _footer(body: pd.DataFrame, grid: Grid) -> pd.Index:
     rows = _rows(body.iloc[-30:])
-    end = len(rows)
-    while end > 1:
-        row, above = rows[end - 1], rows[: end - 1]
-        at, label = next(((at, cell) for at, cell in enumerate(row) if cell), (0, ""))
-        before = [other[at] for other in above if other[at]]
-        among_values = _is_word(label) and 2 * sum(map(_is_value, before)) > len(before)
-        if _SUMMARY.fullmatch(label_key(label)) and (body[at].str.strip() == label).sum() == 1:
-            # "Total" may be a level, as in a hip replacement.
-            is_footer = among_values or len(set(before)) == len(before) or _sums_up(body, row)
-            is_footer |= _filled(row) < min(map(_filled, above))
-        else:
-            alone = _filled(row) == 1 < max(map(_filled, above)) and at == 0
-            cut_short = grid.lengths.get(body.index[end - 1 - len(rows)]) == 1
-            is_footer = alone and _is_word(label) and (among_values or cut_short or ":" in label)
-        if not is_footer:
+    count = 0
+    while count + 1 < len(rows):
+        row, above = rows[-1 - count], rows[: -1 - count]
+        cut_short = grid.lengths.get(body.index[-1 - count]) == 1
+        if not (_is_summary(body, row, above) or _is_footnote(row, above, cut_short)):
             break
-        end -= 1
-    return body.index[len(body) - (len(rows) - end) :]
+        count += 1
+    return body.index[len(body) - count :]
+
+
+def _among_values(at: int, above: list[Row]) -> bool:
+    before = [row[at] for row in above if row[at]]
+    return 2 * sum(map(_is_value, before)) > len(before)
+
+
+def _is_summary(body: pd.DataFrame, row: Row, above: list[Row]) -> bool:
+    """The word alone is not enough: "Total" may be a hip replacement, and "Max" a patient."""
+    at = next((at for at, cell in enumerate(row) if _SUMMARY.fullmatch(label_key(cell))), None)
+    if at is None or (body[at].str.strip() == row[at]).sum() > 1:
+        return False
+    if _among_values(at, above) or _sums_up(body, row):
+        return True
+    if any(row[:at]) or label_key(row[at]) in ("min", "max"):
+        return False
+    among_names = len({other[at] for other in above}) == len(above)
+    return among_names or _filled(row) < min(map(_filled, above))
+
+
+def _is_footnote(row: Row, above: list[Row], cut_short: bool) -> bool:
+    alone = _filled(row) == 1 < max(map(_filled, above)) and _is_word(row[0])
+    return alone and (cut_short or ":" in row[0] or _among_values(0, above))
 
 
 def _sums_up(body: pd.DataFrame, row: Row) -> bool:

@@ -81,7 +81,8 @@ def read_numeral(text: str) -> Numeral:
 
 
 def _value(parts: re.Match[str], style: re.Pattern[str], mark: str) -> float:
-    if not style.fullmatch(parts["digits"]):
+    grouped = parts["digits"].replace(mark, "").strip("0123456789")
+    if not style.fullmatch(parts["digits"]) or (grouped and parts["power"]):
         return nan
     digits = re.sub(rf"[^\d{mark}]", "", parts["digits"]).replace(",", ".")
     return float(f"{parts['sign']}{digits}{parts['power'] or ''}")

@@ -21,7 +21,7 @@ _IF_MANY = re.compile(
 )
 _IF_UNIQUE = re.compile(rf"{_NUMBER}|index|idx|row|obs|serial(?: {_NUMBER})?|seq|s no|level 0|")
 _MEASURED = re.compile(r"\b(?:age|year|month|week|day|time|dose|score|rank)s?\b")
-_DATED = re.compile(r"\b(?:date|dob|datetime|timestamp)\b")
+_DATED = re.compile(r"\b(?:date|dob|datetime|timestamp)\b|^(?:admitted|discharged|born)\b")
 
 
 def _words(name: str) -> str:
@@ -37,6 +37,10 @@ def is_named_identifier(name: str, distinct: int, rows: int) -> bool:
     if _IF_MANY.fullmatch(words):
         return distinct > max(2, min(MANY, rows / 2))
     return bool(_IF_UNIQUE.fullmatch(words)) and distinct == rows > 2
+
+
+def may_name_identifier(name: str) -> bool:
+    return is_named_identifier(name, distinct=OLDEST, rows=OLDEST)
 
 
 def number_role(name: str, values: np.ndarray) -> str | None:

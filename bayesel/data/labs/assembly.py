@@ -15,7 +15,7 @@ from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
-from bayesel.data.roles import is_named_identifier
+from bayesel.data.roles import may_name_identifier
 from bayesel.errors import DataError, listed
 
 
@@ -177,7 +177,7 @@ def _taken(records: Records, plan: Plan, markers: Markers, included: np.ndarray)
 
 def _table(records: Records, columns: list[pd.Series], included: np.ndarray) -> pd.DataFrame:
     # Under any other name the ID might be taken for a predictor.
-    recognised = is_named_identifier(records.patient, len(records), len(records))
+    recognised = may_name_identifier(records.patient)
     index = pd.Index(records.ids, name=records.patient if recognised else "patient_id")
     names = pd.Index([index.name, *(column.name for column in columns)])
     if names.has_duplicates:

@@ -11,6 +11,7 @@ from bayesel.data.labs.ranges import Range, Ranges
 from bayesel.data.labs.records import Readings, Records
 from bayesel.data.labs.summaries import RULES, Derived, summarise
 from bayesel.data.reading import EVERY_COLUMN
+from bayesel.data.roles import is_named_identifier, may_name_identifier
 from bayesel.errors import DataError, listed
 
 FATES = (
@@ -41,6 +42,13 @@ def row_fates(records: Records, plan: Plan, key: np.ndarray, last: np.ndarray) -
     return np.select(tests, range(USABLE), USABLE)
 
 
+def _may_be_test(column: pd.Series) -> bool:
+    name = str(column.name)
+    if may_name_identifier(name) and is_named_identifier(name, column.nunique(), column.count()):
+        return False
+    return not holds_dates(column)
+
+
 class Markers:
     """`names` lists the tests that were asked for, or else all, and then the derived markers."""
 
@@ -54,6 +62,8 @@ class Markers:
     ) -> None:
         self._records, self._fates, self._ranges = records, fates, ranges
         self.known = self._tests(kept)
+        if not self.known:
+            raise DataError("The table holds no test. For a long table, give test and value.")
         self._derived = {
             name: Derived.parse(text, self.known) for name, text in plan.derive.items()
         }
@@ -82,10 +92,8 @@ class Markers:
         if records.test is not None:
             return list(records.long_tests)
         taken = {*records.used, *kept, *records.facts}
-        cells = records.labs.cells
-        return [
-            name for name in cells.columns if name not in taken and not holds_dates(cells[name])
-        ]
+        columns = records.labs.cells.items()
+        return [name for name, column in columns if name not in taken and _may_be_test(column)]
 
     def _sexes(self, name: str | None) -> pd.Series:
         records, ranges = self._records, self._ranges
@@ -135,7 +143,11 @@ class Markers:
         return self._read[test]
 
     def _range(self, test: str) -> Range | None:
-        return None if self._ranges is None else self._ranges.of(test, self._sex)
+        return (
+            None
+            if self._ranges is None
+            else self._ranges.of(test, self._sex, self._records.units.get(test))
+        )
 
     def chosen(self, test: str) -> Readings:
         if test not in self._chosen:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
 from bayesel.data.reading import EVERY_COLUMN, ReadOptions, Source
 
-Table = pd.DataFrame | str | Path
+Table: TypeAlias = pd.DataFrame | str | Path
 Names = str | Sequence[str] | None
 
 
@@ -60,8 +60,9 @@ def prepare(
     window : Days after the key date, or a pair (from, to). Both ends belong to it.
     reading : first, last, worst, best, mean, highest or lowest, or a dict of them by test in
         which "*" stands for the other tests.
-    outcome : Events, of which the first counts: a date that is blank without the event, or a
-        condition such as "status=dead", dated by `end` or as "status=dead@death date".
+    outcome : Events, of which the first counts: a date that is blank without the event ("@day"
+        if it is a number), or a condition such as "status=dead", dated by `end` or as
+        "status=dead@death date".
     end : The end of follow-up. No reading at or after it, or the outcome, is used unless
         `after_outcome` is set.
     horizon : Only events within so many days count.

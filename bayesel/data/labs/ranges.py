@@ -72,15 +72,19 @@ class Ranges:
         self.bounds = _bounds(source, table)
         self.tests = [label_text(test) for test in table["test"]]
         self.sexes = [_sex_key(sex) for sex in table.get("sex", [""] * len(table))]
+        self.units = table.reindex(columns=["unit"])["unit"]
         again = pd.DataFrame({"test": map(label_key, self.tests), "sex": self.sexes}).duplicated()
         refuse_cells(table["test"], again.to_numpy(), "has two ranges for the same patients")
 
-    def of(self, test: str, sex: pd.Series) -> Range | None:
+    def of(self, test: str, sex: pd.Series, unit: str | None) -> Range | None:
         rows = {
             self.sexes[row]: row for row, name in enumerate(self.tests) if match_name(name, [test])
         }
         if not rows:
             return None
+        stated = self.units.iloc[list(rows.values())].dropna()
+        if unit and (others := {label_key(other) for other in stated} - {label_key(unit)}):
+            raise DataError(f"ranges: {test!r} is measured in {unit!r}, not in {listed(others)}.")
         position = np.full(len(sex), rows.get("", -1))
         if set(rows) != {""}:
             factor = as_factor(sex).array

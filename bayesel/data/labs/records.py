@@ -60,6 +60,7 @@ class Records:
     ) -> None:
         self.labs, self.people = labs, people
         self.notes: list[str] = []
+        self.units: dict[str, str | None] = {}
         patient, time, test, value = columns
         names = list(labs.cells.columns)
         self.patient, self.time = (
@@ -240,10 +241,11 @@ class Records:
         return Readings(self.patients[rows], self.times[rows], values, sides, levels).take(known)
 
     def _require_one_unit(self, test: str, rows: np.ndarray) -> None:
-        if (
-            self.unit
-            and len(units := Cells(self.labs.cells[self.unit].iloc[rows]).factor().categories) > 1
-        ):
+        if not self.unit:
+            return
+        units = Cells(self.labs.cells[self.unit].iloc[rows]).factor().categories
+        self.units[test] = next(iter(units), None)
+        if len(units) > 1:
             raise DataError(
                 f"Test {test!r} comes in the units {listed(units)}. Convert it to one, or, if "
                 f"they mean the same, drop the column {self.unit!r}."

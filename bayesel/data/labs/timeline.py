@@ -23,7 +23,7 @@ def _time_of(records: Records, name: str, option: str) -> np.ndarray:
 
 
 def _first_time(records: Records, text: str, option: str) -> np.ndarray:
-    """When a condition first holds in each patient's series."""
+    """When a condition first holds in each series: NaN if never, infinite if only undated."""
     names = [*records.long_tests, *records.labs.cells.columns]
     condition = Condition.parse(text, names, option)
     records.used.add(condition.column)
@@ -31,8 +31,12 @@ def _first_time(records: Records, text: str, option: str) -> np.ndarray:
     if condition.relation:
         rows = rows[condition.holds(records.labs.read(cells)).to_numpy() == 1]
     first = np.full(len(records) + 1, np.nan)
-    np.fmin.at(first, records.patients[rows], records.times[rows])
+    np.fmin.at(first, records.patients[rows], np.nan_to_num(records.times[rows], nan=np.inf))
     return first[:-1]
+
+
+def _known(times: np.ndarray) -> np.ndarray:
+    return np.where(np.isinf(times), np.nan, times)
 
 
 def key_dates(records: Records, texts: Sequence[str]) -> np.ndarray:
@@ -46,7 +50,7 @@ def key_dates(records: Records, texts: Sequence[str]) -> np.ndarray:
         name = match_name(text, records.columns)
         is_fact = name not in (None, records.time)
         dates.append((_time_of if is_fact else _first_time)(records, text, "key_date"))
-    return np.max(dates, axis=0)
+    return _known(np.max(dates, axis=0))
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,12 @@ def _component(
     what, dated = text, ""
     if "@" in text and not match_name(text, records.columns):
         what, _, dated = text.rpartition("@")
+    if not what.strip():
+        time = _time_of(records, dated, "outcome")
+        return 1.0 - np.isnan(time), time
     if dated and find_name(dated, records.columns, "outcome") == records.time:
         time = _first_time(records, what, "outcome")
-        return 1.0 - np.isnan(time), time
+        return 1.0 - np.isnan(time), _known(time)
     condition = Condition.parse(what, records.columns, "outcome")
     records.used.add(condition.column)
     column = records.fact(condition.column)
@@ -81,15 +88,14 @@ def _component(
         return condition.holds(column).to_numpy(), when
     if (flags := _flags(column)) is not None:
         return flags, when
-    # Without dates, a few small codes could be days or a status: guessing would miscount events.
-    is_status = column.notna().all() and not holds_dates(column)
-    if dated or is_status or (column.dtype.kind == "O" and not holds_dates(column)):
-        raise DataError(
-            f"outcome: which value of {column.name!r} is the event? Say so, as in "
-            f"'{column.name}={column.dropna().max()}'."
-        )
-    time = _time_of(records, condition.column, "outcome")
-    return 1.0 - np.isnan(time), time
+    if not dated and (holds_dates(column) or column.isna().all()):
+        return _component(records, f"@{column.name}", end)
+    # Numbers could be days or the codes of a status, and a guess would miscount the events.
+    raise DataError(
+        f"outcome: which value of {column.name!r} is the event? Say so, as in "
+        f"'{column.name}={as_factor(column).cat.categories[-1]}'. If it gives the event's day, and "
+        f"is blank without one, write '@{column.name}'."
+    )
 
 
 def _flags(column: pd.Series) -> np.ndarray | None:
