@@ -84,13 +84,15 @@ class Multilevel(Regression):
 
     def to_arviz(self) -> Any:
         """With Bambi's names: `1|site_sigma`, and `1|site[label]` for each group."""
+        import xarray
+
         idata, shape = super().to_arviz(), self.chains.statistics["diverging"].shape
         for group in self.groups:
             name, column = group.varying.name, group.varying.column
             unit = 1 if column is None else self.design.scale[column]
             draws = {f"{name}[{label}]": values for label, values in group.effects.items()}
             for key, values in ({f"{name}_sigma": group.sigma} | draws).items():
-                variable = (("chain", "draw"), values.reshape(shape) / unit)
+                variable = xarray.DataArray(values.reshape(shape) / unit, dims=("chain", "draw"))
                 idata.posterior[key.replace("/", "|")] = variable
         return idata
 
