@@ -234,3 +234,10 @@ def test_intervals_cover_the_final_models_auc_in_new_patients():
         found = rows_of(results.summary(), metric="auc")
         covered.append((found["lower"] < truth) & (truth < found["upper"]))
     assert np.mean(covered, axis=0).min() >= 0.85
+
+
+def test_a_reference_model_may_group_by_the_site_that_is_held_out():
+    methods = {"full": bs.Full(), "grouped": bs.Projection(reference="a + b + (1|site)")}
+    plan = make_plan(methods, X.assign(site=np.resize(list("uvwx"), 200)), Y, bs.Sites("site"))
+    assert "site" in plan.study.seen_by("grouped", plan.study.cohort).table
+    assert plan.terms["full"] == list(X) and "site" not in plan.terms["grouped"]
