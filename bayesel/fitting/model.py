@@ -163,11 +163,11 @@ class LinearModel:
         """What the metrics need of this model on rows with a known outcome."""
         matrix = self.encoder.transform(table)
         # Equal rows are predicted once, so that rounding cannot break their ties.
-        distinct, copies = np.unique(
-            np.column_stack([matrix, outcome.offset]), axis=0, return_inverse=True
-        )
-        means = self._means(distinct[:, :-1], distinct[:, -1], time)
-        mean = np.concatenate([part.mean(axis=0) for part in means])[copies.ravel()]
+        cells = np.add(np.column_stack([matrix, outcome.offset]), 0.0, order="C")  # -0.0 is 0.0
+        as_bytes = cells.view(f"V{cells.shape[1] * cells.itemsize}").ravel()
+        _, first, copies = np.unique(as_bytes, return_index=True, return_inverse=True)
+        means = self._means(matrix[first], outcome.offset[first], time)
+        mean = np.concatenate([part.mean(axis=0) for part in means])[copies]
         if not self.family.has_likelihood_per_row:
             return Prediction(mean, self._index(matrix), time=time)
         densities = [
@@ -176,7 +176,7 @@ class LinearModel:
             )
             for rows in self._chunks(matrix, len(self.base))
         ]
-        mixed = np.concatenate([logsumexp(part, axis=0) for part in densities])
+        mixed = np.concatenate([p[0] if len(p) == 1 else logsumexp(p, axis=0) for p in densities])
         return Prediction(mean, self._index(matrix), mixed - np.log(len(self.base)))
 
 

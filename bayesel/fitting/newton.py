@@ -7,6 +7,7 @@ converges quickly.
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from bayesel.families import Likelihood
 from bayesel.fitting.linalg import newton_steps, whiten
@@ -99,10 +100,21 @@ def maximise(
                 break
         trial = theta[active] + length[active, None] * steps
         trial_value, trial_gradient = objective.score(trial, members[active])
-        better = trial_value >= value[active] - 1e-12 * (np.abs(value[active]) + likelihood.unit)
-        moved = active[better]
-        theta[moved], value[moved] = trial[better], trial_value[better]
-        gradient[moved], fresh[moved] = trial_gradient[better], False
-        length[active] = np.where(better, 1, length[active] / 4)
-        expected[active] = np.where(better, SLOW_PROGRESS * decrement, 0)
+        tried = (trial, trial_value, trial_gradient, decrement, float(likelihood.unit))
+        _accept(active, *tried, theta, value, gradient, fresh, length, expected)
     return Solution(theta, value, converged, whitener)
+
+
+@njit(cache=True)
+def _accept(  # type: ignore[no-untyped-def]
+    active, trial, trial_value, trial_gradient, decrement, unit,
+    theta, value, gradient, fresh, length, expected,
+):  # fmt: skip
+    """Move the members whose trial is no worse, and shorten the others' steps."""
+    for slot, member in enumerate(active):
+        if trial_value[slot] >= value[member] - 1e-12 * (abs(value[member]) + unit):
+            theta[member], value[member] = trial[slot], trial_value[slot]
+            gradient[member], fresh[member] = trial_gradient[slot], False
+            length[member], expected[member] = 1, SLOW_PROGRESS * decrement[slot]
+        else:
+            length[member], expected[member] = length[member] / 4, 0

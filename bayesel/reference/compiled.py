@@ -6,6 +6,8 @@ the log density is compiled with its data as arguments: once per process, and ca
 
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,59 +24,65 @@ from bayesel.runtime import Array
 
 RECORDED = ["base", "slopes", "tau"]
 
-_compiled: dict[tuple[Observation, bool], tuple[Callable[..., Any], list[str]]] = {}
+
+@dataclass(frozen=True)
+class Compiled:
+    """Both functions take the data and then the sampler's position."""
+
+    density: Callable[..., Any]
+    recorded: Callable[..., Any]
+    lengths: list[str | None]  # for each free variable, the data vector as long as it, if any
 
 
-def _compile(
-    values: Mapping[str, Array], observation: Observation, shrinks: bool
-) -> tuple[Callable[..., Any], list[str]]:
-    """A function from free variables and data to the log density, its gradient and `RECORDED`."""
+_compiled: dict[tuple[Observation, bool], Compiled] = {}
+
+
+def _compile(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Compiled:
     # Placeholders of length 2 keep PyTensor from assuming that any axis broadcasts.
     placeholders = {name: np.ones((2,) * value.ndim) for name, value in values.items()}
     model = build_model(placeholders, observation, shrinks)
     density = rewrite_pregrad(model.logp())
     gradient = pt.concatenate(pytensor.grad(density, model.value_vars))
     recorded = model.replace_rvs_by_values([model[name] for name in RECORDED])
-    arguments = {model[name]: model[name].type() for name in values}
-    outputs: Any = clone_replace([density, gradient, *recorded], arguments)
-    with model, warnings.catch_warnings():
-        # This concerns PyTensor's C backend. Numba brings its own BLAS.
-        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
-        function = pm.compile(
-            [*model.value_vars, *arguments.values()],
-            [output.copy() for output in outputs],
-            mode="NUMBA",
-            on_unused_input="ignore",
-        )
-    return function.vm.jit_fn, [model.values_to_rvs[value].name for value in model.value_vars]
+
+    data = {name: model[name].type() for name in values}
+    like = dict(SLOPE_LENGTHS + observation.lengths)
+    lengths = [like.get(model.values_to_rvs[value].name) for value in model.value_vars]
+    position, start = pt.dvector(), 0
+    replacements = {model[name]: argument for name, argument in data.items()}
+    for value, length in zip(model.value_vars, lengths, strict=True):
+        end = start + (data[length].shape[0] if length else 1)
+        replacements[value], start = pt.specify_shape(position[start:end], value.type.shape), end
+
+    def jitted(outputs: list[Any]) -> Callable[..., Any]:
+        replaced: Any = clone_replace(outputs, replacements)
+        with model, warnings.catch_warnings():
+            # This concerns PyTensor's C backend. Numba brings its own BLAS.
+            warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+            inputs = [*data.values(), position]
+            return pm.compile(inputs, replaced, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
+
+    return Compiled(jitted([density, gradient]), jitted(recorded), lengths)
 
 
 def nutpie_model(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Any:
     if (observation, shrinks) not in _compiled:
         _compiled[observation, shrinks] = _compile(values, observation, shrinks)
-    function, free = _compiled[observation, shrinks]
-    like = dict(SLOPE_LENGTHS + observation.lengths)
-    ends = np.cumsum([len(values[like[name]]) if name in like else 1 for name in free]).tolist()
-    parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+    compiled = _compiled[observation, shrinks]
+    size = sum(len(values[length]) if length else 1 for length in compiled.lengths)
     data = [np.array(value, float, order="C") for value in values.values()]
-
-    def evaluate(position: Array) -> Any:
-        return function(*[position[part] for part in parts], *data)
-
-    def density(position: Array) -> tuple[float, Array]:
-        value, gradient = evaluate(position)[:2]
-        return float(value), gradient
+    # With no Python frame in between, a call from nutpie's thread costs half as much.
+    density = partial(compiled.density, *data)
 
     def record(position: Array) -> dict[str, Array]:
-        return dict(zip(RECORDED, evaluate(position)[2:], strict=True))
+        return dict(zip(RECORDED, compiled.recorded(*data, position), strict=True))
 
-    shapes = [value.shape for value in record(np.zeros(ends[-1])).values()]
     return from_pyfunc(
-        ends[-1],
+        size,
         lambda: density,
         lambda *seeds: record,
         [np.dtype(float)] * len(RECORDED),
-        shapes,
+        [value.shape for value in record(np.zeros(size)).values()],
         RECORDED,
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, ends[-1]),
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
     )

@@ -19,6 +19,7 @@ from bayesel.families.negative_binomial import GammaPoisson
 from bayesel.families.ordinal import CumulativeLogit
 from bayesel.families.piecewise import PiecewiseExponential
 from bayesel.families.poisson import LogLinear
+from bayesel.reference.pymc_product import product
 from bayesel.runtime import Array
 
 Tensor = Any
@@ -39,6 +40,12 @@ class Observation:
     noise: bool = False
 
 
+def _softplus(value: Tensor) -> Tensor:
+    """log(1 + exp(value)), in a form whose gradient reuses its one exponential."""
+    size = pt.abs(value)
+    return (value + size) / 2 + pt.log(2 + 2 * pt.exp(-size)) - np.log(2)
+
+
 def _rows(likelihood: Any) -> dict[str, Array]:
     outcome = likelihood.outcome
     return {"y": outcome.y, "offset": outcome.offset, "weights": likelihood.weights[0]}
@@ -46,12 +53,12 @@ def _rows(likelihood: Any) -> dict[str, Array]:
 
 def _with_intercept(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     intercept = data["start"][0] + pm.Normal("intercept", 0, INTERCEPT_SD, shape=1)
-    return intercept, intercept + data["offset"] + slopes @ data["columns"]
+    return intercept, intercept + data["offset"] + product(slopes, data["columns"])
 
 
 def _logistic(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     intercept, linear = _with_intercept(data, slopes)
-    return intercept, pt.sum(data["weights"] * (data["y"] * linear - pt.softplus(linear)))
+    return intercept, pt.sum(data["weights"] * (data["y"] * linear - _softplus(linear)))
 
 
 def _log_linear(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,8 +96,8 @@ def _piecewise(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     # Heavy tails smooth the noise between neighbouring rates, yet let a real jump through.
     steps = pm.StudentT.dist(nu=4, sigma=0.5)
     pm.Potential("smoothness", pm.logp(steps, rates[1:] - rates[:-1]).sum())
-    eta = slopes @ data["columns"]
-    expected = pt.exp(eta) * (pt.exp(base) @ data["exposure"])
+    eta = product(slopes, data["columns"])
+    expected = pt.exp(eta) * product(pt.exp(base), data["exposure"])
     return base, pt.sum(data["events"] * base) + pt.sum(data["died"] * eta - expected)
 
 
@@ -104,7 +111,7 @@ def _gamma_poisson(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     # This prior on 1 / sqrt(theta) leaves room for the Poisson, at 0.
     log_shape = -2 * pt.log(pm.Exponential("overdispersion", 1, shape=1))
     shape, y = pt.exp(log_shape[0]), data["y"]
-    rows = y * linear - (y + shape) * pt.softplus(linear - log_shape)
+    rows = y * linear - (y + shape) * _softplus(linear - log_shape)
     total = pt.sum(data["weights"] * rows) + pt.sum(data["above"] * pt.log1p(data["steps"] / shape))
     return pt.concatenate([intercept, log_shape]), total
 
@@ -126,9 +133,9 @@ def _cumulative_logit(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     start = data["start"]
     gaps = (start[1:] - start[:-1]) * pt.exp(shifts[1:])
     base = pt.cumsum(pt.concatenate([start[:1] + INTERCEPT_SD * shifts[:1], gaps]))
-    eta = slopes @ data["columns"]
-    under = data["under"] * pt.softplus(eta - base @ data["upper"])
-    over = data["over"] * pt.softplus(base @ data["lower"] - eta)
+    eta = product(slopes, data["columns"])
+    under = data["under"] * _softplus(eta - product(base, data["upper"]))
+    over = data["over"] * _softplus(product(base, data["lower"]) - eta)
     return base, pt.sum(data["inner"] * pt.log(-pt.expm1(-gaps))) - pt.sum(under + over)
 
 

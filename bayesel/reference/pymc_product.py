@@ -1,0 +1,50 @@
+"""A vector-matrix product for PyTensor, whose own goes through the slower matrix-matrix routine."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import grad_not_implemented
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+
+class Product(Op):
+    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data."""
+
+    __props__ = ("transposed",)
+
+    def __init__(self, transposed: bool = False) -> None:
+        self.transposed = transposed
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, [pt.as_tensor(value) for value in inputs], [pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Any, output_storage: Any) -> None:
+        vector, matrix = inputs
+        output_storage[0][0] = matrix @ vector if self.transposed else vector @ matrix
+
+    def infer_shape(self, *arguments: Any) -> list[tuple[Any]]:
+        matrix_shape = arguments[-1][1]
+        return [(matrix_shape[0 if self.transposed else 1],)]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        back = Product(not self.transposed)(cotangents[0], inputs[1])
+        return [back, grad_not_implemented(self, 1, inputs[1])]
+
+    L_op = pullback  # its name before PyTensor 3
+
+
+@register_funcify_default_op_cache_key(Product)
+def _compile_product(op: Product, **unused: Any) -> Any:
+    transposed = op.transposed
+
+    @numba_njit
+    def product(vector, matrix):  # type: ignore[no-untyped-def]
+        vector, matrix = np.ascontiguousarray(vector), np.ascontiguousarray(matrix)
+        return np.dot(matrix, vector) if transposed else np.dot(vector, matrix)
+
+    return product
+
+
+product: Any = Product()
