@@ -126,3 +126,13 @@ def test_a_multilevel_spline_reference_is_validated_leave_one_site_out():
     auc = results.scores.query("scheme == 'sites' and metric == 'auc' and method == 'projection'")
     assert len(auc) == 4
     assert auc["value"].min() > 0.65
+
+
+@pytest.mark.slow
+def test_a_survival_reference_takes_group_terms():
+    X, eta = sites()
+    options = {"family": bs.Cox("time", "status"), "size": 3, "random_state": 1}
+    model = bs.Projection(reference="y ~ . + (1|site)", **options)
+    draws = model.fit(X, support.survival_outcome(eta)).idata_.posterior
+    assert_allclose([draws["a"].mean(), draws["b"].mean()], [1.2, -0.8], atol=0.2)
+    assert set(model.selected_) == {"a", "b", "g"}
