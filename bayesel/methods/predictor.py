@@ -1,7 +1,8 @@
 """The face of a fitted model: predictions and coefficients, for one outcome or several."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,9 @@ import pandas as pd
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.runtime import Array
+
+if TYPE_CHECKING:
+    from bayesel.report.plots import ModelPlots
 
 
 class Predictor:
@@ -70,6 +74,21 @@ class Predictor:
             if len(tables) == 1
             else pd.concat(tables, names=["outcome"])
         )
+
+    @property
+    def plot(self) -> "ModelPlots":
+        """The figures of this model, each a method that returns a matplotlib figure."""
+        from bayesel.report.plots import ModelPlots
+
+        self._models()
+        return ModelPlots(self)
+
+    def save(self, path: str | Path) -> None:
+        """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
+        from bayesel.storage import save_model
+
+        self._models()
+        save_model(self, path)
 
     def predict_proba(self, X: object, outcome: str | None = None) -> Array:
         """Rows x classes."""

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayesel.errors import require_known
 from bayesel.methods.predictor import Predictor
+
+if TYPE_CHECKING:
+    from bayesel.report.plots import ResultsPlots
 
 KEYS = ["scheme", "method", "outcome", "metric"]
 AVERAGE = "average"
@@ -56,7 +60,8 @@ class Results:
         and `sizes`.
     schemes : For each scheme: `kind` (its name without a cohort's), `description`, `settings`,
         `splits`, and `shared` (the splits on which all the compared methods were fitted).
-    settings : seed, level, threshold, baseline, horizons, importance, grouped, weighted.
+    settings : seed, level, threshold, baseline, horizons, importance, grouped, weighted and, from
+        the command line, data (the file's name).
     versions : Of Python, bayesel and the libraries that the numbers depend on.
     notes : What a reader should know of the whole run.
     models : Each method fitted to all the rows, unless that fit failed.
@@ -124,6 +129,30 @@ class Results:
             if isinstance(value, pd.DataFrame) and name not in ("estimates", "pairs"):
                 found[name] = value
         return {name: table for name, table in found.items() if len(table)}
+
+    @property
+    def plot(self) -> "ResultsPlots":
+        """The figures of this comparison, each a method that returns a matplotlib figure."""
+        from bayesel.report.plots import ResultsPlots
+
+        return ResultsPlots(self)
+
+    def report(self, path: str | Path) -> None:
+        """Write one self-contained HTML page."""
+        from bayesel.report import write_report
+
+        write_report(self, path)
+
+    def save(self, path: str | Path) -> None:
+        """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
+        from bayesel.storage import save_results
+
+        save_results(self, path)
+
+    def _repr_html_(self) -> str:
+        from bayesel.report import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         schemes = ", ".join(self.schemes) or "no validation"
