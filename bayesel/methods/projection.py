@@ -11,6 +11,7 @@ from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.bayesian import Bayesian
+from bayesel.methods.stepwise import by_outcome
 from bayesel.methods.set_aside import check_level, led_by_level
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.options import SearchOptions
@@ -82,7 +83,10 @@ class Projection(Bayesian):
         reference = self.reference_
         self.set_aside_ = self._set_aside(reference)
         options = replace(self._search_options(), exclude=self.set_aside_)
-        self.path_ = reference.run(replace(options, least_terms=0) if workspace.brief else options)
+        # Where a search stops has no effect on its course, so size rules share one.
+        course = repr(replace(options, size="default", threshold=None, max_terms=None))
+        trace = workspace.once((self._fitted, course), lambda: reference.trace(options))
+        self.path_ = trace.until((replace(options, least_terms=0) if workspace.brief else options).stop)
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
         if shortfall := self.path_.shortfall(self.size, self.threshold):
@@ -91,6 +95,8 @@ class Projection(Bayesian):
             self.size_ = self.path_.suggest_size(self.size, self.threshold)
         if len(cohort.families) > 1:
             self._note_sacrifices()
+        summaries = {name: model.summary() for name, model in self._pooled_models().items()}
+        self.reference_summary_ = by_outcome(summaries)
         kept = self.ranking_[: self.size_]
         return {name: reference.project(kept, self.draws, outcome=name) for name in cohort.families}
 

@@ -13,7 +13,7 @@ from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.model import LinearModel
-from bayesel.projection.curves import trace_path
+from bayesel.projection.curves import Trace
 from bayesel.projection.draws import clustered, thinned
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
@@ -116,18 +116,16 @@ class Reference:
         """
         for name in options:
             require_known(name, list(SearchOptions.__dataclass_fields__), "search")
-        return self.run(
-            SearchOptions(
-                max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
-            )
+        settings = SearchOptions(
+            max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
+        with one_thread():
+            return self.trace(settings).until(settings.stop)
 
-    def run(self, options: SearchOptions) -> Path:
+    def trace(self, options: SearchOptions) -> Trace:
         for name in options.exclude:
             require_known(name, self.design.encoder.names, "exclude")
-        with one_thread():
-            validator, validation, notes = self._validator(options)
-            return trace_path(self.cohort, validator, validation, notes, options.stop)
+        return Trace(self.cohort, *self._validator(options))
 
     def _validator(self, options: SearchOptions) -> tuple[Validator, str | None, list[str]]:
         method = options.method_for(self.design, len(self._each()))
