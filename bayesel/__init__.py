@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from bayesel.reference.sampling import Sampler as Sampler
     from bayesel.storage import load as load
     from bayesel.validation.compare import compare as compare
+    from bayesel.validation.preselected import Preselected as Preselected
     from bayesel.validation.results import Results as Results
     from bayesel.validation.schemes import External as External
     from bayesel.validation.schemes import Optimism as Optimism
@@ -76,6 +77,7 @@ _MODULES = {
     "reference.sampling": ["Sampler"],
     "storage": ["load"],
     "validation.compare": ["compare"],
+    "validation.preselected": ["Preselected"],
     "validation.results": ["Results"],
     "validation.schemes": ["External", "Optimism", "RepeatedCV", "Sites"],
 }

@@ -119,7 +119,7 @@ class Binomial(Family):
     def describe(self) -> str:
         if self.trials is not None:
             return f"{self.column} out of {self.trials} (binomial)"
-        return f"{self.column} (binomial, event: {self.event})"
+        return f"{self.column} (binomial, event: {label_text(self.event)})"
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         if self.trials is None:

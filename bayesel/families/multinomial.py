@@ -16,7 +16,7 @@ from bayesel.runtime import Array
 
 @dataclass(frozen=True)
 class Multinomial(Categories):
-    """The first of `levels` is the reference: by default a Categorical's first, or the commonest."""
+    """The first of `levels` is the reference: by default a Categorical's, or the commonest."""
 
     name: ClassVar[str] = "multinomial"
     kind: ClassVar[str] = "nominal"

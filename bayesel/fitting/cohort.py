@@ -158,7 +158,7 @@ def read_cohort(
     missing = int((~observed).sum())
     if like is not None:
         return Cohort(
-            conform(table, like), families, outcomes, group_codes, rows, None, {}, missing
+            conform(table, like, keep), families, outcomes, group_codes, rows, None, {}, missing
         )
     not_terms = [column for f in families.values() for column in f.input_columns]
     not_terms += [name for name in (groups, sample_weight) if isinstance(name, str)]

@@ -58,7 +58,9 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
             "or Lasso, or fewer predictors."
         )
     if not solution.converged[0] and not separated.any():
-        raise FitError("Maximum likelihood did not converge. Check for extreme values.")
+        raise FitError(
+            "Maximum likelihood did not converge, as happens under separation or with extreme values."
+        )
 
     size = free.sum(axis=1)
     directions = _directions(likelihood, theta, whitener, likelihood.dispersion(value, size))

@@ -1,10 +1,13 @@
 """Running a validated search size by size, and tabulating it."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from bayesel.errors import FitError
 from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
@@ -39,60 +42,90 @@ def _headline(
 def _stability(paths: list[list[str]], ranking: list[str]) -> pd.DataFrame | None:
     if not paths:
         return None
+    paths = [path[: len(ranking)] for path in paths]
     terms = list(dict.fromkeys([*ranking, *(term for path in paths for term in path)]))
     position, counts = {t: i for i, t in enumerate(terms)}, np.zeros((len(ranking), len(terms)))
-    for path in paths:
-        counts[range(len(path)), [position[term] for term in path]] += 1
+    for path, count in Counter(map(tuple, paths)).items():
+        counts[range(len(path)), [position[term] for term in path]] += count
     sizes = pd.RangeIndex(1, len(ranking) + 1, name="size")
     return pd.DataFrame(counts.cumsum(axis=0) / len(paths), sizes, terms)
 
 
-def trace_path(
-    cohort: Cohort,
-    validator: Validator,
-    validation: str | None,
-    notes: list[str],
-    stop: Callable[[Path], str | None],
-) -> Path:
-    """Add terms until none is left or `stop` gives a reason."""
-    search = validator.search
-    forced, ranking = list(search.design.forced), search.paths[0]
+class Trace:
+    """A search that goes as far as it is asked, so that several size rules can share it."""
 
-    def measures(name: str, prediction: Prediction, constant: bool) -> dict[str, float]:
-        outcome, density = cohort.outcomes[name], np.asarray(prediction.log_density)
-        elpd = _total(density, outcome, cohort.groups)
-        gap = _total(density - validator.reference[name].log_density, outcome, cohort.groups)
-        scores = dict(
-            zip(("elpd", "elpd_se", "elpd_diff", "elpd_diff_se"), elpd + gap, strict=True)
-        )
-        return scores | _headline(
-            cohort.families[name], outcome, prediction, validator.folds, constant
-        )
+    def __init__(
+        self, cohort: Cohort, validator: Validator, validation: str | None, notes: list[str]
+    ) -> None:
+        self.cohort, self.validator = cohort, validator
+        self.validation, self.notes = validation, notes
+        self.search = validator.search
+        self.forced, self.ranking = list(self.search.design.forced), self.search.paths[0]
+        self.baselines = {"elpd_diff": validator.reference}
+        if any(part.posterior.is_richer for part in self.search.parts):
+            self.baselines["elpd_gap"] = validator.score_all_terms()
+        own = {name: self._measures(name, found, {}) for name, found in validator.reference.items()}
+        self.reference = pd.DataFrame(own).T.rename_axis("outcome")
+        self.rows: dict[str, list[dict[str, object]]] = {name: [] for name in cohort.families}
+        self.failure: FitError | None = None
+        self._score()
 
-    own = {name: measures(name, found, False) for name, found in validator.reference.items()}
-    reference = (
-        pd.DataFrame(own).T.drop(columns=["elpd_diff", "elpd_diff_se"]).rename_axis("outcome")
-    )
-    rows: dict[str, list[dict[str, object]]] = {name: [] for name in cohort.families}
-    while True:
-        explained = search.explained()
-        cost = {"cost": search.costs.total([*forced, *ranking])} if search.costs else {}
-        for name, prediction in validator.score().items():
-            scores = measures(name, prediction, constant=not (forced or ranking))
-            term: dict[str, object] = {"term": ranking[-1] if ranking else None}
-            rows[name].append(term | scores | {"explained": explained[name]} | cost)
-        curves = {name: pd.DataFrame(found).rename_axis("size") for name, found in rows.items()}
-        path = Path(list(ranking), forced, curves, reference, None, validation, "", notes)
-        limit = stop(path) if search.options(ranking) else _exhausted(validator)
-        if limit:
-            stability = _stability(validator.fold_paths(), ranking)
-            return Path(
-                list(ranking), forced, curves, reference, stability, validation, limit, notes
+    def _measures(
+        self,
+        name: str,
+        prediction: Prediction,
+        baselines: Mapping[str, Mapping[str, Prediction]],
+        constant: bool = False,
+    ) -> dict[str, float]:
+        outcome, density = self.cohort.outcomes[name], np.asarray(prediction.log_density)
+        pointwise = {key: density - found[name].log_density for key, found in baselines.items()}
+        scores = {}
+        for key, values in ({"elpd": density} | pointwise).items():
+            scores[key], scores[f"{key}_se"] = _total(values, outcome, self.cohort.groups)
+        family, folds = self.cohort.families[name], self.validator.folds
+        return scores | _headline(family, outcome, prediction, folds, constant)
+
+    def _score(self) -> None:
+        held, costs, explained = (
+            [*self.forced, *self.ranking],
+            self.search.costs,
+            self.search.explained(),
+        )
+        for name, prediction in self.validator.score().items():
+            row: dict[str, object] = {"term": self.ranking[-1] if self.ranking else None}
+            row |= self._measures(name, prediction, self.baselines, constant=not held)
+            row |= {"explained": explained[name]} | ({"cost": costs.total(held)} if costs else {})
+            self.rows[name].append(row)
+
+    def until(self, stop: Callable[[Path], str | None]) -> Path:
+        """The path up to the first size at which no term is left, or `stop` gives a reason."""
+        size = 0
+        while True:
+            ranking = self.ranking[:size]
+            curves = {
+                n: pd.DataFrame(rows[: size + 1]).rename_axis("size")
+                for n, rows in self.rows.items()
+            }
+            path = Path(
+                ranking, self.forced, curves, self.reference, None, self.validation, "", self.notes
             )
-        validator.advance()
+            if limit := stop(path) if self.search.options(ranking) else self._exhausted(ranking):
+                stability = _stability(self.validator.fold_paths(), ranking)
+                return replace(path, stability=stability, limit=limit)
+            size += 1
+            if size > len(self.ranking):
+                self._extend()
 
+    def _extend(self) -> None:
+        # A failure leaves the folds out of step, so whoever comes next gets it too.
+        if self.failure is None:
+            try:
+                self.validator.advance()
+                return self._score()
+            except FitError as error:
+                self.failure = error
+        raise self.failure
 
-def _exhausted(validator: Validator) -> str:
-    search = validator.search
-    left = set(search.design.addable(search.paths[0])) - set(search.excluded)
-    return "the budget allows no further term" if left else "no term is left"
+    def _exhausted(self, ranking: list[str]) -> str:
+        left = set(self.search.design.addable(ranking)) - set(self.search.excluded)
+        return "the budget allows no further term" if left else "no term is left"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -90,6 +91,9 @@ class Scorer:
         weights = self.held_out.weights
         already_thinned = weights.shape[1] == len(self.draws)
         return np.maximum(weights if already_thinned else weights[:, self.draws], 1e-300)
+
+    def score_all_terms(self) -> Prediction:
+        return copy(self).score([self.posterior.design.candidates])
 
     def score(self, paths: Sequence[Sequence[str]]) -> Prediction:
         """Predict each row from its group's path, or from the only one. Call once per size."""

@@ -33,9 +33,15 @@ def explained(curve: pd.DataFrame, threshold: float | None = None) -> int | None
 
 
 def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
-    """Both `one_se` and `explained`, or no terms if the forced ones predict as well alone."""
+    """Both `one_se` and `explained`, or no terms if the forced ones predict as well alone.
+
+    No submodel can match a reference that is richer than the candidates. The elpd is then
+    compared with that of the projection onto all of them, which is `elpd_gap`.
+    """
+    if "elpd_gap" in curve:
+        curve = curve.assign(elpd_diff=curve["elpd_gap"], elpd_diff_se=curve["elpd_gap_se"])
     accurate, complete = one_se(curve), explained(curve, threshold)
-    if accurate == 0:
+    if accurate == 0 and within(curve) == 0:
         return 0
     return None if accurate is None or complete is None else max(accurate, complete)
 

@@ -100,7 +100,7 @@ class Anchor:
     def limits(self, folds: Array, effort: int = 0) -> Array:
         """2 x folds: a lower and an upper limit on each fold's objective. Folds are in order.
 
-        Effort 0 never touches the rows, 1 takes one pass over them, and 2 fits, so that the
+        Effort 0 seldom touches the rows, 1 takes one pass over them, and 2 fits, so that the
         limits meet.
         """
         found = np.full((2, len(folds)), [[-np.inf], [np.inf]])
@@ -129,31 +129,41 @@ class Anchor:
             return near if near.shape[2] == len(folds) else near.take(folds - folds[0], axis=2)
         return shifts[:, parameters[:, None], folds]
 
-    # Each of the three gives 2 x folds x clusters.
+    # Each effort gives 2 x folds x clusters.
 
     def _from_anchor(self, folds: Array) -> Array:
+        shifts = self._shifts(folds)
         # One product gives each shift's whitened form and, in the last row, d'b.
-        maps = np.concatenate([self.whitener, self.fit.theta[:, None]], axis=1)
-        images = maps @ self._shifts(folds)
+        images = np.concatenate([self.whitener, self.fit.theta[:, None]], axis=1) @ shifts
         decrement = np.einsum("cpf,cpf->fc", images[:, :-1], images[:, :-1])
-        return self.fit.value + images[:, -1].T + gain_limits(decrement, self.reach)
+        found = self.fit.value + images[:, -1].T + gain_limits(decrement, self.reach)
+        # The upper limit grows without bound as this nears 1, and one cluster would spoil a fold.
+        fold, cluster = np.nonzero(decrement * self.reach**2 > 0.7)
+        size = max(1, CELLS_AT_ONCE // len(self.submodel.likelihood.outcome))
+        for start in range(0, len(fold), size):
+            f, c = fold[start : start + size], cluster[start : start + size]
+            found[:, f, c] = self._stepped(shifts[c, :, f][..., None], c)[..., 0]
+        return found
 
     def _after_one_step(self, folds: Array) -> Array:
-        shifts = self._shifts(folds)
-        whitened = self.whitener @ shifts
-        theta = self.fit.theta[:, :, None] + self.whitener.mT @ whitened
-        clusters, size, _ = theta.shape
-        value, gradient = Ridged(self.fit.likelihood, RIDGE).score(
-            theta.mT.reshape(-1, size), np.arange(clusters).repeat(len(folds))
-        )
-        value = value.reshape(clusters, -1) + (theta * shifts).sum(axis=1)
-        remaining = self.whitener @ (gradient.reshape(clusters, -1, size).mT + shifts)
-        decrement = (remaining**2).sum(axis=1).T
+        return self._stepped(self._shifts(folds), np.arange(len(self.fit.theta))).mT
+
+    def _stepped(self, shifts: Array, clusters: Array) -> Array:
+        """2 x clusters x folds, from a Newton step for clusters x parameters x folds of shifts."""
+        whitener, reach = self.whitener[clusters], self.reach[clusters, None]
+        whitened = whitener @ shifts
+        theta = self.fit.theta[clusters, :, None] + whitener.mT @ whitened
+        count, size, folds = theta.shape
+        objective = Ridged(self.fit.likelihood, RIDGE)
+        value, gradient = objective.score(theta.mT.reshape(-1, size), clusters.repeat(folds))
+        value = value.reshape(count, folds) + (theta * shifts).sum(axis=1)
+        remaining = whitener @ (gradient.reshape(count, folds, size).mT + shifts)
+        decrement = (remaining**2).sum(axis=1)
         # The step has changed the curvature by this factor at most.
-        change = np.exp(np.minimum(self.reach * np.linalg.norm(whitened, axis=1).T, 100))
-        upper = gain_limits(decrement * change, self.reach * change**0.5)[1]
-        lower = gain_limits(decrement / change, self.reach * change**0.5)[0]
-        return value.T + np.array([lower, upper])
+        change = np.exp(np.minimum(reach * np.sqrt((whitened**2).sum(axis=1)), 100))
+        lower = gain_limits(decrement / change, reach * change**0.5)[0]
+        upper = gain_limits(decrement * change, reach * change**0.5)[1]
+        return value + np.array([lower, upper])
 
     def _fitted(self, folds: Array) -> Array:
         statistics = np.concatenate(self.targets.statistics(folds))

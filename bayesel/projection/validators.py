@@ -18,6 +18,7 @@ from bayesel.runtime import Array
 Posteriors = Mapping[str, Sequence[Posterior]]
 """For each outcome, a posterior per imputation."""
 MakeSearch = Callable[[Posteriors, Mapping[Posterior, LeaveOut] | None], Search]
+Scoring = Callable[[Scorer, list[list[str]]], Prediction]
 
 
 def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None = None) -> LeaveOut:
@@ -46,8 +47,12 @@ class Validator(ABC):
         """The path of each validated search."""
 
     @abstractmethod
-    def score(self) -> dict[str, Prediction]:
+    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
         """Each outcome's held-out prediction at the current size."""
+
+    def score_all_terms(self) -> dict[str, Prediction]:
+        """The same for the projection onto every candidate."""
+        return self.score(lambda scorer, paths: scorer.score_all_terms())
 
     def advance(self) -> None:
         self.search.advance()
@@ -89,10 +94,10 @@ class LeaveOneOut(Validator):
     def fold_paths(self) -> list[list[str]]:
         return self.search.paths[1:]
 
-    def score(self) -> dict[str, Prediction]:
+    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
         paths = self.fold_paths() or self.search.paths
         return {
-            name: scoring.averaged([scorer.score(paths) for scorer in scorers])
+            name: scoring.averaged([how(scorer, paths) for scorer in scorers])
             for name, scorers in self.scorers.items()
         }
 
@@ -139,12 +144,12 @@ class KFold(Validator):
         for search in (self.search, *self.searches):
             search.advance()
 
-    def score(self) -> dict[str, Prediction]:
+    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
         return {
             name: scoring.joined(
                 self.rows,
                 [
-                    scoring.averaged([scorer.score(search.paths) for scorer in scorers])
+                    scoring.averaged([how(scorer, search.paths) for scorer in scorers])
                     for search, scorers in zip(self.searches, by_fold, strict=True)
                 ],
             )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
@@ -27,6 +28,14 @@ class Posterior:
 
     def __len__(self) -> int:
         return len(self.eta)
+
+    @property
+    def is_richer(self) -> bool:
+        """Whether the reference knows more than all the design's terms could express."""
+        some = np.hstack(list(self.eta[:: -(-len(self) // 3)]))
+        some = some - some.mean(axis=0)
+        missed = some - self.design.matrix @ np.linalg.lstsq(self.design.matrix, some)[0]
+        return bool(np.linalg.norm(missed) > 1e-6 * np.linalg.norm(some) + 1e-9)
 
     @cached_property
     def statistics(self) -> Array:

@@ -106,7 +106,7 @@ def test_a_poor_run_is_repeated_and_a_hopeless_one_fails(monkeypatch):
     model = bs.Horseshoe(sampler=bs.Sampler(chains=2, draws=100), random_state=0).fit(X, y)
     assert model.diagnostics_["attempts"].iloc[0] > 1
     monkeypatch.setattr(sampling, "ATTEMPTS", 1)
-    with pytest.raises(bs.FitError, match="did not converge.*R-hat"):
+    with pytest.raises(bs.FitError, match=r"did not converge.*R-hat"):
         bs.Horseshoe(sampler=bs.Sampler(chains=2, draws=20), random_state=0).fit(X, y)
 
 
