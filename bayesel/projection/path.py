@@ -3,11 +3,15 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from bayesel.errors import BayeselWarning, require_known
 from bayesel.projection.sizes import RULES, SizeRule, check_rule
+
+if TYPE_CHECKING:
+    from bayesel.report.plots import PathPlots
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,3 +75,10 @@ class Path:
     def curve(self, outcome: str) -> pd.DataFrame:
         require_known(outcome, list(self.curves), "outcome")
         return self.curves[outcome]
+
+    @property
+    def plot(self) -> "PathPlots":
+        """`plot()` shows performance by size. See also `plot.stability()` and `plot.costs()`."""
+        from bayesel.report.plots import PathPlots
+
+        return PathPlots(self)

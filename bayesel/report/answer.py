@@ -1,0 +1,202 @@
+"""The opening answer, in words that claim no more than the tables do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bayesel.data.cells import counted
+from bayesel.report import reading
+from bayesel.report.plots.paths import headline_of
+from bayesel.report.reading import rows_of
+from bayesel.report.wording import joined, number, percent, with_limits
+from bayesel.validation import intervals
+from bayesel.validation.results import AVERAGE, Results
+
+# The bootstrap's limits and a spread over splits are no test of a difference.
+TESTS = (intervals.CORRECTED, intervals.ACROSS_SITES, intervals.DELONG, intervals.BOOTSTRAP)
+MEANINGS = {
+    "auc": "The AUC is the chance that a patient with the outcome gets a higher risk than one "
+    "without: 0.5 is guessing and 1 is perfect.",
+    "c_index": "C is the chance that, of two patients, the one who fares worse gets the higher "
+    "risk: 0.5 is guessing and 1 is perfect.",
+    "rmse": "The RMSE is the typical error of a prediction, in the outcome's units.",
+    "calibration_slope": "A calibration slope of 1 is ideal; below 1, predictions are too extreme.",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`terms` is by outcome if their terms differ, and otherwise has the one key ""."""
+
+    kept: str
+    terms: dict[str, list[str]]
+    performance: list[str]
+    comparison: list[str]
+    reading: str
+
+
+def answer(results: Results, method: str | None) -> Answer:
+    if method is None:
+        failed = "No method could be fitted to all the rows. The failed fits give the reasons."
+        return Answer(failed, {}, [], [], "")
+    about, summary = results.methods[method], results.details[method]["summary"]
+    own = {name: set(rows["term"]) for name, rows in reading.by_outcome(summary).items()}
+    terms = {"": about["selected"]}
+    if len(results.outcomes) > 1 and terms[""]:
+        names = results.outcomes["outcome"]
+        each = {name: [t for t in terms[""] if t in own.get(name, ())] for name in names}
+        terms = terms if all(kept == terms[""] for kept in each.values()) else each
+    performance = [*_validated(results, method)] or [*_unvalidated(results, method)]
+    return Answer(
+        _kept(method, about),
+        terms,
+        performance,
+        [*_comparison(results, method)],
+        " ".join(_glossary(results)),
+    )
+
+
+def _kept(method: str, about: dict[str, Any]) -> str:
+    kept, offered = len(about["selected"]), counted(len(about["terms"]), "candidate term")
+    if not kept:
+        return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
+    force = about["parameters"].get("force") or []
+    forced = f" Forced in: {joined([force] if isinstance(force, str) else force)}." * bool(force)
+    if about["class"] in reading.KEEP_EVERY_TERM and kept == len(about["terms"]):
+        return f"“{method}” uses every one of the {offered}."
+    return f"“{method}” keeps {kept} of the {offered}.{forced}"
+
+
+def _for(results: Results, outcome: str) -> str:
+    if len(results.outcomes) == 1:
+        return ""
+    return ", averaged over the outcomes" if outcome == AVERAGE else f", for {outcome}"
+
+
+def _schemes(results: Results) -> list[str]:
+    return [s for s in reading.schemes_of(results) if results.schemes[s]["kind"] != "cv_external"]
+
+
+def _validated(results: Results, method: str) -> Iterator[str]:
+    for scheme in _schemes(results):
+        for outcome, main in reading.headlines(results).items():
+            rows = rows_of(results.estimates, scheme=scheme, method=method, outcome=outcome)
+            rows = rows.set_index("metric").dropna(subset="estimate")
+            if main not in rows.index:
+                continue
+            figures = [f"{reading.metric_label(results, main)} {with_limits(rows.loc[main])}"]
+            if "calibration_slope" in rows.index:
+                figures.append(f"calibration slope {with_limits(rows.loc['calibration_slope'], 2)}")
+            title = reading.scheme_title(results, scheme)
+            caveats = "".join(_caveats(results, scheme, method, rows.loc[main]))
+            yield f"{title}{_for(results, outcome)}: {', '.join(figures)}.{caveats}"
+
+
+def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iterator[str]:
+    about = results.schemes[scheme]
+    if about["kind"] == "optimism":
+        yield " This is corrected for optimism"
+        parts = rows_of(results.optimism, method=method, outcome=row["outcome"], metric=row.name)
+        for value in rows_of(parts, part="apparent")["estimate"]:
+            yield f", from an apparent {number(value)}"
+        yield "."
+        if results.methods[method]["class"] == "Learner":
+            yield " The correction is too small for a flexible learner, so it may be optimistic."
+    if row["note"]:
+        yield f" It is {row['note']}."
+    if about["kind"] != "external" and (lost := about["splits"] - about["shared"] + row.undefined):
+        yield f" {lost} of the {about['splits']} splits failed or gave no value, and are left out."
+
+
+def _unvalidated(results: Results, method: str) -> Iterator[str]:
+    why = "Validation gave no figure for it" if results.schemes else "This run had no validation"
+    yield f"{why}, so how well it predicts for new patients is not established."
+    details = results.details[method]
+    if isinstance(path := details.get("path_"), dict):
+        checked = "cross-validated, but it also chose the size, so it may be somewhat optimistic"
+        status = checked if path["validation"] else "optimistic: these rows also chose the terms"
+        for outcome, curve in path["curves"].items():
+            metric = headline_of(curve)
+            own, reference = curve[metric][details["size_"]], path["reference"][metric][outcome]
+            yield (
+                f"Within the search{_for(results, outcome)}: "
+                f"{reading.metric_label(results, metric)} {number(own)}, against "
+                f"{number(reference)} for the reference model. This figure is {status}."
+            )
+
+
+def _glossary(results: Results) -> Iterator[str]:
+    yield from (MEANINGS[main] for main in dict.fromkeys(reading.headlines(results).values()))
+    if (results.estimates["metric"] == "calibration_slope").any():
+        yield MEANINGS["calibration_slope"]
+    if len(results.estimates):
+        yield f"Brackets hold {percent(results.settings['level'])} intervals."
+    kinds = {about["kind"] for about in results.schemes.values()}
+    if kinds - {"external", "cv_external"}:
+        yield "Internal validation tests the whole procedure, whose terms vary between splits."
+    if "external" not in kinds:
+        yield "The model has not been tested on an external cohort."
+
+
+def _judged(results: Results) -> dict[str, str]:
+    """The outcomes and metrics of the verdict: the average, where the outcomes share a metric."""
+    mains = reading.headlines(results)
+    first = next(iter(mains.values()))
+    averaged = len(rows_of(results.pairs, outcome=AVERAGE, metric=first))
+    return {AVERAGE: first} if averaged and set(mains.values()) == {first} else mains
+
+
+def _comparison(results: Results, method: str) -> Iterator[str]:
+    if len(results.methods) == 1:
+        yield "Only one method was run, so there is no comparison."
+        return
+    pairs = results.pairs[results.pairs["interval"].isin(TESTS) & (results.pairs["note"] == "")]
+    verdicts = []
+    for scheme in _schemes(results):
+        for outcome, metric in _judged(results).items():
+            rows = rows_of(pairs, scheme=scheme, outcome=outcome, metric=metric)
+            if len(rows) and results.schemes[scheme]["kind"] != "optimism":
+                where = f"{reading.scheme_title(results, scheme)}{_for(results, outcome)}"
+                verdicts.append(f"{where}: {_verdict(results, rows, method)}")
+    yield from verdicts
+    if not verdicts:
+        yield (
+            "This run cannot say whether any method is clearly better. That needs paired "
+            "intervals from cross-validation, held-out sites or an external cohort."
+        )
+        return
+    yield (
+        "“Clearly” means that the interval of the paired difference excludes zero, with no "
+        "adjustment for the number of comparisons. An unclear difference does not show that two "
+        "methods are equal, and a clear one may be too small to matter."
+    )
+
+
+def _verdict(results: Results, pairs: pd.DataFrame, method: str) -> str:
+    metric = pairs["metric"].iloc[0]
+    label = reading.metric_label(results, metric)
+    lower_is_better = results.metrics.set_index("metric")["best"][metric] == "low"
+    wins = pairs[pairs["upper"] < 0 if lower_is_better else pairs["lower"] > 0]
+    judged = list(pairs["method"].unique())
+    best = [name for name in judged if (wins["method"] == name).sum() == len(judged) - 1]
+    if wins.empty:
+        sentences = [f"no method is clearly better than another in {label}."]
+    elif len(judged) == 2:
+        sentences = []
+    elif best:
+        sentences = [f"“{best[0]}” is clearly better in {label} than each of the others compared."]
+    else:
+        sentences = [f"no method is clearly better in {label} than all the others."]
+    shown = wins[(wins["method"] == method) | (wins["baseline"] == method) | (len(judged) == 2)]
+    sentences += [
+        f"“{row['method']}” is clearly better than “{row['baseline']}”: the difference in {label} "
+        f"is {with_limits(row)}."
+        for _, row in shown.iterrows()
+    ]
+    if len(wins) and shown.empty and method in judged:
+        sentences.append(f"“{method}” does not clearly differ from any other.")
+    if absent := [f"“{name}”" for name in results.methods if name not in judged]:
+        sentences.append(f"Not compared, for want of a fair figure: {joined(absent)}.")
+    return " ".join(sentences)

@@ -1,0 +1,217 @@
+"""A methods section, from the settings that were used."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from bayesel.data.cells import counted
+from bayesel.report import reading
+from bayesel.report.tables import Table
+from bayesel.report.wording import joined, percent
+from bayesel.validation import intervals
+from bayesel.validation.results import Results
+
+Options = Mapping[str, Any]
+
+MODELS = {
+    "binomial": "logistic regression",
+    "gaussian": "linear regression",
+    "poisson": "Poisson regression",
+    "negative_binomial": "negative binomial regression",
+    "ordinal": "cumulative logit regression",
+    "multinomial": "multinomial logistic regression",
+    "cox": "proportional hazards regression",
+    "fine_gray": "Fine and Gray's proportional subdistribution hazards regression",
+}
+LIMITS = {
+    intervals.CORRECTED: "Nadeau and Bengio's corrected resampled t in cross-validation",
+    intervals.ACROSS_SITES: "Student's t across sites",
+    intervals.DELONG: "DeLong's method for an external AUC",
+    intervals.BOOTSTRAP: "bootstrap percentiles in the external cohort",
+    intervals.SHIFTED: "the location-shifted bootstrap for figures corrected for optimism",
+    intervals.SUBTRACTED: "percentiles of a corrected figure whose apparent value varies little",
+}
+LONGEST_LIST = 20
+
+
+def _size_rule(options: Options) -> str:
+    size, threshold = options["size"], options["threshold"]
+    if not isinstance(size, str):
+        return f"The size was fixed at {counted(size, 'term')} beyond any forced ones"
+    given = "" if threshold is None else f", at the threshold {threshold:g}"
+    return f"The size was the smallest that met bayesel's “{size}” rule{given}"
+
+
+def _projection(options: Options) -> str:
+    reference = options["reference"]
+    formula = f" ({reference})" if isinstance(reference, str) else ""
+    search = {"l1": "L1 search", "forward": "forward search"}.get(options["search"], "a search")
+    checked = {
+        "loo": "repeated in Pareto-smoothed leave-one-out cross-validation",
+        "kfold": f"repeated in {options['folds']}-fold cross-validation",
+        None: "run once, without validation",
+    }[options["validate"]]
+    costs = " by gain per cost" * bool(options["costs"])
+    costs += "" if options["budget"] is None else f" within a budget of {options['budget']:g}"
+    return (
+        f"was projection predictive selection. A Bayesian reference model{formula} with a "
+        f"regularised horseshoe prior was sampled by NUTS. Terms were ranked{costs} in {search} on "
+        f"{options['clusters']} clusters of draws, which was {checked}. {_size_rule(options)}, "
+        f"and up to {options['draws']} draws were projected onto those terms"
+    )
+
+
+def _lasso(options: Options) -> str:
+    folds = f"{options['folds']}-fold " if isinstance(options["folds"], int) else ""
+    rule = {
+        "min": f"of least deviance in {folds}cross-validation",
+        "one_se": f"chosen by the one-standard-error rule in {folds}cross-validation",
+        "bic": "of least BIC",
+    }[options["rule"]]
+    return f"was the {'group ' * options['group']}LASSO, at the penalty {rule}"
+
+
+def _steps(options: Options) -> str:
+    by = "p-values" if options["criterion"] == "p" else options["criterion"].upper()
+    given = [f"{options[key]:g} to {key}" for key in ("enter", "stay") if options[key] is not None]
+    return f"{options['direction']} selection by {by}" + f" ({', '.join(given)})" * bool(given)
+
+
+def _resampled(options: Options, samples: str) -> str:
+    count = len(options["resamples"]) if options["resamples"] else options["n_resamples"]
+    if options["size"] is not None:
+        rule = f"the first {options['size']}"
+    elif options["min_frequency"] is not None:
+        rule = f"those that scored at least {options['min_frequency']:g}"
+    else:
+        rule = "terms in that order until the gains were negligible"
+    return f"ranked the terms by {_steps(options)} in {count:,} {samples}, and refitted {rule}"
+
+
+def _babic(options: Options) -> str:
+    kept = {
+        "babic": "the terms of best average normalised BIC (baBIC) in backward elimination",
+        "individual": "each outcome's own terms of least BIC",
+    }.get(options["combine"], f"the {options['combine']} of the outcomes' terms of least BIC")
+    search = "the LASSO" if options["search"] == "lasso" else "backward elimination"
+    return f"refitted {kept}, with each outcome's own best model found by {search}"
+
+
+def _learner(options: Options) -> str:
+    estimator = options["estimator"]
+    name = estimator["class"] if isinstance(estimator, dict) else str(estimator).replace("_", " ")
+    return f"was a machine-learning model ({name}) on standardised columns"
+
+
+DESCRIPTIONS: dict[str, Callable[[Options], str]] = {
+    "Projection": _projection,
+    "Horseshoe": lambda _: "kept every term under a regularised horseshoe prior, sampled by NUTS",
+    "FlatPrior": lambda _: "kept every term under a flat prior, sampled by NUTS",
+    "Full": lambda _: "fitted every term by maximum likelihood",
+    "Preselected": lambda _: "fitted terms that had been chosen beforehand, outside validation",
+    "Lasso": _lasso,
+    "LassoFrequency": lambda _: "kept the terms that repeated LASSO fits selected most often",
+    "Stepwise": lambda options: f"was {_steps(options)}",
+    "BootstrapFrequency": lambda options: _resampled(options, "bootstrap resamples"),
+    "RandomSplit": lambda options: _resampled(options, "random splits"),
+    "BaBIC": _babic,
+    "Learner": _learner,
+}
+
+
+def _data(results: Results) -> Iterator[str]:
+    for cohort, rows in results.cohorts.groupby("cohort", sort=False):
+        first = rows.iloc[0]
+        groups = f" in {first['groups']:,} groups" * bool(first["groups"] < first["rows"])
+        lost = counted(int(first["missing_outcomes"]), "row")
+        left_out = f", after {lost} without an outcome" * bool(first["missing_outcomes"])
+        left_out += " had been left out" * bool(left_out)
+        yield f"The {cohort} cohort had {first['rows']:,} rows{groups}{left_out}."
+    for row in results.outcomes.itertuples():
+        horizon = "" if pd.isna(row.horizon) else f", with risks scored at time {row.horizon:g}"
+        model = MODELS.get(row.family, row.family)
+        yield f"The regression model for {row.description} was {model}{horizon}."
+    if results.settings["weighted"]:
+        yield "Rows were weighted."
+
+
+def _missing(options: Options) -> str:
+    if (count := options.get("imputations", 1)) > 1:
+        return f"missing predictors were imputed {count} times by chained equations"
+    if options.get("impute") == "chained":
+        return "missing predictors were imputed by chained equations"
+    return "a missing number took the median and an indicator, and a missing category was a level"
+
+
+def _models(results: Results) -> Iterator[str]:
+    handling: dict[str, list[str]] = {}
+    for name, about in results.methods.items():
+        options = about["parameters"]
+        describe = DESCRIPTIONS.get(about["class"], lambda _: "was a method of the authors' own")
+        yield f"“{name}” {describe(options)}."
+        if formula := options.get("formula"):
+            yield f"Its candidates were {formula}."
+        if force := options.get("force"):
+            yield f"It always kept {joined([force] if isinstance(force, str) else force)}."
+        handling.setdefault(_missing(options), []).append(f"“{name}”")
+    for how, names in handling.items():
+        yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
+
+
+def _validation(results: Results) -> Iterator[str]:
+    settings = results.settings
+    if not results.schemes:
+        yield "The final models were fitted to all the rows, and were not validated."
+    else:
+        schemes = (about["description"] for about in results.schemes.values())
+        yield f"Validation: {'; '.join(text[0].lower() + text[1:] for text in schemes)}."
+        if any("external" not in about["kind"] for about in results.schemes.values()):
+            yield (
+                "The methods shared the same splits. In each, imputation, tuning, selection and "
+                "fitting were repeated on the training rows alone"
+                + ", and a group's rows stayed together" * settings["grouped"]
+                + "."
+            )
+        mains = dict.fromkeys(reading.headlines(results).values())
+        yield f"The main measure was {joined(reading.metric_label(results, m) for m in mains)}."
+        used = [
+            text for kind, text in LIMITS.items() if (results.estimates["interval"] == kind).any()
+        ]
+        if used:
+            yield f"The {percent(settings['level'])} intervals came from {joined(used)}."
+        if (results.estimates["metric"] == "sensitivity").any():
+            yield f"Sensitivity and specificity are at a risk of {settings['threshold']:g}."
+    own, python = results.versions["bayesel"], results.versions["python"]
+    yield f"We used bayesel {own} on Python {python}, with the seed {results.seed}."
+
+
+def paragraphs(results: Results) -> list[str]:
+    return [" ".join(part(results)) for part in (_data, _models, _validation)]
+
+
+def _option(value: Any) -> str:
+    # A long list has an entry for each patient, such as their fold.
+    if isinstance(value, list):
+        numbers = not all(isinstance(item, str) for item in value)
+        long = numbers and (len(value) > LONGEST_LIST or isinstance(value[0], list))
+        return f"({len(value)} given)" if long else f"[{', '.join(map(_option, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_option(item)}" for key, item in value.items()) + "}"
+    return str(value)
+
+
+def settings(results: Results) -> Iterator[Table]:
+    rows = [
+        (name, about["class"], "; ".join(_options(about["parameters"])))
+        for name, about in results.methods.items()
+    ]
+    yield Table.of(
+        "Each method's options", pd.DataFrame(rows, None, ["method", "class", "options"])
+    )
+    found = {**results.versions, "seed": str(results.seed)}
+    yield Table.of("Versions and seed", pd.DataFrame(found.items(), None, ["name", "value"]))
+
+
+def _options(parameters: Options) -> Iterator[str]:
+    return (f"{key} = {_option(value)}" for key, value in parameters.items() if value is not None)

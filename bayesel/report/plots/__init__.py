@@ -1,0 +1,6 @@
+"""Figures that read in greyscale and with long names. None of them touches pyplot."""
+
+from bayesel.report.plots.model import ModelPlots, PathPlots
+from bayesel.report.plots.results import ResultsPlots
+
+__all__ = ["ModelPlots", "PathPlots", "ResultsPlots"]

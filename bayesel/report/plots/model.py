@@ -1,0 +1,183 @@
+"""The figures of one fitted model, and of one search."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from bayesel.data.columns import as_table
+from bayesel.errors import DataError, require_count
+from bayesel.families.survival import Survival
+from bayesel.methods.predictor import Predictor
+from bayesel.projection.path import Path
+from bayesel.projection.sizes import SizeRule
+from bayesel.report.plots import paths, style
+from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
+from bayesel.report.reading import by_outcome
+from bayesel.report.wording import capital, percent, spaced
+
+MOST_ROWS = 50
+MOST_CURVES = 10
+# Beyond this a limit says "unknown", and would squeeze the other rows into a line.
+WIDEST_RATIO = 1e4
+
+
+@dataclass(frozen=True)
+class PathPlots:
+    """`path.plot()` is `path.plot.sizes()`. `size` is a rule or a number of terms, to be marked."""
+
+    path: Path
+
+    def sizes(self, size: SizeRule = "default", metric: str | None = None) -> Plot:
+        """Performance by size against the reference."""
+        return paths.sizes(vars(self.path), self.path.suggest_size(size), metric)
+
+    __call__ = sizes
+
+    def stability(self, size: SizeRule = "default", most: int = MOST_ROWS) -> Plot:
+        """How often the folds rank each term within each size."""
+        require_count(most, "most")
+        return paths.stability(vars(self.path), self.path.suggest_size(size), most)
+
+    def costs(self, size: SizeRule = "default") -> Plot:
+        """Accuracy against the cost of the measurements."""
+        return paths.costs(vars(self.path), self.path.suggest_size(size))
+
+
+class FitPlots:
+    """The figures that need only what `Results.details` holds of a method."""
+
+    def __init__(self, details: Mapping[str, Any], level: float) -> None:
+        self._details, self._level = details, level
+
+    def _detail(self, name: str) -> Any:
+        return self._details.get(name)
+
+    def _search(self) -> tuple[paths.Fields, int]:
+        path = self._detail("path_")
+        if not isinstance(path, Path | Mapping):
+            raise NothingToPlot("This figure needs the search of a Projection, as it was fitted.")
+        return vars(path) if isinstance(path, Path) else path, self._detail("size_")
+
+    def sizes(self, metric: str | None = None) -> Plot:
+        """A projection's performance by size against its reference."""
+        return paths.sizes(*self._search(), metric)
+
+    def stability(self, most: int = MOST_ROWS) -> Plot:
+        """How often the folds of a projection's search rank each term within each size."""
+        require_count(most, "most")
+        return paths.stability(*self._search(), most)
+
+    def costs(self) -> Plot:
+        """A projection's accuracy against the cost of the measurements."""
+        return paths.costs(*self._search())
+
+    def babic(self) -> Plot:
+        """Normalised BIC by size."""
+        if self._detail("babic_") is None:
+            raise NothingToPlot("This figure needs the path of a BaBIC, as it was fitted.")
+        return paths.babic(self._detail("path_"))
+
+    def frequency(self, most: int = MOST_ROWS) -> Plot:
+        """How often a resampling selector chose each term."""
+        require_count(most, "most")
+        if self._detail("frequency_") is None:
+            raise NothingToPlot("This figure needs a resampling selector, as it was fitted.")
+        shares = pd.DataFrame(by_outcome(self._detail("frequency_")))
+        shown = shares.loc[shares.mean(axis=1).nlargest(most).index]
+        kept = by_outcome(self._detail("summary"))
+        figure, panels = style.row_panels(list(shown.index), list(shown))
+        for axes, (outcome, share) in zip(panels, shown.items(), strict=True):
+            held = share.index.isin(kept[outcome]["term"] if outcome in kept else [])
+            for rows, name, face in ((held, "kept", style.COLOURS[0]), (~held, "dropped", "white")):
+                if rows.any():
+                    look = {"facecolor": face, "edgecolor": style.COLOURS[0], "label": name}
+                    axes.barh(np.flatnonzero(rows), share[rows], 0.65, **look)
+            axes.set(xlim=(0, 1), xlabel="Share of resamples")
+            axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
+        cut = style.first_of(len(shown), len(shares))
+        return style.finish(figure, f"Selection frequency{cut}", below=True)
+
+    def ratios(self, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
+        """Ratios with intervals, beside the reference's for a projection.
+
+        With `dropped`, the reference's other terms are shown too.
+        """
+        require_count(most, "most")
+        summary, reference = self._detail("summary"), self._detail("reference_summary_")
+        if summary["estimate"].isna().all():
+            raise NothingToPlot("This model has no coefficients to show.")
+        if dropped and reference is None:
+            raise NothingToPlot("dropped=True needs a Projection's reference, as it was fitted.")
+        own, others = by_outcome(summary), {} if reference is None else by_outcome(reference)
+        tables = [*own.values(), *(others.values() if dropped else ())]
+        names = list(dict.fromkeys(column for table in tables for column in table.index))
+        shown = names[:most]
+        figure, panels = style.row_panels(shown, list(own), row=0.32 if others else 0.23)
+        rows = np.arange(len(shown)) - 0.16 * bool(others)
+        for axes, (outcome, table) in zip(panels, own.items(), strict=True):
+            style.intervals(axes, rows, table.reindex(shown), 0, "submodel" * bool(others))
+            if outcome in others:
+                style.intervals(axes, rows + 0.32, others[outcome].reindex(shown), 1, "reference")
+            for row in np.flatnonzero(pd.Index(shown).isin(table.index[table["estimate"].isna()])):
+                where = axes.get_yaxis_transform()
+                axes.text(0.02, rows[row], "no estimate", transform=where, va="center", fontsize=8)
+            _ratio_axis(axes, table["measure"].iloc[0])
+        limits = f", with {percent(self._level)} intervals" * bool(summary["lower"].notna().any())
+        title = f"Effects per unit{limits}{style.first_of(len(shown), len(names))}"
+        return style.finish(figure, title, below=True)
+
+
+def _ratio_axis(axes: Axes, measure: str) -> None:
+    axes.axvline(float(measure != "difference"), **GUIDE)
+    axes.set_xlabel(style.label(capital(spaced(measure)), 30))
+    if measure == "difference":
+        return
+    axes.set_xscale("log")
+    low, high = np.clip(axes.get_xlim(), 1 / WIDEST_RATIO, WIDEST_RATIO)
+    marks = np.concatenate([np.asarray(line.get_xdata(), float) for line in axes.lines])
+    marks = marks[np.isfinite(marks) & (marks > 0)]
+    low, high = min(low, marks.min() / 1.02), max(high, marks.max() * 1.02)
+    axes.set_xlim(low, high)
+    steps = (1, 2, 5) if high / low < 60 else (1,)
+    axes.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 5 else MaxNLocator(4))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+class ModelPlots(FitPlots):
+    """What `model.plot` offers. A loaded model has `ratios` and `cumulative_incidence`."""
+
+    def __init__(self, model: Predictor, level: float = 0.95) -> None:
+        self._model, self._level = model, level
+
+    def _detail(self, name: str) -> Any:
+        if name == "summary":
+            return self._model.summary(self._level)
+        return getattr(self._model, name, None)
+
+    def cumulative_incidence(self, X: object, outcome: str | None = None) -> Plot:
+        """The predicted risk over time of each row of X, which is named by its index."""
+        table, model = as_table(X), self._model
+        if not 0 < len(table) <= MOST_CURVES:
+            raise DataError(f"Give 1 to {MOST_CURVES} rows, one for each curve, not {len(table)}.")
+        names = list(model.models_) if outcome is None else [outcome]
+        names = [name for name in names if isinstance(model.model_of(name).family, Survival)]
+        if not names:
+            raise NothingToPlot("Cumulative incidence needs a survival outcome.")
+        figure, panels = style.panels([name * (len(model.models_) > 1) for name in names])
+        for axes, name in zip(panels, names, strict=True):
+            family = model.model_of(name).family
+            baseline = family.fitted_baseline
+            times = np.linspace(baseline.first_event, baseline.follow_up, 100)
+            drawn = "default" if baseline.events is None else "steps-post"
+            for index, risks in enumerate(model.predict_risk(table, times, name)):
+                look = style.series(index) | {"markevery": 12, "drawstyle": drawn}
+                axes.plot([0, *times], [0, *risks], label=style.key(table.index[index]), **look)
+            axes.set(xlabel=style.label(family.time), ylabel="Predicted risk", xlim=0, ylim=0)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        return style.finish(figure, "Cumulative incidence")

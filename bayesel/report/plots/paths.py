@@ -1,0 +1,142 @@
+"""Figures of a search: what each further term adds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from bayesel.errors import require_known
+from bayesel.metrics.registry import METRICS
+from bayesel.report.plots import style
+from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
+from bayesel.report.reading import by_outcome
+
+Fields = Mapping[str, Any]
+"""A `Path`'s fields by name, as `Results.details` holds them."""
+
+LABELS = {metric.name: metric.label for metric in METRICS} | {
+    "elpd_diff": "elpd less the reference's (± 1 SE)",
+    "explained": "Share of the divergence explained",
+}
+VALIDATION = {
+    "loo": "search validated by leave-one-out",
+    "kfold": "search validated by K-fold",
+    None: "search not validated, so optimistic",
+}
+MOST_NUMBERED_SIZES = 20
+
+
+def headline_of(curve: pd.DataFrame) -> str:
+    return next(metric.name for metric in METRICS if metric.name in curve)
+
+
+def _steps(terms: list[str], forced: bool = True) -> list[str]:
+    start = "forced terms, if any" if forced else "no terms"
+    return [f"{term}  ({size})" for size, term in enumerate([start, *terms])]
+
+
+def _mark_row(axes: Axes, row: int, name: str) -> None:
+    axes.axhspan(row - 0.5, row + 0.5, color=style.PALE, zorder=0, label=name)
+
+
+def _measures(path: Fields, metric: str | None) -> list[tuple[str, str]]:
+    """The outcome and column of each panel."""
+    curves = path["curves"]
+    if metric is not None:
+        known = [name for name in LABELS if any(name in curve for curve in curves.values())]
+        require_known(metric, known, "metric")
+        return [(name, metric) for name, curve in curves.items() if metric in curve]
+    found = [(name, "elpd_diff") for name in curves]
+    return found + [(name, headline_of(curves[name])) for name in curves if len(curves) == 1]
+
+
+def _reference(path: Fields, outcome: str, column: str) -> float:
+    fixed = {"elpd_diff": 0, "explained": 1}
+    return fixed[column] if column in fixed else path["reference"].loc[outcome, column]
+
+
+def sizes(path: Fields, size: int, metric: str | None = None) -> Plot:
+    measures, several = _measures(path, metric), len(path["curves"]) > 1
+    names = _steps(path["ranking"], bool(path["forced"]))
+    figure, panels = style.row_panels(names, [name * several for name, _ in measures])
+    for axes, (outcome, column) in zip(panels, measures, strict=True):
+        curve = path["curves"][outcome]
+        if column == "elpd_diff":
+            limits = (curve[column] + sign * curve["elpd_diff_se"] for sign in (-1, 1))
+            axes.hlines(curve.index, *limits, color=style.COLOURS[0])
+        axes.plot(curve[column], curve.index, label="submodel", **style.series(0))
+        axes.axvline(_reference(path, outcome, column), label="reference", **GUIDE)
+        _mark_row(axes, size, f"suggested size: {size}")
+        axes.set_xlabel(style.label(LABELS[column], 24 if several else 44))
+    title = f"Performance as terms are added ({VALIDATION[path['validation']]})"
+    return style.finish(figure, title, below=True)
+
+
+def costs(path: Fields, size: int) -> Plot:
+    curves = path["curves"]
+    first = next(iter(curves.values()))
+    if "cost" not in first:
+        raise NothingToPlot("This search had no costs. Give Projection(costs=) the prices.")
+    figure, panels = style.panels([name * (len(curves) > 1) for name in curves])
+    for axes, (outcome, curve) in zip(panels, curves.items(), strict=True):
+        column = headline_of(curve)
+        axes.plot(curve["cost"], curve[column], drawstyle="steps-post", **style.series(0))
+        axes.axhline(_reference(path, outcome, column), label="reference", **GUIDE)
+        ring = {"markersize": 12, "markerfacecolor": "none", "color": "black"}
+        axes.plot(*curve.loc[size, ["cost", column]], "o", label=f"suggested size: {size}", **ring)
+        for step, point in enumerate(zip(curve["cost"], curve[column], strict=True)):
+            if 0 < step <= max(size, 1) + 3:
+                axes.annotate(str(step), point, (5, -12), textcoords="offset points", fontsize=8)
+        axes.set(xlabel="Total cost of the measurements", ylabel=LABELS[column])
+    for step, term in enumerate(path["ranking"][: min(max(size, 1) + 3, 8)], 1):
+        panels[-1].plot([], [], " ", label=style.key(f"{step}: {term}"))
+    return style.finish(figure, f"Accuracy against cost ({VALIDATION[path['validation']]})")
+
+
+def stability(path: Fields, size: int, most: int) -> Plot:
+    if path["stability"] is None or path["stability"].empty:
+        raise NothingToPlot("Stability needs a search that was validated, by 'loo' or 'kfold'.")
+    shares = path["stability"].T.iloc[:most]
+    count = shares.shape[1]
+    figure, (axes,) = style.row_panels(list(shares.index), [""], min(6.5, 2.6 + 0.3 * count))
+    texts = shares.map(lambda share: f"{100 * share:.0f}" if share >= 0.005 else "")
+    mesh = style.shade(axes, shares, texts if count <= MOST_NUMBERED_SIZES else None)
+    if count > MOST_NUMBERED_SIZES:
+        figure.colorbar(mesh, label="Share of folds", aspect=40)
+    ticks = range(0, count, 1 + (count - 1) // MOST_NUMBERED_SIZES)
+    axes.set_xticks(ticks, [str(tick + 1) for tick in ticks])
+    axes.axvline(size - 0.5, color=style.COLOURS[1], linewidth=2, label=f"suggested size: {size}")
+    axes.set_xlabel("Size")
+    cut = style.first_of(len(shares), path["stability"].shape[1])
+    return style.finish(figure, f"Folds (%) that include each term by each size{cut}", below=True)
+
+
+def babic(table: pd.DataFrame) -> Plot:
+    """The joint path if there is one, and otherwise each outcome's own."""
+    if "babic" not in table:
+        return _own_paths(by_outcome(table))
+    figure, (axes,) = style.row_panels(_steps(list(table["term"][1:])), [""])
+    own = [column for column in table if column.startswith("nbic[")]
+    for index, column in enumerate(own if len(own) > 1 else [], 1):
+        look = style.series(index) | {"linewidth": 0.9, "markerfacecolor": "white"}
+        axes.plot(table[column], table.index, label=style.key(column[5:-1]), **look)
+    axes.plot(table["babic"], table.index, label="baBIC", **style.series(0) | {"linewidth": 2.2})
+    _mark_row(axes, int(table["chosen"].argmax()), "chosen size")
+    axes.set_xlabel("Normalised BIC (0 is an outcome's own best model, 1 its full model)")
+    return style.finish(figure, "Backward elimination, read from the bottom up", below=True)
+
+
+def _own_paths(paths: Mapping[str, pd.DataFrame]) -> Plot:
+    figure, (axes,) = style.panels([""])
+    for index, (name, path) in enumerate(paths.items()):
+        size = np.asarray(path.get("size", path.index))
+        axes.plot(size, path["nbic"], label=style.key(name), **style.series(index))
+        best = path["chosen"].to_numpy(bool)
+        ring = {"markersize": 11, "markerfacecolor": "none", "color": "black"}
+        axes.plot(size[best], path["nbic"][best], "o", label="own best model", **ring)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="Terms beyond the forced ones", ylabel="Normalised BIC")
+    return style.finish(figure, "Each outcome's own search")

@@ -1,0 +1,277 @@
+"""The figures of a comparison."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayesel.errors import require_count, require_known
+from bayesel.report import reading
+from bayesel.report.plots import style
+from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
+from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
+from bayesel.report.reading import rows_of
+from bayesel.report.wording import percent
+from bayesel.validation.results import Results
+
+Name = str | None
+
+
+class ResultsPlots:
+    """What `results.plot` offers. Each method returns a matplotlib figure.
+
+    `scheme` defaults to the hardest test that has the figure: external, sites, cv, optimism.
+    Without `outcome` or `method`, all are shown. `lead` is the method whose detail is drawn where
+    there is room for one.
+    """
+
+    def __init__(self, results: Results, lead: Name = None) -> None:
+        self._results, self._lead = results, reading.featured(results, lead)
+
+    @cached_property
+    def _level(self) -> str:
+        return percent(self._results.settings["level"])
+
+    def _rows(self, name: str, scheme: Name, **wanted: Name) -> tuple[pd.DataFrame, str]:
+        """A table's rows for one scheme, and that scheme's title."""
+        results, table = self._results, getattr(self._results, name)
+        for column, value in {"scheme": scheme, **wanted}.items():
+            if value is not None and len(table):
+                require_known(value, list(table[column].unique()), column)
+        table = rows_of(table, scheme=scheme, **wanted)
+        if table.empty:
+            raise NothingToPlot(f"These results have no {name} to show: see their schemes.")
+        if "scheme" not in table:
+            return table, reading.SCHEME_TITLES["optimism"]
+        scheme = next(s for s in reading.schemes_of(results) if (table["scheme"] == s).any())
+        return rows_of(table, scheme=scheme), reading.scheme_title(results, scheme)
+
+    def _by_outcome(self, table: pd.DataFrame, metric: Name) -> dict[str, pd.DataFrame]:
+        """Each outcome's rows for the metric, which is by default its main one."""
+        if metric is not None:
+            require_known(metric, list(table["metric"].unique()), "metric")
+        mains = reading.headlines(self._results)
+        found = {
+            name: rows_of(rows, metric=metric or mains.get(name, next(iter(mains.values()))))
+            for name, rows in table.groupby("outcome", sort=False)
+        }
+        if not (found := {name: rows for name, rows in found.items() if len(rows)}):
+            raise NothingToPlot("This metric has no value for these outcomes.")
+        return found
+
+    def _title(self, outcome: str) -> str:
+        return outcome * (len(self._results.outcomes) > 1)
+
+    def _label(self, rows: pd.DataFrame) -> str:
+        return reading.metric_label(self._results, rows["metric"].iloc[0])
+
+    def _limits(self, table: pd.DataFrame) -> str:
+        kinds = table.loc[table["interval"] != "none", "interval"].unique()
+        return f"; {self._level} limits: {', '.join(kinds)}" * bool(len(kinds))
+
+    def _forest(self, found: dict[str, pd.DataFrame], title: str, baseline: Name = None) -> Plot:
+        table = pd.concat(found.values())
+        marked = set(table.loc[table["note"] != "", "method"])
+        names = list(table["method"].unique())
+        shown = [f"{name} (optimistic)" if name in marked else name for name in names]
+        if baseline is not None:
+            shown = [text.replace("(optimistic)", "(one side optimistic)") for text in shown]
+        figure, panels = style.row_panels(shown, [*map(self._title, found)], row=0.3)
+        for axes, rows in zip(panels, found.values(), strict=True):
+            style.intervals(axes, range(len(names)), rows.set_index("method").reindex(names))
+            less = "" if baseline is None else f" less that of {baseline}"
+            axes.set_xlabel(style.label(self._label(rows) + less, 30))
+            if baseline is not None:
+                axes.axvline(0, **GUIDE)
+        return style.finish(figure, title + self._limits(table))
+
+    def methods(self, metric: Name = None, scheme: Name = None, outcome: Name = None) -> Plot:
+        """Each method's validated performance."""
+        table, title = self._rows("estimates", scheme, outcome=outcome)
+        return self._forest(self._by_outcome(table, metric), title)
+
+    def differences(
+        self, metric: Name = None, scheme: Name = None, outcome: Name = None, baseline: Name = None
+    ) -> Plot:
+        """Each method less the baseline, on the same splits or rows."""
+        baseline = baseline or self._results.settings["baseline"]
+        table, title = self._rows("pairs", scheme, outcome=outcome, baseline=baseline)
+        return self._forest(self._by_outcome(table, metric), f"{title}, paired", baseline)
+
+    def terms(self, metric: Name = None, scheme: Name = None, outcome: Name = None) -> Plot:
+        """Accuracy against the number of terms."""
+        table, title = self._rows("estimates", scheme, outcome=outcome)
+        found = self._by_outcome(table, metric)
+        figure, panels = style.panels([*map(self._title, found)])
+        for axes, (name, rows) in zip(panels, found.items(), strict=True):
+            counts = rows_of(table, outcome=name, metric="terms").set_index("method")["estimate"]
+            for row in rows.itertuples():
+                look = self._series(row.method) | {"linestyle": "none", "markersize": 8}
+                count, note = counts.get(row.method, np.nan), " (optimistic)" * bool(row.note)
+                axes.vlines(count, row.lower, row.upper, color=look["color"], linewidth=1)
+                key = style.key(row.method + note)
+                axes.plot(count, row.estimate, label=key, markeredgecolor="white", **look)
+            axes.set(xlabel="Terms kept", ylabel=self._label(rows), xlim=(-0.3, None))
+            axes.locator_params(axis="x", integer=True)
+        return style.finish(figure, title + self._limits(pd.concat(found.values())))
+
+    def selection(self, scheme: Name = None, most: int = MOST_ROWS) -> Plot:
+        """How often each method kept each term, over the splits."""
+        require_count(most, "most")
+        table, title = self._rows("selection", scheme)
+        wide = table.pivot(index="term", columns="method")
+        shares = wide["frequency"].loc[table["term"].unique(), table["method"].unique()]
+        shown = shares.loc[shares.astype(float).mean(axis=1).nlargest(most).index]
+        final = wide["final"].reindex_like(shown).map(lambda kept: " •" * (kept is True))
+        texts = shown.map(lambda share: "" if pd.isna(share) else f"{100 * share:.0f}") + final
+        upright = max(map(len, shown.columns)) > 12 or shown.shape[1] > 8
+        width = max(3.0, (0.55 if upright else 0.95) * shown.shape[1])
+        figure, (axes,) = style.row_panels(list(shown.index), [""], width)
+        style.shade(axes, shown, texts)
+        style.name_columns(axes, list(shown.columns), upright)
+        axes.set_xlabel("• in the final model")
+        cut = style.first_of(len(shown), len(shares))
+        return style.finish(figure, f"{title}: splits (%) that kept each term{cut}")
+
+    def importance(
+        self, method: Name = None, scheme: Name = None, outcome: Name = None, most: int = MOST_ROWS
+    ) -> Plot:
+        """How much worse held-out predictions get when a term is shuffled."""
+        require_count(most, "most")
+        table, title = self._rows("importance", scheme, method=method, outcome=outcome)
+        means = table.groupby("term", sort=False)["estimate"].mean()
+        names = list(means.sort_values(ascending=False, kind="stable").index[:most])
+        groups = dict(list(table.groupby(["method", "outcome"], sort=False)))
+        titles = [", ".join(filter(None, [m, self._title(o)])) for m, o in groups]
+        figure, panels = style.row_panels(names, titles)
+        for axes, rows in zip(panels, groups.values(), strict=True):
+            style.intervals(axes, range(len(names)), rows.set_index("term").reindex(names))
+            axes.axvline(0, **GUIDE)
+            axes.set_xlabel(f"Loss in {self._label(rows)}")
+        for axes in panels[1:] if table["metric"].nunique() == 1 else ():
+            axes.sharex(panels[0])
+        title += f": permutation importance{style.first_of(len(names), len(means))}"
+        return style.finish(figure, title + self._limits(table))
+
+    def _series(self, method: str) -> dict:
+        """A method looks the same in every figure."""
+        return style.series(list(self._results.methods).index(method))
+
+    def _curves(
+        self, table: pd.DataFrame, x: str, y: str, setting: Callable[[Axes, pd.DataFrame], None]
+    ) -> Plot:
+        """A panel for each outcome and category, and a line for each method."""
+        groups = dict(list(table.groupby(["outcome", "category"], sort=False)))
+        figure, panels = style.panels([", ".join(self._about(*key)) for key in groups])
+        for axes, rows in zip(panels, groups.values(), strict=True):
+            for index, (method, curve) in enumerate(rows.groupby("method", sort=False)):
+                every = max(1, len(curve) // 7)
+                look = self._series(method) | {"markevery": (2 * index % every, every)}
+                axes.plot(curve[x], curve[y], label=style.key(method), **look)
+            lead = rows_of(rows, method=self._lead)
+            setting(axes, lead if len(lead) else rows_of(rows, method=rows["method"].iloc[0]))
+        return figure
+
+    def _about(self, outcome: str, category: str) -> Iterator[str]:
+        yield from filter(None, [self._title(outcome), category])
+        if (horizon := self._results.settings["horizons"].get(outcome)) is not None:
+            yield f"risk by time {horizon:g}"
+
+    def roc(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
+        """Sensitivity against specificity on held-out rows, averaged over the splits."""
+        table, title = self._rows("roc", scheme, outcome=outcome, method=method)
+
+        def setting(axes: Axes, _: pd.DataFrame) -> None:
+            axes.plot([1, 0], [0, 1], **GUIDE)
+            axes.set(xlim=(1.01, 0), ylim=(0, 1.01), xlabel="Specificity", ylabel="Sensitivity")
+
+        figure = self._curves(table, "specificity", "sensitivity", setting)
+        return style.finish(figure, f"{title}: ROC curves on held-out rows")
+
+    def calibration(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
+        """Observed against predicted on held-out rows, with the lead's limits and predictions."""
+        table, title = self._rows("calibration", scheme, outcome=outcome, method=method)
+
+        def setting(axes: Axes, lead: pd.DataFrame) -> None:
+            name, predicted = lead["method"].iloc[0], lead["predicted"]
+            band = {"color": self._series(name)["color"], "alpha": 0.16, "linewidth": 0}
+            key = style.key(f"{self._level} limits of {name}")
+            axes.fill_between(predicted, lead["lower"], lead["upper"], label=key, **band)
+            heights, key = 0.12 * lead["share"] / lead["share"].max(), f"predictions of {name}"
+            spikes = {"transform": axes.get_xaxis_transform(), "color": "#999999", "zorder": 1}
+            axes.vlines(predicted, 0, heights, linewidth=2.5, label=style.key(key), **spikes)
+            axes.axline((predicted.iloc[0],) * 2, slope=1, label="perfect", **GUIDE)
+            axes.set(xlabel="Predicted", ylabel="Observed")
+
+        figure = self._curves(table, "predicted", "observed", setting)
+        return style.finish(figure, f"{title}: calibration on held-out rows")
+
+    def decision(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
+        """The net benefit of acting on those whose risk reaches each threshold."""
+        table, title = self._rows("decision", scheme, outcome=outcome, method=method)
+
+        def setting(axes: Axes, lead: pd.DataFrame) -> None:
+            axes.plot(lead["threshold"], lead["treat_all"], label="treat all", **GUIDE)
+            axes.axhline(0, color="#999999", linewidth=1, zorder=1, label="treat none")
+            top = max(lead["net_benefit"].max(), lead["treat_all"].max(), 0.01)
+            axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.1 * top))
+            axes.set(xlabel="Risk threshold", ylabel="Net benefit")
+
+        figure = self._curves(table, "threshold", "net_benefit", setting)
+        return style.finish(figure, f"{title}: decision curves on held-out rows")
+
+    def instability(self, outcome: Name = None, method: Name = None) -> Plot:
+        """How far a patient's prediction moves when the whole procedure is repeated."""
+        table, _ = self._rows("instability", None, outcome=outcome, method=method)
+        bins = table[table["bin"] != "all"]
+        groups = dict(list(bins.groupby(["method", "outcome", "category"], sort=False)))
+        figure, panels = style.panels([", ".join([m, *self._about(o, c)]) for m, o, c in groups])
+        for axes, rows in zip(panels, groups.values(), strict=True):
+            key = style.key(f"{self._level} of the bootstrap models, averaged by group")
+            limits = rows[["predicted", "lower", "upper"]].to_numpy(float).T
+            axes.vlines(*limits, color=style.COLOURS[0], linewidth=4, label=key)
+            axes.axline((limits[0, 0],) * 2, slope=1, label="final model", **GUIDE)
+            axes.set(xlabel="Final model's prediction", ylabel="Bootstrap models' predictions")
+        return style.finish(figure, "Instability of the predictions")
+
+    def _fit(self, method: Name, needs: str) -> FitPlots:
+        """The named method, or else the lead or the first other one that has this detail."""
+        details = self._results.details
+        if method is not None:
+            require_known(method, list(details), "method (with a final model)")
+        able = (name for name in [self._lead, *details] if needs in details.get(name or "", ()))
+        if (name := method or next(able, self._lead)) is None:
+            raise NothingToPlot("No method has a final model.")
+        return FitPlots(details[name], self._results.settings["level"])
+
+    def sizes(self, method: Name = None, metric: Name = None) -> Plot:
+        """A projection's performance by size against its reference."""
+        return self._fit(method, "size_").sizes(metric)
+
+    def stability(self, method: Name = None, most: int = MOST_ROWS) -> Plot:
+        """How often the folds of a projection's search rank each term within each size."""
+        return self._fit(method, "size_").stability(most)
+
+    def costs(self, method: Name = None) -> Plot:
+        """A projection's accuracy against the cost of the measurements."""
+        return self._fit(method, "size_").costs()
+
+    def babic(self, method: Name = None) -> Plot:
+        """Normalised BIC by size."""
+        return self._fit(method, "babic_").babic()
+
+    def frequency(self, method: Name = None, most: int = MOST_ROWS) -> Plot:
+        """How often a resampling selector chose each term, in its fit to all the rows."""
+        return self._fit(method, "frequency_").frequency(most)
+
+    def ratios(self, method: Name = None, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
+        """A final model's ratios with intervals, beside the reference's for a projection."""
+        return self._fit(method, "summary").ratios(most, dropped)
+
+    def cumulative_incidence(self, X: object, method: Name = None, outcome: Name = None) -> Plot:
+        """A final model's predicted risk over time, for each row of X."""
+        name = method or self._lead or ""
+        require_known(name, list(self._results.models), "method (with a final model)")
+        return ModelPlots(self._results.models[name]).cumulative_incidence(X, outcome)

@@ -1,0 +1,185 @@
+"""The report's tables, as text to show and as CSV to take away."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import pandas as pd
+
+from bayesel.report import reading
+from bayesel.report.reading import rows_of
+from bayesel.report.wording import capital, number, percent, spaced, with_limits, without_rows
+from bayesel.validation.results import Results
+
+MOST_ROWS = 200
+BRIEF_METRICS = ("auc", "c_index", "rmse", "brier", "calibration_slope", "terms")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`shown` has the headings and cells to print, and `data` the same at full precision."""
+
+    title: str
+    shown: pd.DataFrame
+    data: pd.DataFrame | None = None
+    note: str = ""
+
+    @classmethod
+    def of(cls, title: str, data: pd.DataFrame, note: str = "") -> "Table":
+        """A table as it stands, without the columns that are empty."""
+        shown = data.head(MOST_ROWS).astype(object).map(_cell)
+        shown = shown.loc[:, (shown != "").any()].rename(columns=_heading)
+        if len(data) > MOST_ROWS:
+            note += f" The first {MOST_ROWS} of {len(data):,} rows: the CSV has them all."
+        return cls(title, shown, data, note)
+
+
+def _heading(name: str) -> str:
+    return name if "[" in name else capital(spaced(name))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
+        return f"{int(value):,}"  # type: ignore[call-overload]
+    if isinstance(value, Real):
+        return number(float(value))
+    return "" if value is None or value is pd.NA else str(value)
+
+
+def cohort(results: Results) -> Iterator[Table]:
+    counts = results.cohorts
+    if not results.settings["grouped"]:
+        counts = counts.drop(columns="groups")
+    yield Table.of("Rows and events", counts)
+    yield Table.of("Outcomes", results.outcomes[["outcome", "description", "horizon"]])
+
+
+def _wide(results: Results, rows: pd.DataFrame, across: str) -> pd.DataFrame:
+    """A row per metric, and a column for each value of `across`."""
+    cells = rows.assign(cell=[with_limits(row) for row in rows.to_dict("records")])
+    wide = cells.pivot(index="metric", columns=across, values="cell")
+    wide = wide.loc[rows["metric"].unique(), rows[across].unique()].fillna("")
+    wide.index = pd.Index([reading.metric_label(results, m) for m in wide.index], name="Metric")
+    return wide.reset_index(allow_duplicates=True)
+
+
+def _limits(results: Results, rows: pd.DataFrame) -> str:
+    kinds = rows[rows["interval"] != "none"].groupby("interval", sort=False)["metric"].unique()
+    usual = max(kinds.index, key=lambda kind: len(kinds[kind]), default=None)
+    if usual is None:
+        return ""
+    parts = [f"{percent(results.settings['level'])} limits: {usual}."]
+    for kind, metrics in kinds.drop(usual).items():
+        labels = ", ".join(reading.metric_label(results, metric) for metric in metrics)
+        parts.append(f"For {labels}: {kind}.")
+    for note, marked in rows[rows["note"] != ""].groupby("note") if "note" in rows else ():
+        parts.append(f"{', '.join(marked['method'].unique())}: {note}.")
+    return " ".join(parts)
+
+
+def _by_scheme(results: Results, table: pd.DataFrame, title: str = "") -> Iterator[Table]:
+    for scheme in reading.schemes_of(results):
+        for outcome, rows in rows_of(table, scheme=scheme).groupby("outcome", sort=False):
+            name = results.schemes[scheme]["description"] + title
+            name += f": {outcome}" * (len(results.outcomes) > 1)
+            yield Table(name, _wide(results, rows, "method"), rows, _limits(results, rows))
+
+
+def performance(results: Results) -> Iterator[Table]:
+    yield from _by_scheme(results, results.estimates)
+
+
+def differences(results: Results, baseline: str | None) -> Iterator[Table]:
+    rows = results.differences(baseline)
+    yield from _by_scheme(results, rows, f", less {baseline or results.settings['baseline']}")
+
+
+def optimism(results: Results) -> Iterator[Table]:
+    for (method, outcome), rows in results.optimism.groupby(["method", "outcome"], sort=False):
+        points = rows.assign(lower=float("nan"), part=rows["part"].map(_heading))
+        note = "Apparent figures are of the rows that the model was fitted to, and optimistic."
+        title = method + f": {outcome}" * (len(results.outcomes) > 1)
+        yield Table(title, _wide(results, points, "part"), rows, note)
+
+
+def overview(results: Results) -> Iterator[Table]:
+    """The main metrics, with a row per method, for the hardest test."""
+    for scheme in reading.schemes_of(results)[:1]:
+        rows = rows_of(results.estimates, scheme=scheme)
+        rows = rows[rows["metric"].isin(BRIEF_METRICS)]
+        for outcome, own in rows.groupby("outcome", sort=False):
+            shown = _wide(results, own, "method").set_index("Metric").T.rename_axis("Method")
+            title = results.schemes[scheme]["description"]
+            title += f": {outcome}" * (len(results.outcomes) > 1)
+            yield Table(title, shown.reset_index(), note=_limits(results, own))
+
+
+def kept_terms(results: Results) -> Table:
+    rows = [
+        (name, None, "no final model")
+        if (kept := about["selected"]) is None
+        else (
+            name,
+            len(kept),
+            "all" if kept and len(kept) == len(about["terms"]) else ", ".join(kept),
+        )
+        for name, about in results.methods.items()
+    ]
+    return Table.of(
+        "Terms in each final model", pd.DataFrame(rows, None, ["method", "terms", "kept"])
+    )
+
+
+def effects(results: Results, method: str) -> Iterator[Table]:
+    summary = results.details[method]["summary"]
+    if summary["estimate"].isna().all():
+        return
+    selects = results.methods[method]["class"] not in reading.KEEP_EVERY_TERM
+    level = percent(results.settings["level"])
+    note = f"Per unit, or against a factor's reference level. Limits are {level}."
+    if selects and summary["p_value"].notna().any():
+        note += " The same rows chose the terms, so the limits and p-values are optimistic."
+    yield Table.of(f"Effects in {method}", summary.drop(columns="term").reset_index(), note)
+
+
+def searches(results: Results) -> Iterator[Table]:
+    """What each method's own fit to all the rows tabulated."""
+    for method, details in results.details.items():
+        if isinstance(path := details.get("path_"), dict):
+            yield Table.of(f"{method}: performance by size", path["table"].reset_index())
+            sizes = path["sizes"].reset_index(allow_duplicates=True)
+            note = f"Empty where no size met the rule. The search stopped because {path['limit']}."
+            yield Table(
+                f"{method}: the size under each rule", sizes.astype(object).map(_cell), sizes, note
+            )
+        if "babic_" in details:
+            yield Table.of(f"{method}: BIC by size", details["path_"].reset_index())
+        if "importance_" in details:
+            yield Table.of(f"{method}: terms over resamples", details["importance_"].reset_index())
+        if "cumulative_" in details:
+            note = "These figures are apparent ones, and optimistic."
+            yield Table.of(f"{method}: gain by size", details["cumulative_"].reset_index(), note)
+
+
+def diagnostics(results: Results) -> Iterator[Table]:
+    sampled = {m: d["diagnostics_"] for m, d in results.details.items() if "diagnostics_" in d}
+    if sampled:
+        note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
+        table = pd.concat(sampled, names=["method"]).reset_index()
+        yield Table.of("Sampling of the final models", table, note)
+    if len(results.failures):
+        failures = results.failures.assign(reason=results.failures["reason"].map(without_rows))
+        counts = failures.groupby(["scheme", "method", "reason"], sort=False).size()
+        yield Table.of("Failed fits", counts.reset_index(name="fits"))
+    if len(results.fit_notes):
+        notes = results.fit_notes.assign(note=results.fit_notes["note"].map(without_rows))
+        yield Table.of("Notes that the fits made", notes)
+    if len(overall := rows_of(results.instability, bin="all")):
+        note = (
+            "Mape is the mean absolute difference between the bootstrap models' predictions and "
+            "the final model's. Reclassified is the share that cross the threshold."
+        )
+        columns = ["method", "outcome", "category", "mape", "reclassified"]
+        yield Table.of("Instability", overall[columns], note)
