@@ -28,6 +28,7 @@ TYPED = {".parquet", ".pq", *STATISTICAL}
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 ENCODINGS += ["gb18030", "cp932", "cp949", *(f"cp{page}" for page in range(1250, 1258))]
 SAMPLE_ROWS = 100
+SPARE_FIELDS = 100
 
 
 @dataclass
@@ -85,6 +86,8 @@ def text_grid(path: Path, encoding: str | None, separator: str | None) -> Grid:
         sample = "".join(line[:2000].rstrip("\n") + "\n" for line in head[:30])
         dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
         separator = (dialect and dialect.delimiter) or ","
+        if separator == "," and all(";" in line for line in head if line.strip()):
+            raise DataError("Every row has both ';' and ','. Name the separator with --separator.")
     if f'{separator} "' in text:
         text = text.replace(f'{separator} "', f'{separator}"')
     lengths = Counter(len(row) for row in csv.reader(head, delimiter=separator) if row)
@@ -118,8 +121,10 @@ def _split(text: str, separator: str, width: int) -> Grid:
     cells.columns = range(width)
     cells.index = pd.RangeIndex(1, len(cells) + len(uneven) + 1).difference(list(uneven))
     if uneven:
-        require_columns(max(map(len, uneven.values())))
-        rest = pd.DataFrame(list(uneven.values()), list(uneven), dtype=str).replace("", None)
+        # An overlong row is an error in any case, so its tail need not widen every other row.
+        room = min(max(map(len, uneven.values())), width + SPARE_FIELDS)
+        rows = [(fields + [""] * room)[:room] for fields in uneven.values()]
+        rest = pd.DataFrame(rows, list(uneven), dtype=str).replace("", None)
         cells = pd.concat([cells, rest]).sort_index().astype(str)
     if '"' in text:
         _refuse_open_quote(cells, separator, width)

@@ -83,17 +83,18 @@ def find_table(grid: Grid) -> tuple[pd.DataFrame, list[str]]:
 
 def _header_position(top: list[Row]) -> int:
     width = max(map(_filled, top))
-    at = next(
+    at, *others = (
         at for at, row in enumerate(top) if 2 * _filled(row) > width or _is_unnamed(row, width)
     )
-    while at + 2 < len(top) and not any(map(_is_value, top[at + 1])):
-        row, below = top[at], top[at + 1]
-        distinct = len(set(below) - {""})
+    for later in others[:-1]:
+        row, below = top[at], top[later]
         # A line of metadata, or headings that each span several columns.
-        spans = len(set(row) - {""}) + (not row[0]) < distinct == _filled(below)
-        if not spans or not (_is_units_row(top[at + 1 :]) or 2 * _filled(row) <= width + 1):
+        spans = len(set(row) - {""}) + (not row[0]) < len(set(below) - {""}) == _filled(below)
+        if not spans or any(map(_is_value, below)):
             break
-        at += 1
+        if 2 * _filled(row) > width + 1 and not _is_units_row(top[later:]):
+            break
+        at = later
     return at
 
 
@@ -106,8 +107,12 @@ def _names(top: list[Row], at: int, number: int) -> Row:
     names = [label_text(name) for name in top[at]]
     values = [name for name in names if _is_value(name)]
     counting = all(map(str.isdigit, values)) and values == sorted(set(values), key=int)
-    if 2 * len(values) > _filled(names) and not (counting and len(values) >= _filled(names) - 1):
-        raise DataError(f"Row {number} holds values, not names: the table needs a header row.")
+    numbered = counting and not at and len(values) >= _filled(names) - 1
+    if 2 * len(values) > _filled(names) and not numbered:
+        raise DataError(
+            f"Row {number} holds values, not names: the table needs a header row. For a single "
+            "column with decimal commas, give --separator ';'."
+        )
     if at and len(set(names) - {""}) < _filled(names):
         headings = pd.Series(top[at - 1]).replace("", None).ffill().fillna("")
         names = [

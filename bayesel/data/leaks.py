@@ -66,6 +66,11 @@ def _ranks_alike(column: pd.Series, outcome: np.ndarray, ranks: np.ndarray) -> b
     if not pd.api.types.is_float_dtype(column):
         return False
     values = column.to_numpy()
+    half = len(values) // 2
+    agreement = (values[:half] - values[-half:]) * (outcome[:half] - outcome[-half:])
+    same, opposite = (agreement > 0).sum(), (agreement < 0).sum()
+    if min(same, opposite) > 0.25 * (same + opposite):  # settles most columns without sorting
+        return False
     seen = ~np.isnan(values)
     if seen.sum() < max(LEAST_ROWS, len(values) / 2) or len(np.unique(values[seen])) <= FEW_VALUES:
         return False
