@@ -69,7 +69,7 @@ class Resampled:
         self.null = self.likelihood.start()
         self.null_value = self.likelihood.score(self.null)[0]
         self.null_information = self.likelihood.information(self.null)
-        self.has_aliases: Array = ~estimable(self.null_information).all(axis=1)
+        self.has_aliases = np.count_nonzero(~estimable(self.null_information), axis=1) > 0
 
     def blocks(self) -> Iterator[tuple[Array, Array]]:
         """Terms of equal size, and their parameters as terms x size."""

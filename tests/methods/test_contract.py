@@ -105,7 +105,7 @@ def test_scikit_learn_can_cross_validate_it(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_noise_gives_an_auc_near_a_half(name):
-    cohorts, scores = 1 if "sampler" in METHODS[name].options else 4, []
+    cohorts, scores = 4, []
     for seed in range(cohorts):
         X, y = planted(600, noise=15, seed=seed)[0], binary_outcome(np.zeros(600), seed)
         results = bs.compare([small(name)], X, y, [bs.RepeatedCV(2, 1)], **QUIET)

@@ -42,7 +42,10 @@ def test_each_technique_learns_planted_effects(name, kind):
         with pytest.raises(bs.DataError, match="needs a regressor"):
             model.fit(X, y)
     else:
-        assert model.fit(X, y).score(new, truth) > (-1.4 if kind == "gaussian" else 0.65)
+        # The regression is the true model. Each technique must come more than halfway to it.
+        chance = -truth.std() if kind == "gaussian" else 0.5
+        best = bs.Full(family=family).fit(X, y).score(new, truth)
+        assert model.fit(X, y).score(new, truth) > (chance + best) / 2
 
 
 @pytest.mark.parametrize("name", ["svm", "neural_network"])
