@@ -84,7 +84,7 @@ def outcome_table(y: object) -> pd.DataFrame:
     return series.to_frame("outcome" if series.name is None else str(series.name))
 
 
-def _per_row(values: object, table: pd.DataFrame, option: str) -> pd.Series:
+def per_row(values: object, table: pd.DataFrame, option: str) -> pd.Series:
     """A value for each row, given as such or as the name of a column of X."""
     if isinstance(values, str):
         require_known(values, list(table.columns), option)
@@ -140,13 +140,13 @@ def read_cohort(
             raise DataError("Give one set of weights: in the family, or as sample_weight.")
         (sample_weight,) = survey
     if sample_weight is not None:
-        given = _per_row(sample_weight, table, "sample_weight")
+        given = per_row(sample_weight, table, "sample_weight")
         weights = complete_numbers(given.to_frame(), str(given.name), "weight")
         refuse_rows(given, weights < 0, "a weight cannot be negative")
     rows = np.flatnonzero(observed & (weights > 0))
     group_codes = np.arange(len(rows))
     if groups is not None:
-        given = _per_row(groups, table, "groups").iloc[rows]
+        given = per_row(groups, table, "groups").iloc[rows]
         refuse_rows(given, given.isna().to_numpy(), "the group is missing")
         group_codes = pd.factorize(given)[0]
     if len(rows) < len(table):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize
 
 from bayesel.design import Design
 from bayesel.errors import FitError, listed
@@ -16,6 +17,7 @@ ALIASED = "aliased: other columns determine this one"
 SEPARATED = "separation: the data give no finite estimate"
 # Under separation the solver stops with a variance about 1e10 times that at the start.
 VARIANCE_BLOW_UP = 1e6
+TEMPERED_SD = 2.5  # of a diverging effect over its column's range, for prediction only
 
 
 def require_enough_rows(design: Design, outcome: Outcome) -> None:
@@ -41,10 +43,14 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     first = whiten(at_start, free)
     solution = maximise(likelihood, start, free=free, whitener=first, tolerance=1e-12)
     theta, value = solution.theta, solution.value
-    whitener = whiten(likelihood.information(theta), free)[0]
+    information = likelihood.information(theta)
+    whitener = whiten(information, free)[0]
     variance = (whitener**2).sum(axis=0)
     lost = free[0] & (np.diag(whitener) == 0)
     separated = lost | (variance > VARIANCE_BLOW_UP * (first[0] ** 2).sum(axis=0))
+
+    if separated.any():
+        theta = _tempered(likelihood, theta, information[0], first[0][free[0]])
 
     fitted = likelihood.family
     base = likelihood.base(theta)
@@ -59,7 +65,8 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         )
     if not solution.converged[0] and not separated.any():
         raise FitError(
-            "Maximum likelihood did not converge, as happens under separation or with extreme values."
+            "Maximum likelihood did not converge, as happens under separation or with extreme "
+            "values."
         )
 
     size = free.sum(axis=1)
@@ -80,6 +87,26 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         log_likelihood=float(likelihood.log_likelihood(value)[0]),
         unestimable=unestimable,
     )
+
+
+def _tempered(likelihood: Likelihood, theta: Array, information: Array, first: Array) -> Array:
+    """Pull diverging coefficients back, along directions that leave all other rows as fitted.
+
+    Otherwise two patients with a rare level would give everyone who has it a risk of 0 or 1.
+    """
+    curvatures, axes = np.linalg.eigh(first @ information @ first.T)
+    flat = axes[:, curvatures < 1 / VARIANCE_BLOW_UP].T @ first
+    if not len(flat):
+        return theta
+    spans = np.ptp(likelihood.matrix, axis=0).repeat(likelihood.family.width)
+    precision = np.append(np.zeros(likelihood.n_base), (spans / TEMPERED_SD) ** 2)
+
+    def loss(steps: Array) -> tuple[float, Array]:
+        point = theta[0] + steps @ flat
+        value, gradient = likelihood.score(point[None])
+        return precision @ point**2 / 2 - value[0], flat @ (precision * point - gradient[0])
+
+    return theta + minimize(loss, np.zeros(len(flat)), jac=True).x @ flat
 
 
 def _directions(likelihood: Likelihood, theta: Array, whitener: Array, dispersion: Array) -> Array:

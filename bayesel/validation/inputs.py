@@ -16,7 +16,7 @@ from bayesel.design.encoder import select_columns
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
 from bayesel.families.survival import check_horizon, follow_up
-from bayesel.fitting.cohort import Cohort, _per_row, outcome_table, read_cohort
+from bayesel.fitting.cohort import Cohort, outcome_table, per_row, read_cohort
 from bayesel.methods.base import Method
 from bayesel.methods.learner import Learner
 from bayesel.methods.registry import method as named_method
@@ -82,7 +82,7 @@ def read_sites(sites: Sites, X: object, options: Collection[DesignOptions]) -> S
             f"{sites.site!r} cannot be both a term and the site: no model would have seen the "
             "site that is held out."
         )
-    return Sites(_per_row(sites.site, as_table(X), "site"))
+    return Sites(per_row(sites.site, as_table(X), "site"))
 
 
 def read_development(

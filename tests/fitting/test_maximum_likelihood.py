@@ -74,6 +74,9 @@ def test_a_level_without_events_gets_no_estimate(kind):
     without = bs.Full(family=family).fit(X[rest].drop(columns="ward"), y[rest])
     np.testing.assert_allclose(model.coef_.drop("ward[rare]"), without.coef_, atol=1e-5)
     assert model.intercept_ == pytest.approx(without.intercept_, abs=1e-5)
+    # Three quiet rows are weak evidence: the level's effect is negative, but not infinite.
+    wards = [model.model_of().linear_predictor(X.assign(ward=ward)) for ward in ("rare", "usual")]
+    assert -4 < (wards[0] - wards[1])[0] < 0
 
 
 def test_an_aliased_column_is_named_and_changes_nothing():
