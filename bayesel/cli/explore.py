@@ -1,0 +1,138 @@
+"""`bayesel explore`: the tables that come before modelling."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bayesel.cli import options
+from bayesel.cli.options import Given, count, flag, flag_of, items, repeating, single, taking
+from bayesel.cli.reading import column_names, reading_options, recorded_warnings
+from bayesel.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bayesel.data.reading import ReadOptions
+
+SHOWN_PAIRS = 15
+SCREENING: options.Group = {
+    "adjust": repeating("A,B", "The columns in every screening model, such as age,sex."),
+    "priors": repeating("A,B", "Any of likelihood, flat and horseshoe. By default all."),
+    "validate": repeating("A,B", "The priors to cross-validate. By default the first."),
+    "not_taken": single("LEVEL", "A level that means that the marker is missing."),
+    "folds": count("Folds of cross-validation. By default 5.", least=2),
+    "repeats": count("Repeats of cross-validation. By default 20."),
+}
+TABLES: options.Group = {
+    "cohorts": single("COLUMN", "Also compare the characteristics between these cohorts."),
+    "screen": flag("Also fit each marker alone, and cross-validate its gain."),
+}
+
+
+@click.command()
+@click.argument("data")
+@taking(options.OUTCOMES, TABLES, SCREENING)
+@reading_options
+@taking(options.SEEDED, options.LOCAL)
+def explore(reading: ReadOptions, **given: Any) -> None:
+    """Tabulate characteristics and associations, and screen markers."""
+    from bayesel.cli import text
+    from bayesel.storage.outputs import write_table
+
+    for key in (*SCREENING, "groups", "jobs"):
+        if given[key] not in (None, ()) and not given["screen"]:
+            raise DataError(f"{flag_of(key)} applies to screening: add --screen.")
+    if given["screen"] and not (given["outcome"] or given["survival"]):
+        raise DataError("--screen needs --outcome or --survival.")
+    paths = _targets(given)
+    with recorded_warnings() as warned:
+        tables, notes = _tables(given, reading)
+    notes = list(dict.fromkeys([*notes, *warned]))
+    for name, path in paths.items():
+        write_table(tables[name], path)
+    if given["json"]:
+        click.echo(text.as_json(tables | {"notes": notes}))
+    else:
+        click.echo(text.joined([*_shown(tables), text.notes(notes)]))
+
+
+def _targets(given: Given) -> dict[str, Path]:
+    from bayesel.storage.files import writing
+
+    if given["out"] is None:
+        if given["overwrite"]:
+            raise DataError("--overwrite needs --out.")
+        return {}
+    out, data = Path(given["out"]).expanduser(), Path(given["data"]).expanduser()
+    names = ["characteristics", "associations", *["screening"] * given["screen"]]
+    paths = {name: out / f"{name}.csv" for name in names}
+    for path in filter(Path.exists, paths.values()):
+        if data.exists() and path.samefile(data):
+            raise DataError(f"--out: {path} is an input, and inputs are never changed.")
+        if not given["overwrite"]:
+            raise DataError(f"--out: {path} exists. Choose another name, or add --overwrite.")
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def _tables(given: Given, reading: ReadOptions) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    from bayesel.cli.cohorts import Reader
+    from bayesel.cli.workers import local_workers, processes
+    from bayesel.exploration import associations, characteristics, screen_markers
+
+    reader = Reader(given, reading)
+    adjust = column_names(given["adjust"], reader.names, "--adjust")
+    study = reader.cohorts(adjust)
+    cohorts, groups = study.roles.get("cohorts"), study.roles.get("groups")
+    y, family = (study.y, study.families) if study.families else (None, None)
+    X = study.X.drop(columns=[groups] if groups else [])
+    tables = {
+        "characteristics": characteristics(X, y, family=family, cohorts=cohorts).reset_index(),
+        "associations": associations(X, y, family=family).reset_index(allow_duplicates=True),
+    }
+    if given["screen"]:
+        settings = {key: given[key] for key in ("not_taken", "folds", "repeats") if given[key]}
+        settings |= {key: items(given[key]) for key in ("priors", "validate") if given[key]}
+        settings |= {"groups": groups, "random_state": given["seed"]}
+        X = study.X.drop(columns=[cohorts] if cohorts and cohorts not in adjust else [])
+        jobs = processes(given["jobs"])
+        click.echo("Screening the markers", err=True)
+        with local_workers():
+            tables["screening"] = screen_markers(
+                X, y, adjust, family=family, n_jobs=jobs, **settings
+            )
+    return tables, study.notes
+
+
+def _shown(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
+    from itertools import combinations
+
+    import pandas as pd
+
+    from bayesel.cli import text
+
+    yield f"{text.heading('Characteristics')}\n{text.table(tables['characteristics'], 2)}"
+    names, matrix = tables["associations"].columns[1:], tables["associations"].to_numpy()[:, 1:]
+    found = [(names[a], names[b], matrix[a, b]) for a, b in combinations(range(len(names)), 2)]
+    pairs = pd.DataFrame(found, columns=["variable", "with", "Cramér's V"])
+    if len(pairs):
+        strongest = text.table(pairs.nlargest(SHOWN_PAIRS, "Cramér's V"), 2)
+        yield f"{text.heading('Strongest associations')}\n{strongest}"
+    for outcome, rows in tables["screening"].groupby("outcome") if "screening" in tables else ():
+        gains = rows[["gain", "gain_lower", "gain_upper"]].set_axis(
+            ["estimate", "lower", "upper"], axis=1
+        )
+        shown = rows[["column", "prior", "rows"]].assign(
+            column=rows["column"].fillna(rows["marker"])
+        )
+        measure, metric = (next(iter(rows[key].dropna()), key) for key in ("measure", "metric"))
+        shown[measure.replace("_", " ")] = rows.apply(text.interval, axis=1)
+        shown[f"{metric} gain"] = gains.apply(text.interval, axis=1)
+        noted = rows[rows["note"].fillna("") != ""]
+        yield f"{text.heading(f'Single markers for {outcome}')}\n{text.table(shown, 2)}"
+        yield text.notes(f"{row.marker}: {row.note}" for row in noted.itertuples())

@@ -1,0 +1,119 @@
+"""The options of the modelling commands, in groups. A key here is also a key of a study file."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from bayesel.methods.registry import DEFAULT_METHODS
+
+Group = dict[str, dict[str, Any]]
+Given = dict[str, Any]
+"""A command's options as typed, by key."""
+
+SEED = 1
+
+
+def repeating(metavar: str, text: str) -> dict[str, Any]:
+    return {"multiple": True, "metavar": metavar, "help": text}
+
+
+def single(metavar: str, text: str, **settings: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": text, **settings}
+
+
+def count(text: str, least: int = 1, **settings: Any) -> dict[str, Any]:
+    return single("N", text, type=click.IntRange(least), **settings)
+
+
+def flag(text: str) -> dict[str, Any]:
+    return {"is_flag": True, "help": text}
+
+
+OUTCOMES: Group = {
+    "outcome": repeating("COLUMN", "A column, or a condition: status=dead, 'num>0'. Repeats."),
+    "survival": repeating("TIME,STATUS[=CODE]", "A time to event, and the event's code. Repeats."),
+    "censored": repeating("CODE", "The status that means censored, if it is not 0."),
+    "ties": repeating("efron|breslow", "How Cox treats tied times. By default efron."),
+    "family": repeating(
+        "NAME",
+        "binomial, gaussian, poisson, negative_binomial, ordinal or multinomial. With several "
+        "outcomes, this and the options like it take OUTCOME=VALUE.",
+    ),
+    "levels": repeating("A,B,C", "The outcome's categories, the lowest or the reference first."),
+    "exposure": repeating("COLUMN", "The time at risk of a count."),
+    "trials": repeating("COLUMN", "The outcome counts events out of this many."),
+    "weights": single("COLUMN", "A survey's sampling weights."),
+    "groups": single("COLUMN", "A patient's ID, whose rows stay together in every split."),
+    "predictors": repeating("A,B", "The only candidates. By default, all other columns."),
+}
+METHODS: Group = {
+    "force": repeating("A,B", "Terms that every model keeps."),
+    "formula": single("TEXT", "The candidate terms, as in 'ns(age, df=3) + sex * smoker'."),
+    "reference": single("TEXT", "A richer model to project, as in 'y ~ . + (1|site)'."),
+    "impute": {"type": click.Choice(["indicator", "chained"]), "help": "How gaps are filled."},
+    "imputations": count("Completed tables for the Bayesian methods to pool."),
+    "size": single("RULE|N", "default, one_se, within, explained, or a number of terms."),
+    "costs": repeating("NAME=PRICE,...", "The price of each column or panel."),
+    "panels": repeating("NAME=A,B", "Columns that are paid for together. Repeats."),
+    "budget": single("PRICE", "The most that the kept terms may cost.", type=float),
+    "set_aside": single("LEVEL", "Leave out a term whose strongest level this is: 'not taken'."),
+    "set": repeating("[METHOD.]OPTION=VALUE", "Any method's option: lasso.rule=one_se. Repeats."),
+    "counts": single("COLUMN", "How many identical patients each row stands for."),
+    "horizon": repeating("TIME", "The time by which risks of survival outcomes are given."),
+    "level": single("SHARE", "Of every interval.", type=float, default=0.95, show_default=True),
+}
+_NAMES = "A,B,..."
+SELECT: Group = {"method": repeating(_NAMES, "By default projection. See the names below.")}
+COMPARE: Group = {
+    "methods": repeating(_NAMES, f"By default {', '.join(DEFAULT_METHODS)}."),
+    "folds": count("Folds of cross-validation. By default 5.", least=2),
+    "repeats": count("Repeats of cross-validation. By default 5."),
+    "optimism": count("Bootstrap resamples to correct for optimism, in place of folds.", least=2),
+    "sites": single("COLUMN", "Hold out each site in turn, in place of folds."),
+    "external": repeating("FILE|CONDITION", "Another cohort, or rows such as site=va. Repeats."),
+    "no_cv": flag("Validate on the external cohort alone."),
+    "baseline": single("METHOD", "What the others are compared with. By default the first."),
+    "threshold": single("RISK", "For sensitivity and specificity. By default 0.5.", type=float),
+    "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
+    "no_importance": flag("Skip permutation importance."),
+}
+SEEDED: Group = {"seed": count("Repeats a run exactly.", least=0, default=SEED, show_default=True)}
+LOCAL: Group = {
+    "out": single("DIR", "A folder for the results."),
+    "overwrite": flag("Replace what --out holds from before."),
+    "jobs": single("N", "Processes to use. By default one for each core.", type=int),
+    "json": flag("Print one JSON document."),
+}
+RUNNING: Group = LOCAL | {
+    "out": single("DIR", "For the report, tables and models. An interrupted run resumes from it."),
+    "scheduler": single("ADDRESS", "Run the splits on this Dask cluster."),
+}
+"""How and where a study runs, which changes no result."""
+
+
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def taking(*groups: Group) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for key, settings in reversed([item for group in groups for item in group.items()]):
+            if "default" not in settings and not {"multiple", "is_flag"} & settings.keys():
+                settings = settings | {"multiple": True, "callback": _at_most_once}
+            command = click.option(flag_of(key), **settings)(command)
+        return command
+
+    return decorate
+
+
+def _at_most_once(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """Left to itself, click keeps the last value and ignores the others."""
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[0]} is given twice, but takes one value.", context)
+    return values[0] if values else None
+
+
+def items(texts: tuple[str, ...]) -> list[str]:
+    """The parts of options that take a list, whether repeated or joined by commas."""
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()]

@@ -1,0 +1,61 @@
+"""Progress on stderr: a bar on a terminal, and a few lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+import click
+
+LOG_EVERY = 15  # seconds
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+class Estimate:
+    """The time remaining, from the splits of this run alone: resumed ones took no time."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._start: tuple[float, int] | None = None
+
+    def line(self, done: int, total: int) -> str:
+        counted = f"{done} of {total} splits done"
+        if self._start is None:
+            self._start = self._clock(), done
+            if done:
+                return f"Resuming: {counted}"
+            return "Fitting" if total == 1 else f"Fitting in {total} splits"
+        elapsed = self._clock() - self._start[0]
+        if done == total:
+            return f"Fitted in {duration(elapsed)}"
+        remaining = elapsed / (done - self._start[1]) * (total - done)
+        return f"{counted}, about {duration(remaining)} remaining"
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[int, int], None]]:
+    """A function of the splits done and their total."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    estimate, logged = Estimate(), list[float]()
+    columns = SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), "{task.description}"
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, is_live = bar.add_task("Starting", total=None), sys.stderr.isatty()
+
+    def show(done: int, total: int) -> None:
+        line, now = estimate.line(done, total), time.monotonic()
+        if is_live:
+            bar.update(task, completed=done, total=total + (done == total), description=line)
+        elif len(logged) < 2 or done == total or now - logged[-1] >= LOG_EVERY:
+            logged.append(now)
+            click.echo(line, err=True)
+
+    with bar if is_live else nullcontext():
+        yield show

@@ -1,0 +1,134 @@
+"""Between objects and what JSON can hold. Reading builds only the classes listed here."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Encoder
+from bayesel.design.imputer import Imputer, Range
+from bayesel.design.terms import TERMS
+from bayesel.errors import DataError
+from bayesel.families import FAMILIES
+from bayesel.families.survival import Baseline
+from bayesel.fitting.model import LinearModel
+from bayesel.projection.path import Path
+
+CLASSES: dict[str, type] = {
+    **FAMILIES,
+    **TERMS,
+    "baseline": Baseline,
+    "range": Range,
+    "imputer": Imputer,
+    "encoder": Encoder,
+    "linear_model": LinearModel,
+    "path": Path,
+}
+_NAMES = {kind: name for name, kind in CLASSES.items()}
+_NUMBERS = {name: name for name in ("bool", "int32", "int64", "float32", "float64")}
+_COLUMNS = _NUMBERS | {name: name for name in ("object", "str", "boolean", "Int64", "Float64")}
+
+
+def encode(value: Any) -> Any:
+    """Anything but a list or a JSON scalar becomes an object whose `type` says what it is."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype.name in _NUMBERS:
+        return _array(value)
+    name, parts = _parts(value)
+    return {"type": name} | {key: encode(part) for key, part in parts.items()}
+
+
+def _array(values: np.ndarray) -> dict[str, Any]:
+    # The order in memory decides the order of additions, and so the last digit of a prediction.
+    order = "F" if values.ndim > 1 and values.strides[0] < values.strides[1] else "C"
+    flat = values.ravel("F" if order == "F" else "C").tolist()
+    return {
+        "type": "array",
+        "dtype": values.dtype.name,
+        "shape": list(values.shape),
+        "order": order,
+        "values": flat if np.isfinite(values).all() else encode(flat),
+    }
+
+
+def _parts(value: Any) -> tuple[str, dict[str, Any]]:
+    if value is pd.NA:
+        return "missing", {}
+    if isinstance(value, tuple):
+        return "tuple", {"items": list(value)}
+    if isinstance(value, Mapping):
+        return "dict", {"items": [list(item) for item in value.items()]}
+    if isinstance(value, pd.MultiIndex):
+        levels = [value.get_level_values(level) for level in range(value.nlevels)]
+        return "multi_index", {"levels": levels}
+    if isinstance(value, pd.Index):
+        return "index", {"name": value.name, **_column(value)}
+    if isinstance(value, pd.Series):
+        return "series", {"name": value.name, "index": value.index, **_column(value)}
+    if isinstance(value, pd.DataFrame):
+        columns = [_column(column) for _, column in value.items()]
+        data = {key: [column[key] for column in columns] for key in ("dtype", "values")}
+        return "table", {"index": value.index, "columns": value.columns, **data}
+    if type(value) not in _NAMES:
+        raise DataError(
+            f"A {type(value).__name__} cannot be saved: it is not one of bayesel's own."
+        )
+    return _NAMES[type(value)], {part.name: getattr(value, part.name) for part in fields(value)}
+
+
+def _column(values: pd.Series | pd.Index) -> dict[str, Any]:
+    return {"dtype": _COLUMNS.get(values.dtype.name, "object"), "values": values.tolist()}
+
+
+def decode(stored: Any) -> Any:
+    if isinstance(stored, list):
+        return [decode(item) if isinstance(item, list | dict) else item for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    if stored["type"] not in _BUILDERS:
+        raise ValueError(f"it holds a {stored['type']!r}, which bayesel does not know")
+    return _BUILDERS[stored["type"]](**{k: decode(v) for k, v in stored.items() if k != "type"})
+
+
+def _read_array(dtype: str, shape: list[int], order: Any, values: list[float]) -> np.ndarray:
+    return np.array(values, _NUMBERS[dtype]).reshape(shape, order=order)
+
+
+def _read_index(name: Any, dtype: str, values: list[Any]) -> pd.Index:
+    return pd.Index(values, _COLUMNS[dtype], name=name, tupleize_cols=False)
+
+
+def _read_series(name: Any, index: Any, dtype: str, values: list[Any]) -> pd.Series:
+    return pd.Series(values, index, _COLUMNS[dtype], name)
+
+
+def _read_table(
+    index: pd.Index, columns: pd.Index, dtype: list[str], values: list[list[Any]]
+) -> pd.DataFrame:
+    parts = [_read_series(None, None, *column) for column in zip(dtype, values, strict=True)]
+    table = pd.DataFrame(dict(enumerate(parts)), pd.RangeIndex(len(index)))
+    return table.set_axis(index).set_axis(columns, axis=1)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    **CLASSES,
+    "float": lambda value: float(value),
+    "missing": lambda: pd.NA,
+    "tuple": lambda items: tuple(items),
+    "dict": lambda items: dict(items),
+    "array": _read_array,
+    "index": _read_index,
+    "multi_index": lambda levels: pd.MultiIndex.from_arrays(levels),
+    "series": _read_series,
+    "table": _read_table,
+}

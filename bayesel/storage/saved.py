@@ -1,0 +1,104 @@
+"""Saving and loading models and results."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bayesel.errors import BayeselWarning, DataError, listed
+from bayesel.fitting.model import LinearModel
+from bayesel.methods.predictor import Predictor
+from bayesel.projection.path import Path as SearchPath
+from bayesel.storage import files
+from bayesel.validation.description import details_of, plain
+from bayesel.validation.results import Results
+
+UNSAVABLE = (
+    "a scikit-learn estimator is not plain data, and may hold patients' rows. Fit it again with "
+    "the same seed to use it."
+)
+
+
+class SavedModel(Predictor):
+    """A fitted method without its training rows. It predicts as before, and cannot be refitted.
+
+    `method` names the class that fitted it, and `parameters` are that object's. Each fitted
+    attribute that is plain data, such as `ranking_` or `path_`, is here under its own name.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        parameters: dict[str, Any],
+        models: Mapping[str, LinearModel],
+        attributes: Mapping[str, Any],
+    ) -> None:
+        if not models or not all(isinstance(model, LinearModel) for model in models.values()):
+            raise ValueError("it holds no model")
+        if foreign := [name for name in attributes if name[0] == "_" or name[-1] != "_"]:
+            raise ValueError(f"a model has no {listed(foreign)}")
+        vars(self).update(attributes)
+        self.method, self.parameters, self.models_ = method, parameters, models
+
+    def __repr__(self) -> str:
+        return f"<Saved {self.method} of {', '.join(self.models_)}: {len(self.selected_)} terms>"
+
+
+def can_save(model: Predictor) -> bool:
+    return all(isinstance(one, LinearModel) for one in model.models_.values())
+
+
+def packed(model: Any) -> dict[str, Any]:
+    """The arguments of the `SavedModel` that stands for this model."""
+    if not can_save(model):
+        raise DataError(f"This model cannot be saved: {UNSAVABLE}")
+    attributes = {name: v for name, v in details_of(model, 0.95).items() if name != "summary"}
+    attributes |= {name: v for name, v in vars(model).items() if isinstance(v, SearchPath)}
+    is_saved = isinstance(model, SavedModel)
+    return {
+        "method": model.method if is_saved else type(model).__name__,
+        "parameters": model.parameters if is_saved else plain(model.get_params(deep=False)),
+        "models": model.models_,
+        "attributes": attributes,
+    }
+
+
+def unpacked(models: Mapping[str, Any]) -> dict[str, Predictor]:
+    return {name: SavedModel(**stored) for name, stored in models.items()}
+
+
+def save_model(model: Predictor, path: str | Path) -> None:
+    files.write(_target(path), "model", packed(model))
+
+
+def save_results(results: Results, path: str | Path) -> None:
+    """A scikit-learn estimator's figures are kept, but not the estimator."""
+    models = {name: packed(model) for name, model in results.models.items() if can_save(model)}
+    files.write(_target(path), "results", vars(results) | {"models": models})
+    if left_out := [name for name in results.models if name not in models]:
+        note = f"The results are saved without the model of {listed(left_out)}: {UNSAVABLE}"
+        warnings.warn(note, BayeselWarning, stacklevel=3)
+
+
+def _target(given: str | Path) -> Path:
+    """A slip of the name must not replace someone's data with a model."""
+    path = Path(given).expanduser()
+    with files.writing(path):
+        is_foreign = path.is_file() and path.stat().st_size and not files.starts_as_ours(path)
+    if is_foreign and path.suffix != ".bayesel":
+        raise DataError(f"{path} exists and is not a bayesel file. Choose another name.")
+    return path
+
+
+def load(path: str | Path) -> Any:
+    """The `SavedModel` or the `Results` in a file. Nothing in the file is run."""
+    path = Path(path).expanduser()
+    kind, content = files.read(path)
+    if kind not in ("model", "results"):
+        raise DataError(f"{path} is a working file of a study, not a model or results.")
+    with files.interpreting(path):
+        if kind == "results":
+            return Results(**content | {"models": unpacked(content["models"])})
+        model = SavedModel(**content)
+        model.summary()  # parts that do not fit together fail here, and not in someone's hands
+        return model
