@@ -65,7 +65,7 @@ def _projection(path: Mapping[str, Any], size: int) -> Iterator[str]:
     start = "(forced terms)" if path["forced"] else "(no terms)"
     for outcome, curve in path["curves"].items():
         reference = path["reference"].loc[outcome]
-        metric = reference.index[-1]
+        metric = [name for name in reference.index if name in curve][-1]
         shown = pd.DataFrame(
             {
                 "term": [start, *curve["term"].iloc[1:]],

@@ -118,7 +118,8 @@ def _predictions(
     for outcome, time in wanted:
         found = model.predict_interval(table, given["level"], time, outcome)
         if time is not None:
-            found.insert(0, "time", int(time) if time.is_integer() else time)
+            shown = int(time) if time.is_integer() else time
+            found.insert(0, "time", pd.Series(shown, found.index, object))
         if len(model.models_) > 1:
             found.insert(0, "outcome", outcome)
         parts.append(found)

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import click
 
@@ -39,8 +39,8 @@ class Estimate:
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callable[[int, int], None]]:
-    """A function of the splits done and their total."""
+def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A function of the splits done and their total. `title` comes before the first."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
@@ -51,11 +51,19 @@ def showing_progress() -> Iterator[Callable[[int, int], None]]:
 
     def show(done: int, total: int) -> None:
         line, now = estimate.line(done, total), time.monotonic()
+        if not logged:
+            click.echo(title, err=True)
         if is_live:
+            # The report is still to be written after the last split.
             bar.update(task, completed=done, total=total + (done == total), description=line)
-        elif len(logged) < 2 or done == total or now - logged[-1] >= LOG_EVERY:
+            bar.start()
             logged.append(now)
+        elif len(logged) < 2 or done == total or now - logged[-1] >= LOG_EVERY:
             click.echo(line, err=True)
+            logged.append(now)
 
-    with bar if is_live else nullcontext():
+    try:
         yield show
+    finally:
+        if is_live and logged:
+            bar.stop()

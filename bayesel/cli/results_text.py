@@ -75,7 +75,7 @@ def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[s
 
 def _scores(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], level: float) -> str:
     """The first metric with its interval, and the others without."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for metric in metrics:
         own = rows[rows["metric"] == metric].set_index("method")
         digits = _DIGITS.get(metric, 3)

@@ -97,9 +97,11 @@ def _run(plan: Plan, given: Given, data: str, missing: Mapping[str, Any]) -> Non
     jobs = min(processes(given["jobs"]), len(plan.splits))
     outcomes = "; ".join(family.describe() for family in plan.study.cohort.families.values())
     about = f"{', '.join(plan.study.methods)} on {len(plan.study.cohort):,} rows, for {outcomes}"
-    click.echo(text.paragraph(f"Running {about}", "  "), err=True)
     try:
-        with local_workers(), showing_progress() as progress:
+        with (
+            local_workers(),
+            showing_progress(text.paragraph(f"Running {about}", "  ")) as progress,
+        ):
             results = execute(
                 plan,
                 n_jobs=jobs,

@@ -17,7 +17,7 @@ HEADER = "# `bayesel run` repeats this study. Each key is an option of the comma
 def study_text(command: str, given: Given) -> bytes:
     import tomli_w
 
-    kept = {key: value for key, value in given.items() if key not in RUNNING}
+    kept = {key: value for key, value in sorted(given.items()) if key not in RUNNING}
     kept = {k: v for k, v in kept.items() if v is not None and v is not False and v != ()}
     study = {"command": command, **_resolved(kept, Path.cwd()), "out": "."}
     return (HEADER + tomli_w.dumps(study)).encode(errors="replace")

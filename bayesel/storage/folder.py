@@ -148,7 +148,7 @@ class StudyFolder:
     def _checkpoint(self, split: str) -> Path:
         return self._private / f"split-{self._places[split]:05}.json"
 
-    def finished(self) -> Iterator[tuple[SplitResult, dict[str, Predictor]]]:
+    def finished(self) -> Iterator[tuple[SplitResult, dict[str, Any]]]:
         """What earlier runs of this study finished. A damaged split is simply run again."""
         for name in self._places:
             try:
@@ -174,7 +174,7 @@ class StudyFolder:
             staging.mkdir(parents=True)
             outputs.write_outputs(results, staging)
             self._refuse_clashes()  # a long run gives time for a file to appear
-            self._install({path.name: path.read_bytes() for path in staging.iterdir()})
+            self._install({path.name: path.read_bytes() for path in sorted(staging.iterdir())})
             shutil.rmtree(staging)
 
 

@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
 
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.families import FamilySpec
-from bayesel.validation.assembly import assemble
+from bayesel.validation.execution import execute
 from bayesel.validation.plan import make_plan
 from bayesel.validation.results import Results
-from bayesel.validation.runner import run_splits
 from bayesel.validation.schemes import RepeatedCV, Scheme
 
 DEFAULT_SCHEMES = (RepeatedCV(),)
@@ -32,6 +32,9 @@ def compare(
     random_state: int | None = None,
     n_jobs: int | None = None,
     progress: Callable[[int, int], object] | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
 ) -> Results:
     """Repeat each method's whole procedure in every split, and fit it to all the rows.
 
@@ -50,12 +53,27 @@ def compare(
     level : Of every interval.
     importance : Whether to measure permutation importance.
     n_jobs : Splits to run at once, -1 for a split per core. It changes no result.
-    progress : Called with the splits done and their total, first with none done.
+    progress : Called with the splits done and their total, first before any is run.
+    out : A folder for the report, tables and models. Each split is kept there as it finishes, and
+        the same call resumes from them. A resumed study's `models` may be `SavedModel`s.
+    overwrite : Whether to replace another study in `out`, or files of the same names.
+    scheduler : The address of a Dask cluster to run the splits on.
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise DataError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
     if progress is not None and not callable(progress):
         raise DataError(f"progress must be a function of (done, total), not {progress!r}.")
+    if scheduler is not None and n_jobs is not None:
+        raise DataError("n_jobs has no effect with a scheduler: the cluster's workers run it all.")
+    if overwrite and out is None:
+        raise DataError("overwrite needs out, the folder to write to.")
+    destination = None
+    if out is not None:
+        from bayesel.storage.folder import Destination
+
+        destination = Destination(Path(out).expanduser(), overwrite)
+        if random_state is None and (earlier := destination.manifest()):
+            random_state = earlier["seed"]
     plan = make_plan(
         methods,
         X,
@@ -71,14 +89,9 @@ def compare(
         importance=importance,
         random_state=random_state,
     )
-    report = progress or (lambda done, total: None)
-    report(0, len(plan.splits))
-    done, models = {}, {}
-    for result, fitted in run_splits(plan.study, plan.splits, n_jobs):
-        done[result.name] = result
-        models.update(fitted)
-        report(len(done), len(plan.splits))
-    results = assemble(plan, done, models)
+    results = execute(
+        plan, n_jobs=n_jobs, progress=progress, destination=destination, scheduler=scheduler
+    )
     for note in results.notes:
         warnings.warn(note, BayeselWarning, stacklevel=2)
     return results

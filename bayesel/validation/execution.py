@@ -29,26 +29,29 @@ def execute(
     report = progress or (lambda done, total: None)
     done: dict[str, SplitResult] = {}
     models: dict[str, Any] = {}
+
+    def take(result: SplitResult, fitted: Mapping[str, Any]) -> None:
+        done[result.name] = result
+        for name, model in fitted.items():
+            # New patients are read, and their risks timed, as the study's were.
+            model.horizons_ = dict(plan.study.horizons)
+            model.missing_codes_ = dict(missing_codes or {})
+            models[name] = model
+
     with destination.opened(plan) if destination else nullcontext() as folder:
-        for result, fitted in folder.finished() if folder else ():
-            done[result.name] = result
-            models.update(fitted)
-        report(len(done), len(plan.splits))
-        if waiting := [split for split in plan.splits if split.name not in done]:
-            with on_cluster(scheduler):
-                for result, fitted in run_splits(plan.study, waiting, n_jobs):
-                    if folder:
-                        folder.keep(result, fitted)
-                    done[result.name] = result
-                    models.update(fitted)
-                    report(len(done), len(plan.splits))
+        for finished in folder.finished() if folder else ():
+            take(*finished)
+        waiting = [split for split in plan.splits if split.name not in done]
+        with on_cluster(scheduler if waiting else None):
+            report(len(done), len(plan.splits))
+            for finished in run_splits(plan.study, waiting, n_jobs) if waiting else ():
+                take(*finished)
+                if folder:
+                    folder.keep(*finished)
+                report(len(done), len(plan.splits))
         results = assemble(plan, done, models)
         if data:
             results.settings["data"] = data
-        # New patients are read, and their risks timed, as the study's were.
-        for model in models.values():
-            model.horizons_ = dict(plan.study.horizons)
-            model.missing_codes_ = dict(missing_codes or {})
         if folder:
             folder.publish(results)
     return results
