@@ -1,6 +1,5 @@
 """What outcomes with several categories share: their labels."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,7 +9,7 @@ import pandas as pd
 
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Family, Outcome
-from bayesel.families.binomial import Label, clipped_logit, label_codes, plain, truth_key
+from bayesel.families.binomial import Label, clipped_logit, label_codes, labels_of, plain, truth_key
 from bayesel.runtime import Array
 
 MOST_CATEGORIES = 30
@@ -24,8 +23,8 @@ class Categories(Family):
     def labels(self) -> tuple[Label, ...]:
         return tuple(self.levels or ())
 
-    @abstractmethod
-    def default_levels(self, column: pd.Series) -> list[Label]: ...
+    def default_levels(self, column: pd.Series) -> list[Label]:
+        return labels_of(column)
 
     def resolve(self, y: pd.DataFrame, name: str | None = None) -> Self:
         family = super().resolve(y, name)

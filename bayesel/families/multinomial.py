@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import log_softmax
 
 from bayesel.families.base import Outcome
-from bayesel.families.binomial import Label, label_codes, labels_of
 from bayesel.families.categories import Categories
 from bayesel.families.likelihood import ALL, Members, Pointwise, longest_row, of_members
 from bayesel.runtime import Array
@@ -16,7 +14,7 @@ from bayesel.runtime import Array
 
 @dataclass(frozen=True)
 class Multinomial(Categories):
-    """The first of `levels` is the reference: by default a Categorical's, or the commonest."""
+    """The first of `levels` is the reference. By default they are sorted, or a Categorical's."""
 
     name: ClassVar[str] = "multinomial"
     kind: ClassVar[str] = "nominal"
@@ -33,13 +31,6 @@ class Multinomial(Categories):
     @property
     def base_names(self) -> tuple[str, ...]:
         return tuple(f"Intercept{suffix}" for suffix in self.slope_suffixes)
-
-    def default_levels(self, column: pd.Series) -> list[Label]:
-        labels = labels_of(column)
-        if labels and not isinstance(column.dtype, pd.CategoricalDtype):
-            commonest = np.bincount(label_codes(column.dropna(), tuple(labels))).argmax()
-            labels.insert(0, labels.pop(commonest))
-        return labels
 
     def pointwise(self, outcome: Outcome) -> "Softmax":
         return Softmax(self, outcome)

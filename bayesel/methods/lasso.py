@@ -12,6 +12,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.lasso import LassoPath, lasso_path
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.base import Method
 from bayesel.methods.set_aside import check_level, led_by_level
 from bayesel.methods.workspace import Workspace
@@ -62,7 +63,7 @@ class Lasso(Method):
                 self.set_aside_ += aside
                 usable = usable.without(aside)
             tables[name] = _tabulate(path, step)
-        self.path_ = pd.concat(tables, names=["outcome"]) if len(tables) > 1 else tables[name]
+        self.path_ = by_outcome(tables)
         chosen = self.path_.query("chosen")["lambda"]
         self.lambda_ = float(chosen.iloc[0]) if len(tables) == 1 else chosen.droplevel(1)
         if self.set_aside_:

@@ -10,10 +10,10 @@ from bayesel.errors import DataError, require_count, require_share
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.lasso import Lasso
-from bayesel.methods.stepwise import by_outcome
 from bayesel.methods.tally import failure_note, overall_ranking
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import derive_seed

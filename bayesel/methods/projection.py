@@ -10,8 +10,8 @@ from bayesel.design.formula import parse_regression
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.bayesian import Bayesian
-from bayesel.methods.stepwise import by_outcome
 from bayesel.methods.set_aside import check_level, led_by_level
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.options import SearchOptions
@@ -86,7 +86,9 @@ class Projection(Bayesian):
         # Where a search stops has no effect on its course, so size rules share one.
         course = repr(replace(options, size="default", threshold=None, max_terms=None))
         trace = workspace.once((self._fitted, course), lambda: reference.trace(options))
-        self.path_ = trace.until((replace(options, least_terms=0) if workspace.brief else options).stop)
+        self.path_ = trace.until(
+            (replace(options, least_terms=0) if workspace.brief else options).stop
+        )
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
         if shortfall := self.path_.shortfall(self.size, self.threshold):

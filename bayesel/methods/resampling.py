@@ -15,9 +15,10 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled, batches, term_order
 from bayesel.fitting.stepwise import Search, Selections
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.cumulative import cumulative_table, size_by_gain
 from bayesel.methods.full import refit
-from bayesel.methods.stepwise import Stepping, by_outcome
+from bayesel.methods.stepwise import Stepping
 from bayesel.methods.tally import failure_note, overall_ranking, ranked
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import Array

@@ -1,7 +1,6 @@
 """Forward, backward and stepwise selection."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,10 @@ from bayesel.fitting.maximum_likelihood import require_enough_rows
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled
 from bayesel.fitting.stepwise import Rule, Search
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
-
-
-def by_outcome(tables: dict[str, Any]) -> Any:
-    """The only outcome's table, or all of them under an index level `outcome`."""
-    return pd.concat(tables, names=["outcome"]) if len(tables) > 1 else next(iter(tables.values()))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

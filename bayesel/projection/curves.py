@@ -27,13 +27,11 @@ def _total(values: Array, outcome: Outcome, groups: Array) -> tuple[float, float
 
 
 def _headline(
-    family: Family, outcome: Outcome, prediction: Prediction, folds: Array, constant: bool
+    family: Family, outcome: Outcome, prediction: Prediction, folds: Array
 ) -> dict[str, float]:
     metric = metrics_for(family)[0]
     if metric.best == "low":
         return {metric.name: metric.measure(family, outcome, prediction)}
-    if constant:  # leaving a row out lowers its own class's risk, which would rank rows backwards
-        return {metric.name: 0.5}
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     values = [metric.measure(family, outcome.take(rows), prediction.take(rows)) for rows in parts]
     return {metric.name: float(pd.Series(values).mean())}
@@ -75,7 +73,6 @@ class Trace:
         name: str,
         prediction: Prediction,
         baselines: Mapping[str, Mapping[str, Prediction]],
-        constant: bool = False,
     ) -> dict[str, float]:
         outcome, density = self.cohort.outcomes[name], np.asarray(prediction.log_density)
         pointwise = {key: density - found[name].log_density for key, found in baselines.items()}
@@ -83,7 +80,7 @@ class Trace:
         for key, values in ({"elpd": density} | pointwise).items():
             scores[key], scores[f"{key}_se"] = _total(values, outcome, self.cohort.groups)
         family, folds = self.cohort.families[name], self.validator.folds
-        return scores | _headline(family, outcome, prediction, folds, constant)
+        return scores | _headline(family, outcome, prediction, folds)
 
     def _score(self) -> None:
         held, costs, explained = (
@@ -93,7 +90,7 @@ class Trace:
         )
         for name, prediction in self.validator.score().items():
             row: dict[str, object] = {"term": self.ranking[-1] if self.ranking else None}
-            row |= self._measures(name, prediction, self.baselines, constant=not held)
+            row |= self._measures(name, prediction, self.baselines)
             row |= {"explained": explained[name]} | ({"cost": costs.total(held)} if costs else {})
             self.rows[name].append(row)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 from bayesel.families import Outcome, Pointwise
 from bayesel.families.likelihood import linear_predictors
 from bayesel.fitting.prediction import Prediction
+from bayesel.metrics import metrics_for
 from bayesel.projection.draws import thinned
 from bayesel.projection.projector import Projected, Submodel
 from bayesel.reference.posterior import Posterior
@@ -39,6 +40,20 @@ def mixture(likelihood: Pointwise, eta: Array, base: Array, weights: Array) -> P
     means = likelihood.family.mean(eta, base, likelihood.outcome.offset, np.inf)
     mean = np.einsum("dr,dr...->r...", weights, means)
     return Prediction(mean, np.einsum("dr,dr->r", weights, eta[..., 0]), density)
+
+
+def _with_ties(prediction: Prediction, eta: Array) -> Prediction:
+    """Give rows with the same linear predictor the same risk, and keep each one's density.
+
+    Leaving out an event lowers its own predicted risk, which would break every tie backwards and
+    give a useful binary term an AUC below 0.5.
+    """
+    kinds = np.unique(eta[:, 0].round(10), return_inverse=True)[1]
+    mean, index = (
+        pd.DataFrame(values).groupby(kinds).transform("mean").to_numpy().reshape(values.shape)
+        for values in (prediction.mean, prediction.index)
+    )
+    return replace(prediction, mean=mean, index=index)
 
 
 def joined(rows: Sequence[Array], parts: Sequence[Prediction]) -> Prediction:
@@ -118,5 +133,7 @@ class Scorer:
             likelihood = self.posterior.likelihood.held_out(held_out.outcome.take(own))
             weights = self.weights[held_out.groups[own]]
             rows.append(own)
-            parts.append(mixture(likelihood, eta, fit.likelihood.base(fit.theta), weights))
+            found = mixture(likelihood, eta, fit.likelihood.base(fit.theta), weights)
+            ranked = metrics_for(likelihood.family)[0].best == "high"
+            parts.append(_with_ties(found, eta[0]) if ranked else found)
         return joined(rows, parts)

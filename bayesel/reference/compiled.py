@@ -39,7 +39,7 @@ _compiled: dict[tuple[Observation, bool], Compiled] = {}
 
 def _compile(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Compiled:
     # Placeholders of length 2 keep PyTensor from assuming that any axis broadcasts.
-    placeholders = {name: np.ones((2,) * value.ndim) for name, value in values.items()}
+    placeholders = {name: np.ones((2,) * value.ndim, value.dtype) for name, value in values.items()}
     model = build_model(placeholders, observation, shrinks)
     density = rewrite_pregrad(model.logp())
     gradient = pt.concatenate(pytensor.grad(density, model.value_vars))
@@ -66,11 +66,17 @@ def _compile(values: Mapping[str, Array], observation: Observation, shrinks: boo
 
 
 def nutpie_model(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Any:
+    # Reading the matrix is most of a large model's time. Single precision halves that, and its
+    # error in the log density is far below what NUTS notices.
+    values = {
+        name: np.array(value, np.float32 if name == "columns" else float, order="C")
+        for name, value in values.items()
+    }
     if (observation, shrinks) not in _compiled:
         _compiled[observation, shrinks] = _compile(values, observation, shrinks)
     compiled = _compiled[observation, shrinks]
     size = sum(len(values[length]) if length else 1 for length in compiled.lengths)
-    data = [np.array(value, float, order="C") for value in values.values()]
+    data = list(values.values())
     # With no Python frame in between, a call from nutpie's thread costs half as much.
     density = partial(compiled.density, *data)
 

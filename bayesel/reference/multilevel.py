@@ -17,8 +17,9 @@ from bayesel.design.terms import MISSING
 from bayesel.families import Family, Outcome
 from bayesel.reference import priors
 from bayesel.reference.posterior import Posterior
-from bayesel.reference.regression import Regression, _prior_data
+from bayesel.reference.regression import Regression
 from bayesel.reference.sampling import Sampler, sample
+from bayesel.reference.scaled import Scaled
 from bayesel.runtime import Array, derive_seed
 
 
@@ -143,25 +144,22 @@ def fit_multilevel(
     from bayesel.reference.pymc_groups import with_groups
     from bayesel.reference.pymc_likelihoods import OBSERVATIONS
 
-    likelihood, scaling = family.pointwise(outcome), priors.prior_scaling(design)
-    y_scale = likelihood.unit**0.5
-    matrix = design.matrix * scaling if len(scaling) else np.zeros((len(outcome), 1))
-    standard = family.pointwise(replace(outcome, y=outcome.y / y_scale)).on(matrix)
+    scaled = Scaled(design, family, outcome)
+    standard = scaled.likelihood
     observation = OBSERVATIONS[type(standard)]
     blocks = [_Block(one, table, design.matrix) for one in varying]
     sizes = [len(block.labels) for block in blocks]
     shares = np.concatenate([block.share for block in blocks])
-    values = _prior_data(design, standard, prior) | observation.data(standard)
+    values = scaled.prior_data(prior) | observation.data(standard)
     values |= {
-        "columns": np.hstack([matrix, *(block.columns for block in blocks)]).T,
+        "columns": np.hstack([standard.matrix, *(block.columns for block in blocks)]).T,
         "group_scales": np.ones(len(blocks)),
         "group_members": np.eye(len(blocks)).repeat(sizes, axis=1),
         "group_evidence": shares * priors.unit_information(standard) / 2,
     }
     chains = sample(nutpie_model(values, with_groups(observation), prior.shrinks), sampler, seed)
 
-    draws = sampler.chains * sampler.draws
-    recorded = chains.variables["base"].reshape(draws, -1) * y_scale
+    recorded, slopes = scaled.draws(chains)
     ends = np.cumsum([recorded.shape[1] - len(blocks) - sum(sizes), len(blocks), *sizes[:-1]])
     base, sigmas, *turned = np.split(recorded, ends, axis=1)
     groups = []
@@ -171,6 +169,4 @@ def fit_multilevel(
         groups.append(
             GroupEffects(one, sigma, dict(zip(block.labels, effects.T, strict=True)), seed)
         )
-    slopes = chains.variables["slopes"].reshape(draws, -1, 1)[:, : len(scaling)]
-    slopes = slopes * scaling[:, None] * y_scale
-    return Multilevel(design, likelihood, base, slopes, chains, table, tuple(groups))
+    return Multilevel(design, family.pointwise(outcome), base, slopes, chains, table, tuple(groups))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 
 from bayesel.reference.priors import SLAB_VARIANCE
@@ -15,7 +16,10 @@ SLOPE_LENGTHS = (("local", "pull"), ("z", "pull"))
 def build_model(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> pm.Model:
     """A model whose sizes all come from its data, so that it is compiled once for any table."""
     with pm.Model(check_bounds=False) as model:
-        data = {name: pm.Data(name, value) for name, value in values.items()}
+        # Unlike pm.Data, these keep their precision.
+        data = {name: pytensor.shared(value, name) for name, value in values.items()}
+        for variable in data.values():
+            model.add_named_variable(variable)
         precision, tau = data["fixed_precision"], data["global_scale"]
         if shrinks:
             tau = tau[0] * pm.HalfCauchy("global", 1, shape=1)
@@ -23,7 +27,7 @@ def build_model(values: Mapping[str, Array], observation: Observation, shrinks: 
                 tau = tau * noise_scale()
             local = pm.HalfCauchy("local", 1, shape=data["pull"].shape)
             slab = pm.InverseGamma("slab", 2, 2 * SLAB_VARIANCE, shape=1)
-            precision = precision + data["shrunk"] * ((tau * local) ** -2 + 1 / slab)
+            precision = precision + data["shrunk"] * (1 / pt.sqr(tau * local) + 1 / slab)
         slopes = _normal_slopes(precision, data)
         base, log_likelihood = observation.build(data, slopes)
         pm.Potential("likelihood", log_likelihood)

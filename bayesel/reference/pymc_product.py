@@ -10,7 +10,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 
 
 class Product(Op):
-    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data."""
+    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data, of any precision."""
 
     __props__ = ("transposed",)
 
@@ -41,10 +41,10 @@ def _compile_product(op: Product, **unused: Any) -> Any:
 
     @numba_njit
     def product(vector, matrix):  # type: ignore[no-untyped-def]
-        vector, matrix = np.ascontiguousarray(vector), np.ascontiguousarray(matrix)
-        return np.dot(matrix, vector) if transposed else np.dot(vector, matrix)
+        vector, matrix = vector.astype(matrix.dtype), np.ascontiguousarray(matrix)
+        return (np.dot(matrix, vector) if transposed else np.dot(vector, matrix)).astype(np.float64)
 
-    return product
+    return product, 1  # the version of this code, for PyTensor's disk cache
 
 
 product: Any = Product()

@@ -72,7 +72,9 @@ class Recipe:
     def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
         """The terms, the imputations and the posterior, all learned from these rows alone."""
         design = learn_design(cohort.table, self.options, cohort.schema)
-        recipe = replace(self, seed=derive_seed(self.seed, "fold", fold))
+        recipe = replace(
+            self, sampler=self.sampler.for_folds(), seed=derive_seed(self.seed, "fold", fold)
+        )
         return recipe.fit(cohort, design).posteriors()
 
     def _regression(self, cohort: Cohort, name: str, design: Design, seed: int) -> Regression:

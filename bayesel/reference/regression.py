@@ -1,6 +1,6 @@
 """Fitting the built-in reference model, a Bayesian regression on the design's own columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,10 @@ from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.families.likelihood import linear_predictors
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.newton import maximise
-from bayesel.reference import priors
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
 from bayesel.reference.sampling import Chains, Sampler, sample
+from bayesel.reference.scaled import Scaled
 from bayesel.runtime import Array
 
 
@@ -74,41 +73,11 @@ class Regression:
 def fit_regression(
     design: Design, family: Family, outcome: Outcome, prior: Prior, sampler: Sampler, seed: int
 ) -> Regression:
-    prior.expected_columns(design)  # refuses a bad option before PyMC is imported
     from bayesel.reference.compiled import nutpie_model
     from bayesel.reference.pymc_likelihoods import OBSERVATIONS
 
-    likelihood = family.pointwise(outcome)
-    y_scale, scaling = likelihood.unit**0.5, priors.prior_scaling(design)
-    # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
-    matrix = np.round(design.matrix * scaling, 7)
-    if not matrix.shape[1]:
-        matrix, scaling = np.zeros((len(outcome), 1)), np.ones(0)
-    rounded = replace(outcome, y=np.round(outcome.y / y_scale, 9))
-    standard = family.pointwise(rounded).on(matrix)
-    observation = OBSERVATIONS[type(standard)]
-    values = _prior_data(design, standard, prior) | observation.data(standard)
+    scaled = Scaled(design, family, outcome)
+    observation = OBSERVATIONS[type(scaled.likelihood)]
+    values = scaled.prior_data(prior) | observation.data(scaled.likelihood)
     chains = sample(nutpie_model(values, observation, prior.shrinks), sampler, seed)
-
-    draws = sampler.chains * sampler.draws
-    base = chains.variables["base"].reshape(draws, -1) * y_scale
-    slopes = chains.variables["slopes"].reshape(draws, -1, family.width)[:, : len(scaling)]
-    return Regression(design, likelihood, base, slopes * scaling[:, None] * y_scale, chains)
-
-
-def _prior_data(design: Design, likelihood: Pointwise, prior: Prior) -> dict[str, Array]:
-    forced = design.is_forced if len(design.is_forced) else np.ones(1, bool)
-    fixed_sd = priors.FORCED_SD * forced if prior.shrinks else np.full(len(forced), priors.FLAT_SD)
-    global_scale = prior.global_scale(design, likelihood)
-    evidence, pull = priors.rough_evidence(likelihood, fixed_sd**2, global_scale)
-    fixed_sd = fixed_sd.repeat(likelihood.family.width)
-    null = likelihood.on(likelihood.matrix[:, :0])
-    return {
-        "columns": likelihood.matrix.T,
-        "start": maximise(null, null.start()).theta[0],
-        "shrunk": fixed_sd == 0,
-        "fixed_precision": np.where(fixed_sd > 0, fixed_sd, np.inf) ** -2,
-        "global_scale": np.array([global_scale]),
-        "evidence": evidence,
-        "pull": pull,
-    }
+    return Regression(design, family.pointwise(outcome), *scaled.draws(chains), chains)

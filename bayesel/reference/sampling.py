@@ -9,29 +9,61 @@ from bayesel.errors import FitError, require_count, require_share
 from bayesel.runtime import Array, derive_seed
 
 ATTEMPTS = 3
-LENGTHEN = 4
+
+
+@dataclass(frozen=True)
+class Standard:
+    """The highest R-hat, lowest ESS and largest share of divergences that a run may have."""
+
+    r_hat: float
+    ess: float
+    divergent: float
+
+
+GOOD, USABLE, ROUGH = (
+    Standard(1.02, 200, 0.001),
+    Standard(1.05, 100, 0.005),
+    Standard(1.1, 40, 0.005),
+)
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """NUTS settings. `draws` are kept from each chain: one in every `thin`, after `tune`."""
+    """NUTS settings. `draws` are kept from each chain: one in every `thin`, after `tune`.
+
+    A `rough` run is held to a lower standard. It suits the refits of K-fold validation, whose
+    Monte Carlo errors average out over the folds and reach no coefficient.
+    """
 
     chains: int = 4
     draws: int = 500
     tune: int = 300
     target_accept: float = 0.85
     thin: int = 1
+    rough: bool = False
 
     def __post_init__(self) -> None:
         for name, least in {"chains": 2, "draws": 20, "tune": 10, "thin": 1}.items():
             require_count(getattr(self, name), name, least)
         require_share(self.target_accept, "target_accept")
 
+    def for_folds(self) -> "Sampler":
+        return replace(self, chains=max(2, self.chains // 2), rough=True)
+
+    def standard(self, attempt: int) -> Standard:
+        """A first attempt must be good. One with safer settings need only be usable."""
+        return ROUGH if self.rough else GOOD if attempt == 1 else USABLE
+
     def safer(self, diagnostics: "Diagnostics") -> "Sampler":
         """Smaller steps cure divergences; longer chains cure the rest."""
         accept = 1 - (1 - self.target_accept) / (5 if diagnostics.divergences else 1)
-        thin = self.thin * (1 if diagnostics.mixed_well else LENGTHEN)
-        return replace(self, target_accept=accept, thin=thin, tune=max(2 * self.tune, 300))
+        longer = 1
+        if not diagnostics.mixed(self.standard(diagnostics.attempts)):
+            wanted = 2 * self.standard(diagnostics.attempts + 1).ess
+            longer = int(np.clip(np.ceil(wanted / diagnostics.ess), 2, 10))
+        return replace(
+            self, target_accept=accept, thin=self.thin * longer, tune=max(2 * self.tune, 300)
+        )
 
 
 @dataclass(frozen=True)
@@ -44,16 +76,11 @@ class Diagnostics:
     ess: float
     attempts: int
 
-    @property
-    def mixed_well(self) -> bool:
-        return self.r_hat <= 1.02 and self.ess >= 200
+    def mixed(self, standard: Standard) -> bool:
+        return self.r_hat <= standard.r_hat and self.ess >= standard.ess
 
-    @property
-    def passed(self) -> bool:
-        """A first attempt must be good. One with safer settings need only be usable."""
-        if self.attempts == 1:
-            return self.mixed_well and self.divergences <= self.transitions / 1000
-        return self.r_hat <= 1.05 and self.ess >= 100 and self.divergences <= self.transitions / 200
+    def meets(self, standard: Standard) -> bool:
+        return self.mixed(standard) and self.divergences <= standard.divergent * self.transitions
 
     def __str__(self) -> str:
         return (
@@ -109,7 +136,7 @@ def sample(model: Any, sampler: Sampler, seed: int) -> Chains:
         kept = (slice(None), slice(None, None, sampler.thin))
         variables = {str(n): v.values[kept].copy() for n, v in trace.posterior.data_vars.items()}
         diagnostics = diagnose(variables, trace.sample_stats["diverging"].values, attempt)
-        if diagnostics.passed:
+        if diagnostics.meets(sampler.standard(attempt)):
             names = ["diverging", "energy", "n_steps", "step_size"]
             statistics = {name: trace.sample_stats[name].values[kept] for name in names}
             return Chains(variables, statistics, diagnostics)

@@ -254,3 +254,10 @@ def test_no_outcome_is_sacrificed_to_the_others():
     path = laplace_reference(X, y, dict.fromkeys(y)).search(clusters=3, draws=50)
     assert {"a", "b", "g", "noise1"} <= set(path.ranking[: path.suggest_size()])
     assert path.table.index.names == ["outcome", "size"]
+
+
+def test_leave_one_out_does_not_break_ties_backwards():
+    X = pd.DataFrame({"smoker": [1.0] * 40 + [0.0] * 160})
+    y = [1] * 30 + [0] * 10 + [1] * 50 + [0] * 110
+    aucs = laplace_reference(X, y).search(clusters=2, draws=50).table["auc"]
+    np.testing.assert_allclose(aucs, [0.5, (30 / 80 + 110 / 120) / 2])

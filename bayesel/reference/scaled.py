@@ -1,0 +1,56 @@
+"""A regression's data and prior as the sampler sees them, and the way back to the design."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesel.design import Design
+from bayesel.families import Family, Outcome
+from bayesel.fitting.newton import maximise
+from bayesel.reference import priors
+from bayesel.reference.sampling import Chains
+from bayesel.runtime import Array
+
+
+class Scaled:
+    """`likelihood` is bound to the scaled columns, and a Gaussian outcome has variance 1 in it."""
+
+    def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
+        self.y_scale, self.scaling = (
+            family.pointwise(outcome).unit ** 0.5,
+            priors.prior_scaling(design),
+        )
+        self.design = design
+        # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
+        matrix = np.round(design.matrix * self.scaling, 7)
+        rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
+        # A model without terms is sampled with one column of zeros.
+        self.forced = design.is_forced if matrix.size else np.ones(1, bool)
+        self.likelihood = family.pointwise(rounded).on(
+            matrix if matrix.size else np.zeros((len(outcome), 1))
+        )
+
+    def prior_data(self, prior: priors.Prior) -> dict[str, Array]:
+        likelihood, flat = self.likelihood, np.full(len(self.forced), priors.FLAT_SD)
+        fixed_sd = priors.FORCED_SD * self.forced if prior.shrinks else flat
+        global_scale = prior.global_scale(self.design, likelihood)
+        evidence, pull = priors.rough_evidence(likelihood, fixed_sd**2, global_scale)
+        fixed_sd = fixed_sd.repeat(likelihood.family.width)
+        null = likelihood.restricted(np.arange(0))
+        return {
+            "columns": likelihood.matrix.T,
+            "start": maximise(null, null.start()).theta[0],
+            "shrunk": fixed_sd == 0,
+            "fixed_precision": np.where(fixed_sd > 0, fixed_sd, np.inf) ** -2,
+            "global_scale": np.array([global_scale]),
+            "evidence": evidence,
+            "pull": pull,
+        }
+
+    def draws(self, chains: Chains) -> tuple[Array, Array]:
+        """The base and the slopes, for the design's own standardised columns."""
+        base, slopes = (np.concatenate(chains.variables[name]) for name in ("base", "slopes"))
+        slopes = slopes.reshape(len(slopes), -1, self.likelihood.family.width)[
+            :, : len(self.scaling)
+        ]
+        return base * self.y_scale, slopes * self.scaling[:, None] * self.y_scale
