@@ -85,17 +85,16 @@ class Bench:
 
     def validated(self):
         assert self.rstanarm
-        one, several = in_r(f"""
+        some = in_r(f"""
             suppressMessages({{library(rstanarm); library(projpred)}})
             reference <- get_refmodel(readRDS("{self.saved_fit}"))
-            run <- function(folds) cpu(cv_varsel(reference, method = "forward", nterms_max = 15,
-                nclusters = 20, ndraws_pred = 400, nloo = folds, seed = 1, verbose = FALSE))
-            c(run(1), run({1 + PROJPRED_FOLDS}))
+            cpu(cv_varsel(reference, method = "forward", nterms_max = 15, nclusters = 20,
+                ndraws_pred = 400, nloo = {PROJPRED_FOLDS}, seed = 1, verbose = FALSE))
         """)
-        per_fold = (several - one) / PROJPRED_FOLDS
-        total = one + per_fold * (len(self.X) - 1)
+        per_fold = some / (PROJPRED_FOLDS + 1)  # it also searches all the rows once
+        total = per_fold * (len(self.X) + 1)
         seconds = cpu(lambda: self.reference.search(**SEARCH, validate="loo"))
-        assert self.reference.search(2).validation == "loo"
+        assert self.reference.search(0).validation == "loo"
         peer = f"projpred: {per_fold:.0f} s a fold, {total / 3600:.1f} h extrapolated"
         row("LOO-validated search", f"{seconds:.1f} s", peer, f"{total / seconds:.0f} times")
 
@@ -111,7 +110,8 @@ class Bench:
 
     def lasso(self):
         peer = in_r(f"""{self.read_in_r}
-            run <- function() cpu(glmnet::cv.glmnet(x, d${OUTCOME}, family = "binomial", nfolds = 5))
+            library(glmnet)
+            run <- function() cpu(cv.glmnet(x, d${OUTCOME}, family = "binomial", nfolds = 5))
             median(replicate(10, run())[-1])
         """)
         seconds = cpu(lambda: bs.Lasso(random_state=1).fit(self.X, self.y), repeats=9)

@@ -165,7 +165,7 @@ def fit_multilevel(
     groups = []
     for one, block, sigma, own in zip(varying, blocks, sigmas.T, turned, strict=True):
         effects = own @ block.rotation.T
-        base = base - (effects @ block.means)[:, None] @ likelihood.family.shift.T
+        base = base - (effects @ block.means)[:, None] @ standard.family.shift.T
         groups.append(
             GroupEffects(one, sigma, dict(zip(block.labels, effects.T, strict=True)), seed)
         )

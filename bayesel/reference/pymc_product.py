@@ -10,7 +10,7 @@ from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_defa
 
 
 class Product(Op):
-    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data, of any precision."""
+    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data."""
 
     __props__ = ("transposed",)
 
