@@ -188,7 +188,7 @@ def _verdict(results: Results, pairs: pd.DataFrame, method: str) -> str:
     elif best:
         sentences = [f"“{best[0]}” is clearly better in {label} than each of the others compared."]
     else:
-        sentences = [f"no method is clearly better in {label} than all the others."]
+        sentences = [f"no one method is clearly better in {label} than all the others."]
     shown = wins[(wins["method"] == method) | (wins["baseline"] == method) | (len(judged) == 2)]
     sentences += [
         f"“{row['method']}” is clearly better than “{row['baseline']}”: the difference in {label} "

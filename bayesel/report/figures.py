@@ -53,7 +53,8 @@ def _planned(results: Results, method: str | None) -> Planned:
     for scheme in [*(s for s in schemes if kinds[s] == "external"), *internal[:1]]:
         compared = reading.rows_of(results.pairs, scheme=scheme)["baseline"].unique()
         if len(compared):
-            baseline = method if method in compared else compared[0]
+            baseline = results.settings["baseline"]
+            baseline = baseline if baseline in compared else compared[0]
             yield "performance", "methods", "", partial(plots.methods, scheme=scheme)
             paired = partial(plots.differences, scheme=scheme, baseline=baseline)
             yield "performance", "differences", "", paired

@@ -32,7 +32,8 @@ LIMITS = {
     intervals.SHIFTED: "the location-shifted bootstrap for figures corrected for optimism",
     intervals.SUBTRACTED: "percentiles of a corrected figure whose apparent value varies little",
 }
-LONGEST_LIST = 20
+# These options may have an entry for each patient.
+BY_ROW = ("folds", "resamples")
 
 
 def _size_rule(options: Options) -> str:
@@ -111,7 +112,10 @@ DESCRIPTIONS: dict[str, Callable[[Options], str]] = {
     "Full": lambda _: "fitted every term by maximum likelihood",
     "Preselected": lambda _: "fitted terms that had been chosen beforehand, outside validation",
     "Lasso": _lasso,
-    "LassoFrequency": lambda _: "kept the terms that repeated LASSO fits selected most often",
+    "LassoFrequency": lambda options: (
+        f"refitted the terms that at least {percent(options['min_frequency'])} of "
+        f"{options['folds'] * options['repeats']} LASSO fits to cross-validation folds kept"
+    ),
     "Stepwise": lambda options: f"was {_steps(options)}",
     "BootstrapFrequency": lambda options: _resampled(options, "bootstrap resamples"),
     "RandomSplit": lambda options: _resampled(options, "random splits"),
@@ -190,15 +194,18 @@ def paragraphs(results: Results) -> list[str]:
     return [" ".join(part(results)) for part in (_data, _models, _validation)]
 
 
-def _option(value: Any) -> str:
-    # A long list has an entry for each patient, such as their fold.
+def _written(value: Any) -> str:
     if isinstance(value, list):
-        numbers = not all(isinstance(item, str) for item in value)
-        long = numbers and (len(value) > LONGEST_LIST or isinstance(value[0], list))
-        return f"({len(value)} given)" if long else f"[{', '.join(map(_option, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_option(item)}" for key, item in value.items()) + "}"
-    return str(value)
+        return f"[{', '.join(map(_written, value))}]"
+    return f"({', '.join(_options(value))})" if isinstance(value, dict) else str(value)
+
+
+def _options(parameters: Options) -> Iterator[str]:
+    for key, value in parameters.items():
+        if key in BY_ROW and isinstance(value, list | dict):
+            yield f"{key} = ({len(value)} given)"
+        elif value is not None:
+            yield f"{key} = {_written(value)}"
 
 
 def settings(results: Results) -> Iterator[Table]:
@@ -211,7 +218,3 @@ def settings(results: Results) -> Iterator[Table]:
     )
     found = {**results.versions, "seed": str(results.seed)}
     yield Table.of("Versions and seed", pd.DataFrame(found.items(), None, ["name", "value"]))
-
-
-def _options(parameters: Options) -> Iterator[str]:
-    return (f"{key} = {_option(value)}" for key, value in parameters.items() if value is not None)

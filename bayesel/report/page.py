@@ -10,13 +10,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesel.data.writing import csv_text
-from bayesel.errors import DataError
 from bayesel.report import methods_text, reading, tables, tripod
 from bayesel.report.answer import answer
 from bayesel.report.calculator import calculator
 from bayesel.report.equation import equation
 from bayesel.report.figures import figures
 from bayesel.report.wording import joined, percent, without_rows
+from bayesel.storage.files import write_atomically
 from bayesel.validation.results import Results
 
 
@@ -58,12 +58,14 @@ def report_html(results: Results, method: str | None = None) -> str:
     effects = {name: [*tables.effects(results, name)] for name in results.details}
     page = _opening(results, method) | {
         "title": f"Predicting {joined(results.outcomes['outcome'])}",
+        "source": settings.get("data"),
         "method": method,
         "level": percent(settings["level"]),
         "cohort": [*tables.cohort(results)],
         "figures": figures(results, method),
         "performance": [*tables.performance(results)],
-        "differences": [*tables.differences(results, None)],
+        "differences": [*tables.differences(results)],
+        "sites": [*tables.sites(results, method)],
         "optimism": [*tables.optimism(results)],
         "kept": tables.kept_terms(results),
         "searches": [*tables.searches(results)],
@@ -86,12 +88,6 @@ def write_report(results: Results, path: str | Path, method: str | None = None) 
     `method` is the one that the answer, the equation and the calculator are about. By default it
     is a projection, or else the first selector.
     """
-    target, page = Path(path).expanduser(), report_html(results, method)
-    draft = target.with_name(f".{target.name}.part")
-    try:
-        draft.write_bytes(page.encode())
-        draft.replace(target)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise DataError(f"{path} cannot be written: {error.strerror}.") from None
+    target = Path(path).expanduser()
+    write_atomically(target, report_html(results, method).encode())
     return target

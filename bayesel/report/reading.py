@@ -49,7 +49,7 @@ def rows_of(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
 
 def linear_models(results: Results, method: str | None) -> dict[str, LinearModel]:
     """A method's final model for each outcome, or nothing if it has no equation."""
-    models = results.models[method].models_ if method in results.models else {}
+    models = results.models[method].models_ if method and method in results.models else {}
     return dict(models) if all(isinstance(m, LinearModel) for m in models.values()) else {}
 
 

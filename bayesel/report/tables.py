@@ -12,6 +12,7 @@ from bayesel.report.wording import capital, number, percent, spaced, with_limits
 from bayesel.validation.results import Results
 
 MOST_ROWS = 200
+SPELLINGS = {word: word.upper() for word in ("auc", "bic", "ess", "mape", "rmse", "se")}
 BRIEF_METRICS = ("auc", "c_index", "rmse", "brier", "calibration_slope", "terms")
 
 
@@ -35,7 +36,9 @@ class Table:
 
 
 def _heading(name: str) -> str:
-    return name if "[" in name else capital(spaced(name))
+    """A name with brackets holds a user's text."""
+    words = (SPELLINGS.get(word, word) for word in spaced(name).split(" "))
+    return name if "[" in name else capital(" ".join(words))
 
 
 def _cell(value: object) -> str:
@@ -58,8 +61,8 @@ def cohort(results: Results) -> Iterator[Table]:
 
 def _wide(results: Results, rows: pd.DataFrame, across: str) -> pd.DataFrame:
     """A row per metric, and a column for each value of `across`."""
-    cells = rows.assign(cell=[with_limits(row) for row in rows.to_dict("records")])
-    wide = cells.pivot(index="metric", columns=across, values="cell")
+    cells = [with_limits(r, 1 if r["metric"] == "terms" else 3) for r in rows.to_dict("records")]
+    wide = rows.assign(cell=cells).pivot(index="metric", columns=across, values="cell")
     wide = wide.loc[rows["metric"].unique(), rows[across].unique()].fillna("")
     wide.index = pd.Index([reading.metric_label(results, m) for m in wide.index], name="Metric")
     return wide.reset_index(allow_duplicates=True)
@@ -91,9 +94,17 @@ def performance(results: Results) -> Iterator[Table]:
     yield from _by_scheme(results, results.estimates)
 
 
-def differences(results: Results, baseline: str | None) -> Iterator[Table]:
-    rows = results.differences(baseline)
-    yield from _by_scheme(results, rows, f", less {baseline or results.settings['baseline']}")
+def differences(results: Results) -> Iterator[Table]:
+    yield from _by_scheme(results, results.differences(), f", less {results.settings['baseline']}")
+
+
+def sites(results: Results, method: str | None) -> Iterator[Table]:
+    """One method's scores at each site that was held out."""
+    rows = rows_of(results.scores, scheme="sites", method=method or "")
+    for outcome, own in rows[rows["metric"].isin(BRIEF_METRICS)].groupby("outcome", sort=False):
+        table = own.pivot(index="split", columns="metric", values="value")[own["metric"].unique()]
+        table = table.rename(index=lambda split: split.removeprefix("site-")).rename_axis("site")
+        yield Table.of(f"{method} at each held-out site: {outcome}", table.reset_index())
 
 
 def optimism(results: Results) -> Iterator[Table]:
@@ -141,7 +152,8 @@ def effects(results: Results, method: str) -> Iterator[Table]:
     note = f"Per unit, or against a factor's reference level. Limits are {level}."
     if selects and summary["p_value"].notna().any():
         note += " The same rows chose the terms, so the limits and p-values are optimistic."
-    yield Table.of(f"Effects in {method}", summary.drop(columns="term").reset_index(), note)
+    table = summary.drop(columns="term").assign(measure=summary["measure"].map(spaced))
+    yield Table.of(f"Effects in {method}", table.reset_index(), note)
 
 
 def searches(results: Results) -> Iterator[Table]:
@@ -178,7 +190,7 @@ def diagnostics(results: Results) -> Iterator[Table]:
         yield Table.of("Notes that the fits made", notes)
     if len(overall := rows_of(results.instability, bin="all")):
         note = (
-            "Mape is the mean absolute difference between the bootstrap models' predictions and "
+            "MAPE is the mean absolute difference between the bootstrap models' predictions and "
             "the final model's. Reclassified is the share that cross the threshold."
         )
         columns = ["method", "outcome", "category", "mape", "reclassified"]

@@ -33,7 +33,7 @@ ITEMS = (
     ("21", "Participants and events", "", "Cohort", ""),
     ("22", "The full model", "equation", "Model, Calculator", "Any limits on its reuse"),
     ("23a", "Performance, with intervals", "validated", "Performance", "Results in subgroups"),
-    ("23b", "Performance across clusters", "sites", "Performance", "Each site's own figures"),
+    ("23b", "Performance across clusters", "sites", "Performance", ""),
     ("24", "Results of updating", None, "", ""),
     ("25, 26", "Interpretation and limitations", None, "", ""),
     ("27", "Use in practice, and next steps", None, "", ""),

@@ -1,6 +1,7 @@
 """From laboratory series to a modelling table, with a count of patients at each step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
 from bayesel.data.labels import find_names
+from bayesel.data.labs.history import History
 from bayesel.data.labs.markers import FATES, Markers, row_fates
 from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.ranges import Ranges
@@ -17,6 +19,9 @@ from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
 from bayesel.data.roles import may_name_identifier
 from bayesel.errors import DataError, listed
+
+if TYPE_CHECKING:
+    from bayesel.report.plots import PreparedPlots
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Prepared:
     tests : A row per test, with the `patients` tested, their `share`, and whether it is `kept`.
     readings : How many results lay within the window, and why each of the others did not.
     notes : All else that was changed or left out.
+    history : Every patient's series, which `plot.timeline` draws.
     """
 
     table: pd.DataFrame
@@ -37,6 +43,14 @@ class Prepared:
     tests: pd.DataFrame
     readings: pd.Series
     notes: list[str]
+    history: History = field(repr=False)
+
+    @property
+    def plot(self) -> "PreparedPlots":
+        """`plot.flow()` counts the patients, and `plot.timeline(patient)` shows one's results."""
+        from bayesel.report.plots import PreparedPlots
+
+        return PreparedPlots(self)
 
     @property
     def sparse(self) -> list[str]:
@@ -94,6 +108,7 @@ def assemble(records: Records, plan: Plan, ranges: Ranges | None) -> Prepared:
         taken,
         pd.Series(markers.account, FATES, name="readings"),
         list(dict.fromkeys(notes)),
+        History(records, markers, plan, key, course),
     )
 
 

@@ -142,17 +142,19 @@ class Markers:
                 self._read[test] = self._records.readings(rows, cells, self._fates[rows] == USABLE)
         return self._read[test]
 
-    def _range(self, test: str) -> Range | None:
+    def normal(self, test: str) -> Range | None:
         return (
             None
             if self._ranges is None
             else self._ranges.of(test, self._sex, self._records.units.get(test))
         )
 
+    def _rule(self, test: str) -> str:
+        return self._rules.get(test, self._rules.get(EVERY_COLUMN, RULES[0]))
+
     def chosen(self, test: str) -> Readings:
         if test not in self._chosen:
-            rule = self._rules.get(test, self._rules.get(EVERY_COLUMN, RULES[0]))
-            readings, normal = self._readings(test), self._range(test)
+            readings, normal = self._readings(test), self.normal(test)
             if normal is not None and readings.levels is not None:
                 raise DataError(f"ranges: {test!r} has text results, which no range can grade.")
             if normal is not None:
@@ -161,12 +163,12 @@ class Markers:
                     self._records.notes.append(
                         f"{test!r}: {counted(unknown, 'patient')} of unknown sex cannot be graded."
                     )
-            self._chosen[test] = summarise(test, readings, rule, normal)
+            self._chosen[test] = summarise(test, readings, self._rule(test), normal)
         return self._chosen[test]
 
     def column(self, test: str, banded: bool) -> pd.Series:
         chosen, size = self.chosen(test), len(self._records)
-        if banded and (normal := self._range(test)):
+        if banded and (normal := self.normal(test)):
             untold = np.setdiff1d(self._readings(test).patients, chosen.patients)
             bands = normal.bands(chosen.patients, chosen.nudged)
             bands[untold] = np.nan
@@ -177,3 +179,19 @@ class Markers:
             return pd.Series(values, name=test)
         codes = np.nan_to_num(values, nan=-1).astype(int)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=chosen.levels), name=test)
+
+    def _dated(self, test: str, patient: int) -> Readings:
+        if derived := self._derived.get(test):
+            found = derived.of(*(self._dated(t, patient) for t in (derived.left, derived.right)))
+            return found.take(np.isfinite(found.values))
+        records, (rows, cells) = self._records, self._typed(test)
+        own = (records.patients[rows] == patient) & ~np.isnan(records.times[rows])
+        return records.readings(rows, cells, own)
+
+    def series(self, test: str, patient: int) -> tuple[Readings, np.ndarray]:
+        """A patient's readings, in the window or not, and which of them the table's value uses."""
+        every = self._dated(test, patient)
+        used = self._readings(test) if self._rule(test) == "mean" else self.chosen(test)
+        used = used.take(used.patients == patient)
+        same = (every.times[:, None] == used.times) & (every.values[:, None] == used.values)
+        return every, same.any(axis=1)

@@ -95,7 +95,11 @@ class FitPlots:
             held = share.index.isin(kept[outcome]["term"] if outcome in kept else [])
             for rows, name, face in ((held, "kept", style.COLOURS[0]), (~held, "dropped", "white")):
                 if rows.any():
-                    look = {"facecolor": face, "edgecolor": style.COLOURS[0], "label": name}
+                    look: style.Look = {
+                        "facecolor": face,
+                        "edgecolor": style.COLOURS[0],
+                        "label": name,
+                    }
                     axes.barh(np.flatnonzero(rows), share[rows], 0.65, **look)
             axes.set(xlim=(0, 1), xlabel="Share of resamples")
             axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
@@ -176,8 +180,8 @@ class ModelPlots(FitPlots):
             times = np.linspace(baseline.first_event, baseline.follow_up, 100)
             drawn = "default" if baseline.events is None else "steps-post"
             for index, risks in enumerate(model.predict_risk(table, times, name)):
-                look = style.series(index) | {"markevery": 12, "drawstyle": drawn}
+                look: style.Look = style.series(index) | {"markevery": 12, "drawstyle": drawn}
                 axes.plot([0, *times], [0, *risks], label=style.key(table.index[index]), **look)
             axes.set(xlabel=style.label(family.time), ylabel="Predicted risk", xlim=0, ylim=0)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        return style.finish(figure, "Cumulative incidence")
+        return style.finish(figure, "Cumulative incidence, predicted for each row")

@@ -80,18 +80,20 @@ def costs(path: Fields, size: int) -> Plot:
     first = next(iter(curves.values()))
     if "cost" not in first:
         raise NothingToPlot("This search had no costs. Give Projection(costs=) the prices.")
+    named = path["ranking"][: min(size + 3, MOST_NUMBERED_SIZES)]
     figure, panels = style.panels([name * (len(curves) > 1) for name in curves])
     for axes, (outcome, curve) in zip(panels, curves.items(), strict=True):
         column = headline_of(curve)
         axes.plot(curve["cost"], curve[column], drawstyle="steps-post", **style.series(0))
         axes.axhline(_reference(path, outcome, column), label="reference", **GUIDE)
-        ring = {"markersize": 12, "markerfacecolor": "none", "color": "black"}
-        axes.plot(*curve.loc[size, ["cost", column]], "o", label=f"suggested size: {size}", **ring)
+        axes.plot(
+            *curve.loc[size, ["cost", column]], "o", label=f"suggested size: {size}", **style.RING
+        )
         for step, point in enumerate(zip(curve["cost"], curve[column], strict=True)):
-            if 0 < step <= max(size, 1) + 3:
+            if 0 < step <= len(named):
                 axes.annotate(str(step), point, (5, -12), textcoords="offset points", fontsize=8)
         axes.set(xlabel="Total cost of the measurements", ylabel=LABELS[column])
-    for step, term in enumerate(path["ranking"][: min(max(size, 1) + 3, 8)], 1):
+    for step, term in enumerate(named, 1):
         panels[-1].plot([], [], " ", label=style.key(f"{step}: {term}"))
     return style.finish(figure, f"Accuracy against cost ({VALIDATION[path['validation']]})")
 
@@ -121,9 +123,10 @@ def babic(table: pd.DataFrame) -> Plot:
     figure, (axes,) = style.row_panels(_steps(list(table["term"][1:])), [""])
     own = [column for column in table if column.startswith("nbic[")]
     for index, column in enumerate(own if len(own) > 1 else [], 1):
-        look = style.series(index) | {"linewidth": 0.9, "markerfacecolor": "white"}
+        look: style.Look = style.series(index) | {"linewidth": 0.9, "markerfacecolor": "white"}
         axes.plot(table[column], table.index, label=style.key(column[5:-1]), **look)
-    axes.plot(table["babic"], table.index, label="baBIC", **style.series(0) | {"linewidth": 2.2})
+    bold: style.Look = style.series(0) | {"linewidth": 2.2}
+    axes.plot(table["babic"], table.index, label="baBIC", **bold)
     _mark_row(axes, int(table["chosen"].argmax()), "chosen size")
     axes.set_xlabel("Normalised BIC (0 is an outcome's own best model, 1 its full model)")
     return style.finish(figure, "Backward elimination, read from the bottom up", below=True)
@@ -135,8 +138,7 @@ def _own_paths(paths: Mapping[str, pd.DataFrame]) -> Plot:
         size = np.asarray(path.get("size", path.index))
         axes.plot(size, path["nbic"], label=style.key(name), **style.series(index))
         best = path["chosen"].to_numpy(bool)
-        ring = {"markersize": 11, "markerfacecolor": "none", "color": "black"}
-        axes.plot(size[best], path["nbic"][best], "o", label="own best model", **ring)
+        axes.plot(size[best], path["nbic"][best], "o", label="own best model", **style.RING)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Terms beyond the forced ones", ylabel="Normalised BIC")
     return style.finish(figure, "Each outcome's own search")

@@ -69,7 +69,9 @@ class ResultsPlots:
 
     def _limits(self, table: pd.DataFrame) -> str:
         kinds = table.loc[table["interval"] != "none", "interval"].unique()
-        return f"; {self._level} limits: {', '.join(kinds)}" * bool(len(kinds))
+        named = ", ".join(kind.removeprefix("spread: ") for kind in kinds)
+        what = "spread" if all(kind.startswith("spread") for kind in kinds) else "limits"
+        return f" ({self._level} {what}: {named})" * bool(named)
 
     def _forest(self, found: dict[str, pd.DataFrame], title: str, baseline: Name = None) -> Plot:
         table = pd.concat(found.values())
@@ -108,9 +110,10 @@ class ResultsPlots:
         for axes, (name, rows) in zip(panels, found.items(), strict=True):
             counts = rows_of(table, outcome=name, metric="terms").set_index("method")["estimate"]
             for row in rows.itertuples():
-                look = self._series(row.method) | {"linestyle": "none", "markersize": 8}
+                look: style.Look = self._series(row.method) | {"linestyle": "none", "markersize": 8}
                 count, note = counts.get(row.method, np.nan), " (optimistic)" * bool(row.note)
-                axes.vlines(count, row.lower, row.upper, color=look["color"], linewidth=1)
+                limits: style.Look = self._series(row.method) | {"marker": "_"}
+                axes.plot([count] * 2, [row.lower, row.upper], **limits)
                 key = style.key(row.method + note)
                 axes.plot(count, row.estimate, label=key, markeredgecolor="white", **look)
             axes.set(xlabel="Terms kept", ylabel=self._label(rows), xlim=(-0.3, None))
@@ -141,21 +144,24 @@ class ResultsPlots:
         """How much worse held-out predictions get when a term is shuffled."""
         require_count(most, "most")
         table, title = self._rows("importance", scheme, method=method, outcome=outcome)
-        means = table.groupby("term", sort=False)["estimate"].mean()
+        used = table[table["estimate"] != 0]["term"]  # a term that no model holds changes nothing
+        if used.empty:
+            raise NothingToPlot("No term changes these models' predictions.")
+        means = table[table["term"].isin(used)].groupby("term", sort=False)["estimate"].mean()
         names = list(means.sort_values(ascending=False, kind="stable").index[:most])
         groups = dict(list(table.groupby(["method", "outcome"], sort=False)))
         titles = [", ".join(filter(None, [m, self._title(o)])) for m, o in groups]
         figure, panels = style.row_panels(names, titles)
+        for axes in panels[1:] if table["metric"].nunique() == 1 else ():
+            axes.sharex(panels[0])
         for axes, rows in zip(panels, groups.values(), strict=True):
             style.intervals(axes, range(len(names)), rows.set_index("term").reindex(names))
             axes.axvline(0, **GUIDE)
             axes.set_xlabel(f"Loss in {self._label(rows)}")
-        for axes in panels[1:] if table["metric"].nunique() == 1 else ():
-            axes.sharex(panels[0])
         title += f": permutation importance{style.first_of(len(names), len(means))}"
         return style.finish(figure, title + self._limits(table))
 
-    def _series(self, method: str) -> dict:
+    def _series(self, method: str) -> style.Look:
         """A method looks the same in every figure."""
         return style.series(list(self._results.methods).index(method))
 
@@ -168,7 +174,7 @@ class ResultsPlots:
         for axes, rows in zip(panels, groups.values(), strict=True):
             for index, (method, curve) in enumerate(rows.groupby("method", sort=False)):
                 every = max(1, len(curve) // 7)
-                look = self._series(method) | {"markevery": (2 * index % every, every)}
+                look: style.Look = self._series(method) | {"markevery": (2 * index % every, every)}
                 axes.plot(curve[x], curve[y], label=style.key(method), **look)
             lead = rows_of(rows, method=self._lead)
             setting(axes, lead if len(lead) else rows_of(rows, method=rows["method"].iloc[0]))
@@ -200,7 +206,11 @@ class ResultsPlots:
             key = style.key(f"{self._level} limits of {name}")
             axes.fill_between(predicted, lead["lower"], lead["upper"], label=key, **band)
             heights, key = 0.12 * lead["share"] / lead["share"].max(), f"predictions of {name}"
-            spikes = {"transform": axes.get_xaxis_transform(), "color": "#999999", "zorder": 1}
+            spikes: style.Look = {
+                "transform": axes.get_xaxis_transform(),
+                "color": "#999999",
+                "zorder": 1,
+            }
             axes.vlines(predicted, 0, heights, linewidth=2.5, label=style.key(key), **spikes)
             axes.axline((predicted.iloc[0],) * 2, slope=1, label="perfect", **GUIDE)
             axes.set(xlabel="Predicted", ylabel="Observed")

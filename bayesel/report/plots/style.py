@@ -14,13 +14,17 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesel.errors import DataError
 
+Look = dict[str, Any]
+"""Keywords for one of matplotlib's drawing methods."""
+
 # Okabe and Ito's colours, without the yellow that vanishes on paper.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "osD^vPX<>*"
 DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 2, 1, 2)))
 GREY, PALE = "#555555", "#E6E6E6"
 FONT = 9
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (3, 3)), "zorder": 1}
+GUIDE: Look = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (3, 3)), "zorder": 1}
+RING: Look = {"markersize": 12, "markerfacecolor": "none", "color": "black"}
 MOST_LINES = 3
 
 
@@ -46,7 +50,7 @@ def label(name: object, width: int = 44) -> str:
     return "\n".join(lines).replace("$", r"\$")
 
 
-def series(index: int) -> dict[str, Any]:
+def series(index: int) -> Look:
     return {
         "color": COLOURS[index % len(COLOURS)],
         "marker": MARKERS[index % len(MARKERS)],
@@ -96,13 +100,20 @@ def row_panels(
     for axes in found:
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="y", color=PALE, linewidth=0.6)
-        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_locator(MaxNLocator(5 if width > 3 else 4, steps=[1, 2, 5, 10]))
+    return figure, found
+
+
+def row_stack(titles: Sequence[object]) -> tuple[Plot, list[Axes]]:
+    """Low panels, one above the other, on one horizontal axis."""
+    figure, found = _grid(titles, 1, 0.5, 6.5, 1.15, sharex=True)
+    figure.set_figheight(figure.get_figheight() + 0.9)
     return figure, found
 
 
 def intervals(axes: Axes, rows: Any, table: pd.DataFrame, index: int = 0, name: str = "") -> None:
     """A mark at each `estimate`, and a line from `lower` to `upper`."""
-    style = series(index) | {"linestyle": "none"}
+    style: Look = series(index) | {"linestyle": "none"}
     axes.hlines(rows, table["lower"], table["upper"], color=style["color"], linewidth=1.4)
     face = "white" if index else style["color"]
     axes.plot(table["estimate"], rows, markerfacecolor=face, label=key(name), **style)
@@ -116,10 +127,13 @@ def key(name: object) -> str:
 
 def finish(figure: Plot, title: str, below: bool = False) -> Plot:
     """Add the title, and one legend for all the panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
+    if entries and not below:
+        needed = 0.8 + sum(0.2 + 0.15 * name.count("\n") for name in entries)
+        figure.set_figheight(max(figure.get_figheight(), needed))
     if entries:
         figure.legend(
             entries.values(),

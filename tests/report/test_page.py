@@ -1,0 +1,199 @@
+"""The report as a file: complete, offline, free of patients' rows, and safe with any label."""
+
+import csv
+import re
+from base64 import b64decode
+from dataclasses import replace
+from html import unescape
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from simulate import KINDS, OUTCOMES
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
+
+import bayesel as bs
+from bayesel.methods.registry import METHODS
+from bayesel.report import methods_text, notebook_html, write_report
+from bayesel.report.equation import equation
+from bayesel.report.page import report_html
+from bayesel.validation.description import plain
+
+
+@pytest.fixture(scope="module")
+def page(compared, tmp_path_factory):
+    return write_report(compared, tmp_path_factory.mktemp("page") / "r.html").read_text("utf-8")
+
+
+def embedded(page, kind):
+    found = re.findall(f'data:{re.escape(kind)};base64,([^"]*)', page)
+    return [b64decode(text).decode("utf-8-sig") for text in found]
+
+
+def sections(page):
+    return re.findall(r'<section id="(\w+)"', page)
+
+
+def test_the_page_has_every_section_and_needs_no_other_file(page):
+    expected = "answer cohort performance selection model calculator diagnostics methods tripod"
+    assert sections(page) == expected.split()
+    for address in re.findall(r'(?:src|href)="([^"]*)"', page):
+        assert address.startswith("data:") or address[1:] in ("", *sections(page))
+    assert "default-src 'none'" in page and "with the seed 1" in page
+
+
+def test_labels_stay_text_in_the_browser(browser, page, awkward):
+    found = browser(
+        page,
+        """return {
+            ran: "ran" in window,
+            markup: document.querySelectorAll("b, i, u").length,
+            terms: [...document.querySelectorAll(".terms li")].map((item) => item.textContent),
+            levels: [...document.querySelectorAll("option")].map((item) => item.textContent),
+            broken: [...document.images].filter((image) => !image.naturalWidth).length,
+            result: document.querySelector("output").textContent,
+        };""",
+    )
+    planted = awkward[0].columns[[0, 1, -1]]
+    assert (found["ran"], found["markup"], found["broken"]) == (False, 0, 0)
+    assert set(found["terms"]) == set(planted) and "<b>high</b>" in found["levels"]
+    assert all(name in found["result"] for name in planted)
+
+
+def test_labels_stay_text_in_figures_downloads_and_notebooks(page, compared, awkward):
+    texts = {t for svg in embedded(page, "image/svg+xml") for t in ElementTree.XML(svg).itertext()}
+    assert {*awkward[0].columns, *compared.methods} <= texts
+    cells = {
+        c for t in embedded(page, "text/csv") for row in csv.reader(t.splitlines()) for c in row
+    }
+    assert "'=SUM(A1)" in cells and not any(cell.startswith("=") for cell in cells)
+    fragment = notebook_html(compared)
+    assert not re.search("<(script|b|i|u)>", fragment) and awkward[0].columns[0] in unescape(
+        fragment
+    )
+
+
+def test_the_page_holds_no_patients_values(page, awkward):
+    text = page + "".join(embedded(page, "text/csv"))
+    numbers = np.array(re.findall(r"\d+\.\d{6,}", text), float)
+    values = awkward[0].select_dtypes(float).abs().to_numpy().ravel()
+    assert len(numbers) > 500
+    assert not np.isclose(numbers[:, None], values, rtol=1e-9, atol=0).any()
+
+
+def test_a_select_run_shows_its_search_and_is_repeatable(projected):
+    results, _ = projected()
+    page = report_html(results)
+    assert "performance" not in sections(page) and "were not validated" in page
+    assert len(embedded(page, "image/svg+xml")) == 4  # sizes, stability, costs and ratios
+    left_to_the_author = page.partition("Items left to the author")[2]
+    assert "<td>23a</td>" in left_to_the_author and "<td>22</td>" not in left_to_the_author
+    assert report_html(results) == page
+
+
+class Failing(DummyClassifier):
+    def fit(self, X, y):
+        raise bs.FitError("Column 'a', row patient-77: no fit.")
+
+
+def test_failed_methods_and_learners_are_reported_without_a_calculator():
+    X, y, _ = OUTCOMES["binomial"](100, 0)
+    methods = {"broken": Failing(), "bayes": GaussianNB()}
+    results = bs.compare(methods, X, y, bs.RepeatedCV(2, 1), importance=False, random_state=1)
+    page = report_html(results)
+    assert "calculator" not in sections(page) and "no equation and no calculator" in page
+    assert "Failed fits" in page and "no fit." in page and "cannot say" in page
+    assert "patient-77" not in page + "".join(embedded(page, "text/csv"))
+    with pytest.raises(bs.DataError, match="final model"):
+        report_html(results, "broken")
+    nothing = {name: about | {"selected": None} for name, about in results.methods.items()}
+    assert "No method could be" in report_html(replace(results, methods=nothing, details={}))
+
+
+def test_a_failed_write_names_the_cause_and_leaves_nothing(tmp_path):
+    X, y, _ = OUTCOMES["gaussian"](50, 0)
+    results = bs.compare({"none": bs.Preselected()}, X, y, [])
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "file").touch()
+    for name in ("taken", "absent/report.html", "file/report.html"):
+        with pytest.raises(bs.DataError, match="cannot be written"):
+            write_report(results, tmp_path / name)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "taken"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_printed_equation_gives_the_models_prediction(kind):
+    X, y, family = OUTCOMES[kind](150, 0)
+    model = bs.Full(family=family).fit(X, y).model_of()
+    time = 0.75 if model.family.kind == "survival" else None
+    written, row = equation("y", model, time), X.iloc[0]
+    values = {**row, f"g[{row['g']}]": 1}
+    eta, thresholds = [], []
+    for line in written.lines[1:]:
+        if not line.startswith(" "):
+            (eta if line.startswith("η") else thresholds).append(float(line.split(" = ")[1]))
+        elif line.endswith("log(years)"):
+            eta[-1] += np.log(row["years"])
+        else:
+            sign, slope, _, column = line.split()
+            eta[-1] += float(sign + slope) * values.get(column, 0)
+    odds = np.exp([0, *eta])
+    by_hand = {
+        "binary": lambda: expit(eta[0]),
+        "continuous": lambda: eta[0],
+        "count": lambda: odds[1],
+        "ordinal": lambda: np.diff([0, *expit(np.array(thresholds) - eta), 1]),
+        "nominal": lambda: odds / odds.sum(),
+        "survival": lambda: (
+            1 - np.exp(-written.tables[0].data.set_index("t")["H(t)"][time] * odds[1])
+        ),
+    }[model.family.kind]()
+    assert_allclose(by_hand, model.predict(X[:1], time)[0], rtol=1e-5)
+
+
+def test_the_printed_pieces_give_the_splines_columns():
+    X, y, _ = OUTCOMES["gaussian"](150, 0)
+    model = bs.Full(formula="ns(a, df=3)").fit(X, y).model_of()
+    pieces = equation("y", model, None).tables[0].data
+    for value in (-9, -0.3, 0.8, 9):
+        own = pieces[(pieces["from"] <= value) & (value < pieces["below"])]
+        by_hand = sum(own[f"c{power}"] * (value - own["origin"]) ** power for power in range(4))
+        assert_allclose(by_hand, model.encoder.transform(pd.DataFrame({"a": [value]}))[0])
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_has_a_sentence(name):
+    method = bs.method(name)
+    assert methods_text.DESCRIPTIONS[type(method).__name__](plain(method.get_params(deep=False)))
+
+
+def test_the_methods_follow_the_settings_but_list_no_patients_fold():
+    X, y, _ = OUTCOMES["binomial"](60, 0)
+    method = bs.Stepwise(direction="backward", criterion="aic", force=["b"], impute="chained")
+    resampled = bs.BootstrapFrequency(resamples=[list(range(60))] * 2)
+    results = bs.compare({"step": method, "boot": resampled}, X, y, [], random_state=7)
+    text = " ".join(methods_text.paragraphs(results))
+    for phrase in ("backward selection by AIC", "always kept b", "in 2 bootstrap", "seed 7"):
+        assert phrase in text
+    assert "For “step”, missing predictors were imputed by chained equations" in text
+    assert "resamples = (2 given)" in next(methods_text.settings(results)).shown.iloc[1, -1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [*KINDS, "several"])
+def test_every_family_has_a_full_report(kind):
+    X, y, family = OUTCOMES["cox" if kind == "several" else kind](200, 0)
+    if kind == "several":
+        y = y.assign(level=X["a"] + X.pop("noise0"))
+        family = {"death": family, "level": "gaussian"}
+    schemes = [bs.Sites(np.arange(200) % 3), bs.Optimism(2)]
+    results = bs.compare(["babic", "full"], X, y, schemes, family=family, random_state=1)
+    page = report_html(results)
+    assert len(sections(page)) == 9 and len(embedded(page, "image/svg+xml")) >= 8
+    assert "Sites held out" in page and "at each held-out site" in page
+    text = re.sub(r'(?s)"data:.*?"|<script>.*?</script>', "", page)
+    assert re.findall(r".{20}\b(?:nan|None)\b", text) == []
