@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from bayesel.methods.stepwise import Stepwise as Stepwise
     from bayesel.projection.reference import Reference as Reference
     from bayesel.reference.sampling import Sampler as Sampler
+    from bayesel.report.plots import plot_associations as plot_associations
     from bayesel.storage import load as load
     from bayesel.validation.compare import compare as compare
     from bayesel.validation.preselected import Preselected as Preselected
@@ -75,6 +76,7 @@ _MODULES = {
     "methods.stepwise": ["Stepwise"],
     "projection.reference": ["Reference"],
     "reference.sampling": ["Sampler"],
+    "report.plots": ["plot_associations"],
     "storage": ["load"],
     "validation.compare": ["compare"],
     "validation.preselected": ["Preselected"],

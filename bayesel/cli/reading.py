@@ -70,14 +70,6 @@ def column_names(texts: Iterable[str], names: Collection[str], option: str) -> l
     return find_names(texts, names, option)
 
 
-def load(path: str | Path, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
-    """The table, indexed by row number in the file, and the notes to show the user."""
-    from bayesel.data.reading import Source
-
-    source = Source(path, reading).correct()
-    return source.table(), source.notes
-
-
 def load_like(
     path: str | Path, reading: ReadOptions, columns: Iterable[str], factors: Iterable[str] = ()
 ) -> tuple[pd.DataFrame, list[str]]:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from bayesel.errors import DataError, require_count, require_known, require_share
 
+DEFAULT_EXPLAINED = 0.96
+GAIN_KEPT = 0.9
 EXPLAINED = 0.98
 ELPD_MARGIN = 4.0
 
@@ -33,17 +35,18 @@ def explained(curve: pd.DataFrame, threshold: float | None = None) -> int | None
 
 
 def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
-    """Both `one_se` and `explained`, or no terms if the forced ones predict as well alone.
+    """The terms explain 96%, and within a standard error keep 90% of the held-out gain in elpd.
 
-    No submodel can match a reference that is richer than the candidates. The elpd is then
-    compared with that of the projection onto all of them, which is `elpd_gap`.
+    No term is kept if the forced ones alone meet both `one_se` and `within`. No submodel can
+    match a reference that is richer than the candidates, so there `elpd_gap` is used.
     """
     if "elpd_gap" in curve:
         curve = curve.assign(elpd_diff=curve["elpd_gap"], elpd_diff_se=curve["elpd_gap_se"])
-    accurate, complete = one_se(curve), explained(curve, threshold)
-    if accurate == 0 and within(curve) == 0:
+    if one_se(curve) == 0 and within(curve) == 0:
         return 0
-    return None if accurate is None or complete is None else max(accurate, complete)
+    tolerated = (1 - GAIN_KEPT) * curve["elpd_diff"].iloc[0]
+    accurate = curve["elpd_diff"] + curve["elpd_diff_se"] >= tolerated
+    return _first(accurate & (curve["explained"] >= (threshold or DEFAULT_EXPLAINED)))
 
 
 RULES: dict[str, Callable[[pd.DataFrame, float | None], int | None]] = {
