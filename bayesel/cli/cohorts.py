@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -45,8 +45,9 @@ class Reader:
 
     def __init__(self, given: Given, reading: ReadOptions) -> None:
         self._given, self._reading = given, reading
-        self._source = Source(given["data"], reading).correct()
+        self._source = Source(given["data"], reading)
         self.names: list[str] = list(self._source.cells.columns)
+        self._dropped = column_names(reading.drop, self.names, "--drop")
         self._outcomes = Outcomes(given, self.names)
         self._roles = {
             role: find_name(given[role], self.names, f"--{role}")
@@ -60,7 +61,8 @@ class Reader:
         ]
 
     def _candidates(self, named: Collection[str]) -> list[str]:
-        barred = dict.fromkeys(self._filters, "tells the external cohort apart")
+        barred = dict.fromkeys(self._dropped, "is in --drop")
+        barred |= dict.fromkeys(self._filters, "tells the external cohort apart")
         barred |= dict.fromkeys(self._outcomes.columns, "gives the outcome")
         only = column_names(self._given["predictors"], self.names, "--predictors")
         for name in (*only, *named):
@@ -77,7 +79,10 @@ class Reader:
         hidden = [n for n in self.names if n in grouping and n not in {*candidates, *others}]
         kept = {*candidates, *others, *hidden}
         needed = kept | {*outcomes.columns, *self._filters}
-        cells = self._source.cells
+        # --drop means no predictor. The outcome, a site or a group is read all the same.
+        unread = [name for name in self._dropped if name not in needed]
+        self._source.options = self._reading = replace(self._reading, drop=unread)
+        cells = self._source.correct().cells
         table = pd.DataFrame({n: self._source.read(cells[n]) for n in self.names if n in needed})
         columns, notes = [name for name in self.names if name in kept], list(self._source.notes)
 

@@ -111,6 +111,8 @@ def _at_most_once(context: click.Context, option: click.Parameter, values: tuple
     """Left to itself, click keeps the last value and ignores the others."""
     if len(set(values)) > 1:
         raise click.UsageError(f"{option.opts[0]} is given twice, but takes one value.", context)
+    if "" in values:  # most likely a shell variable that is not set
+        raise click.UsageError(f"{option.opts[0]} is empty.", context)
     return values[0] if values else None
 
 

@@ -22,19 +22,21 @@ class Estimate:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._start: tuple[float, int] | None = None
+        self._times: list[float] = []
 
     def line(self, done: int, total: int) -> str:
         counted = f"{done} of {total} splits done"
-        if self._start is None:
-            self._start = self._clock(), done
+        times = self._times
+        times.append(self._clock())
+        if len(times) == 1:
             if done:
                 return f"Resuming: {counted}"
             return "Fitting" if total == 1 else f"Fitting in {total} splits"
-        elapsed = self._clock() - self._start[0]
         if done == total:
-            return f"Fitted in {duration(elapsed)}"
-        remaining = elapsed / (done - self._start[1]) * (total - done)
+            return f"Fitted in {duration(times[-1] - times[0])}"
+        # The first splits also pay for starting the workers and compiling.
+        recent = times[len(times) // 4 :]
+        remaining = (recent[-1] - recent[0]) / (len(recent) - 1) * (total - done)
         return f"{counted}, about {duration(remaining)} remaining"
 
 
@@ -58,7 +60,7 @@ def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
             bar.update(task, completed=done, total=total + (done == total), description=line)
             bar.start()
             logged.append(now)
-        elif len(logged) < 2 or done == total or now - logged[-1] >= LOG_EVERY:
+        elif not logged or done in (total // 10 + 1, total) or now - logged[-1] >= LOG_EVERY:
             click.echo(line, err=True)
             logged.append(now)
 

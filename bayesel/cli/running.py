@@ -24,10 +24,11 @@ from bayesel.validation.plan import Plan, make_plan
 from bayesel.validation.schemes import Optimism, RepeatedCV, Scheme, Sites
 
 DEMO_METHODS = ("projection", "horseshoe", "lasso")
-DEMO_NOTE = (
+DEMO_NOTES = (
     "The data are the Wisconsin diagnostic breast cancer cohort (Wolberg, Street and Mangasarian), "
-    "from scikit-learn. The full model is not compared: the 30 measurements separate the tumours "
-    "completely, so maximum likelihood has no estimate."
+    "from scikit-learn. Odds ratios are per standard deviation.",
+    "The full model is not compared: the 30 measurements separate the tumours completely, so "
+    "maximum likelihood has no estimate.",
 )
 
 
@@ -56,6 +57,8 @@ def run_on_file(names: Sequence[str], given: Given, reading: ReadOptions) -> Non
             importance=not given.get("no_importance"),
             random_state=given["seed"],
         )
+    if not any(plan.terms.values()):
+        raise DataError(" ".join(["No column is left to be a predictor.", *plan.notes]))
     notes = list(dict.fromkeys([*cohorts.notes, *warned, *plan.notes]))
     _run(replace(plan, notes=notes), given, Path(given["data"]).name, reading.missing)
 
@@ -64,9 +67,10 @@ def run_demo(given: Given) -> None:
     from sklearn.datasets import load_breast_cancer
 
     X, benign = load_breast_cancer(return_X_y=True, as_frame=True)
-    malignant = (1 - benign).rename("malignant")
+    # One unit is hundreds of standard deviations of some columns. No method depends on the units.
+    X, malignant = X / X.std(), (1 - benign).rename("malignant")
     plan = make_plan(DEMO_METHODS, X, malignant, RepeatedCV(5, 1), random_state=given["seed"])
-    _run(replace(plan, notes=[DEMO_NOTE, *plan.notes]), given, "Wisconsin breast cancer", {})
+    _run(replace(plan, notes=[*DEMO_NOTES, *plan.notes]), given, "Wisconsin breast cancer", {})
 
 
 def _hide(columns: list[str], methods: Mapping[str, Method]) -> None:

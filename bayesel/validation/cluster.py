@@ -62,9 +62,11 @@ def on_cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise DataError("scheduler: Dask is missing. Install bayesel[cluster].") from None
     try:
+        get_address_host_port(address)  # a client with a bad address hangs as it closes
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise DataError(f"scheduler: no Dask scheduler answers at {address!r} ({error}).") from None

@@ -98,6 +98,11 @@ def test_the_columns_behind_the_outcome_and_the_cohort_are_no_candidates(run, co
     assert found["summary"][0]["estimate"] == pytest.approx(auc)
 
 
+def test_a_dropped_column_still_serves_as_outcome_cohort_or_group(run):
+    line = f"{SMALL} --external site=va --groups id --methods full --no-cv --json"
+    assert run(f"{line} --drop died,site,id") == run(line)
+
+
 def test_an_external_file_is_read_as_people_save_it(run, cohort):
     line = "--outcome 'grade=worst' --predictors a,g --methods full --no-cv --no-importance --json"
     cohort[cohort["site"] != "va"].to_csv("inside.csv", index=False)
@@ -210,6 +215,10 @@ BAD = {
     f"{SMALL} --external 'time>0'": "takes every row",
     f"{SMALL} --external cohort.csv": "the file that the models are fitted to",
     f"{SMALL} --external site=va --groups years": "rows on both sides",
+    f"{SMALL} --out ''": "--out is empty",
+    f"{SMALL} --drop a": "'a' is in --drop",
+    f"{SMALL} --scheduler unknown://cluster": "no Dask scheduler",
+    "select cohort.csv --outcome died --predictors id": "No column is left",
     f"{SMALL} --no-cv": "needs --external",
     f"{SMALL} --folds 1": "--folds",
     f"{SMALL} --metrics aucc": "Did you mean 'auc'",
@@ -263,7 +272,8 @@ def test_help_imports_no_heavy_library():
 @pytest.mark.slow
 def test_projection_prints_its_ranking_and_a_site_stays_out_of_the_others(run):
     shown = run(
-        f"{SMALL} --methods projection,full --external site=va --no-cv --reference 'y ~ . + (1|site)'"
+        f"{SMALL} --methods projection,full --external site=va --no-cv "
+        "--reference 'y ~ . + (1|site)'"
     )
     assert "Size by rule: default " in shown
     ranked = [line.split()[1] for line in shown.split("(no terms)")[1].splitlines()[1:5]]

@@ -159,10 +159,10 @@ def test_a_killed_run_resumes_to_identical_files(run, ending, jobs, brief_report
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         signal.signal(signal.SIGINT, before)
-        wait_for(lambda: splits_in("cut") >= 5, process)
+        wait_for(lambda: splits_in("cut") >= 20, process)
         process.send_signal(getattr(signal, ending))
         printed, progress = process.communicate(timeout=60)  # a worker left over would hold these
-    assert 5 <= splits_in("cut") < 151
+    assert 20 <= splits_in("cut") < 151
     assert not printed
     assert b"remaining" in progress
     assert b"Traceback" not in progress

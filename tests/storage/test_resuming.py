@@ -147,7 +147,7 @@ def test_a_learner_has_no_model_file_and_the_notes_say_why(tmp_path):
     [
         ({"methods": {"Full": "full", "full": "lasso"}}, "would share a file"),
         ({"methods": {"results": "full"}}, "would share a file"),
-        ({"scheduler": "tcp://127.0.0.1:1", "n_jobs": 2}, "n_jobs has no effect"),
+        ({"scheduler": "unused", "n_jobs": 2}, "n_jobs has no effect"),
     ],
 )
 def test_what_cannot_work_is_refused(changes, message, tmp_path):
