@@ -16,6 +16,8 @@ from bayesel.validation.results import AVERAGE, Results
 
 # The bootstrap's limits and a spread over splits are no test of a difference.
 TESTS = (intervals.CORRECTED, intervals.ACROSS_SITES, intervals.DELONG, intervals.BOOTSTRAP)
+FEW_RESAMPLES = 50
+ROUNDING_ERROR = 1e-12
 MEANINGS = {
     "auc": "The AUC is the chance that a patient with the outcome gets a higher risk than one "
     "without: 0.5 is guessing and 1 is perfect.",
@@ -102,6 +104,8 @@ def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iter
         for value in rows_of(parts, part="apparent")["estimate"]:
             yield f", from an apparent {number(value)}"
         yield "."
+        if about["shared"] < FEW_RESAMPLES:
+            yield f" With only {about['shared']} resamples, its limits are rough and too narrow."
         if results.methods[method]["class"] == "Learner":
             yield " The correction is too small for a flexible learner, so it may be optimistic."
     if row["note"]:
@@ -178,7 +182,7 @@ def _verdict(results: Results, pairs: pd.DataFrame, method: str) -> str:
     metric = pairs["metric"].iloc[0]
     label = reading.metric_label(results, metric)
     lower_is_better = results.metrics.set_index("metric")["best"][metric] == "low"
-    wins = pairs[pairs["upper"] < 0 if lower_is_better else pairs["lower"] > 0]
+    wins = pairs[(-pairs["upper"] if lower_is_better else pairs["lower"]) > ROUNDING_ERROR]
     judged = list(pairs["method"].unique())
     best = [name for name in judged if (wins["method"] == name).sum() == len(judged) - 1]
     if wins.empty:

@@ -14,12 +14,16 @@ from bayesel.fitting.model import LinearModel
 from bayesel.report.equation import parts_of
 
 Plain = dict[str, Any]
+# Nobody would type more, and their draws would swell the page.
+MOST_INPUTS = 100
 
 
 def calculator(
     models: Mapping[str, LinearModel], horizons: Mapping[str, float], level: float
-) -> Plain:
+) -> Plain | None:
     inputs = {field["name"]: field for model in models.values() for field in _inputs(model)}
+    if not models or len(inputs) > MOST_INPUTS:
+        return None
     return {
         "inputs": list(inputs.values()),
         "models": [
@@ -31,7 +35,9 @@ def calculator(
 
 def model_values(model: LinearModel, level: float) -> Plain:
     family, imputer = model.family, model.encoder.imputer
-    survival = isinstance(family, Survival)
+    baseline = None
+    if isinstance(family, Survival):
+        baseline = asdict(family.fitted_baseline) | {"unit": family.time}
     return {
         "kind": family.kind,
         "labels": [str(label) for label in getattr(family, "labels", ())],
@@ -39,7 +45,7 @@ def model_values(model: LinearModel, level: float) -> Plain:
         "imputer": asdict(imputer) if imputer else None,
         "offset": next(iter(family.input_columns), None),
         "exposure": bool(getattr(family, "exposure", None)),
-        "baseline": asdict(family.fitted_baseline) | {"unit": family.time} if survival else None,  # type: ignore[attr-defined]
+        "baseline": baseline,
         "width": family.width,
         "bases": model.base.shape[1],
         "draws": np.hstack([model.base, model.slopes.reshape(len(model.base), -1)]).tolist(),

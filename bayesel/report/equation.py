@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayesel.design.expressions import FUNCTIONS, Expression
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform
@@ -17,7 +18,7 @@ RULES = {
     "binary": "risk = 1 / (1 + exp(-η))",
     "continuous": "mean = η",
     "count": "expected count = exp(η)",
-    "survival": "risk by time t = 1 - exp(-H(t) · exp(η))",
+    "survival": "risk by time t = 1 - exp(-exp(log H(t) + η))",
     "ordinal": "P(category k or lower) = 1 / (1 + exp(η - threshold k))",
     "nominal": "P(category k) = exp(η k) / the sum of every exp(η k), with η = 0 for the first",
 }
@@ -46,7 +47,7 @@ def parts_of(term: Term) -> tuple[Term, ...]:
 
 
 def _exact(value: float) -> str:
-    return f"{value:.7g}"
+    return f"{value:.8g}"
 
 
 def _lines(model: LinearModel) -> Iterator[str]:
@@ -98,12 +99,15 @@ def _coding(model: LinearModel, term: Term) -> str:
 
 
 def _baseline(model: LinearModel, family: Survival, horizon: float | None) -> Table:
-    baseline, increments = family.fitted_baseline, np.exp(model.base.mean(axis=0))
+    """As logarithms, since a column far from 0, such as a year, can make H itself underflow."""
+    baseline, base = family.fitted_baseline, model.base.mean(axis=0)
     grid = np.linspace(0, baseline.follow_up, BASELINE_TIMES + 2)[1:-1]
-    times = sorted({*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up})
-    hazards = [increments @ baseline.accrued(time) for time in times]
-    data = pd.DataFrame({"t": times, "H(t)": hazards})
-    return Table("Baseline cumulative hazard", data.map(_exact), data, f"t is in {family.time}.")
+    rounded = {*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up}
+    times = sorted(time for time in rounded if time >= baseline.first_event)
+    hazards = [logsumexp(base, b=baseline.accrued(time)) for time in times]
+    data = pd.DataFrame({"t": times, "log H(t)": hazards})
+    note = f"t has the units of the column {family.time}."
+    return Table("Baseline cumulative hazard", data.map(_exact), data, note)
 
 
 def _pieces(term: Spline) -> Table:

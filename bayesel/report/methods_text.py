@@ -154,6 +154,9 @@ def _models(results: Results) -> Iterator[str]:
         options = about["parameters"]
         describe = DESCRIPTIONS.get(about["class"], lambda _: "was a method of the authors' own")
         yield f"“{name}” {describe(options)}."
+        path = results.details.get(name, {}).get("path_")
+        if isinstance(path, dict) and path["validation"] != options["validate"]:
+            yield "Leave-one-out was not reliable for its final fit, which used K-fold instead."
         if formula := options.get("formula"):
             yield f"Its candidates were {formula}."
         if force := options.get("force"):

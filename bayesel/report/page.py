@@ -72,7 +72,7 @@ def report_html(results: Results, method: str | None = None) -> str:
         "effects": effects.pop(method or "", []),
         "rivals": [table for found in effects.values() for table in found],
         "equations": [equation(name, m, horizons.get(name)) for name, m in models.items()],
-        "calculator": calculator(models, horizons, settings["level"]) if models else None,
+        "calculator": calculator(models, horizons, settings["level"]),
         "failures": len(results.failures),
         "diagnostics": [*tables.diagnostics(results)],
         "methods": methods_text.paragraphs(results),

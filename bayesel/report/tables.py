@@ -61,7 +61,8 @@ def cohort(results: Results) -> Iterator[Table]:
 
 def _wide(results: Results, rows: pd.DataFrame, across: str) -> pd.DataFrame:
     """A row per metric, and a column for each value of `across`."""
-    cells = [with_limits(r, 1 if r["metric"] == "terms" else 3) for r in rows.to_dict("records")]
+    records = rows.round(12).to_dict("records")  # so that rounding error shows as 0
+    cells = [with_limits(row, 1 if row["metric"] == "terms" else 3) for row in records]
     wide = rows.assign(cell=cells).pivot(index="metric", columns=across, values="cell")
     wide = wide.loc[rows["metric"].unique(), rows[across].unique()].fillna("")
     wide.index = pd.Index([reading.metric_label(results, m) for m in wide.index], name="Metric")
@@ -79,7 +80,7 @@ def _limits(results: Results, rows: pd.DataFrame) -> str:
         parts.append(f"For {labels}: {kind}.")
     for note, marked in rows[rows["note"] != ""].groupby("note") if "note" in rows else ():
         parts.append(f"{', '.join(marked['method'].unique())}: {note}.")
-    return " ".join(parts)
+    return " ".join(parts).replace("spread: ", "no confidence interval, but ")
 
 
 def _by_scheme(results: Results, table: pd.DataFrame, title: str = "") -> Iterator[Table]:

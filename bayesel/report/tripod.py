@@ -31,7 +31,7 @@ ITEMS = (
     ("19", "Patient and public involvement", None, "", ""),
     ("20", "Flow and characteristics of participants", None, "", ""),
     ("21", "Participants and events", "", "Cohort", ""),
-    ("22", "The full model", "equation", "Model, Calculator", "Any limits on its reuse"),
+    ("22", "The full model", "equation", "Model", "Any limits on its reuse"),
     ("23a", "Performance, with intervals", "validated", "Performance", "Results in subgroups"),
     ("23b", "Performance across clusters", "sites", "Performance", ""),
     ("24", "Results of updating", None, "", ""),

@@ -35,8 +35,8 @@ def verdict(results, gaps, scheme="cv", **columns):
 @given(st.floats(-0.1, 0.1), st.floats(0, 0.1))
 def test_a_method_is_clearly_better_just_when_the_interval_excludes_zero(compared, lower, width):
     text = verdict(compared, {("full", SELECTOR): (lower, lower + width)})
-    assert ("“full” is clearly better" in text) == (lower > 0)
-    assert (f"“{SELECTOR}” is clearly better" in text) == (lower + width < 0)
+    assert ("“full” is clearly better" in text) == (lower > 1e-12)
+    assert (f"“{SELECTOR}” is clearly better" in text) == (lower + width < -1e-12)
 
 
 def test_the_best_of_all_must_beat_each_of_the_others(compared):

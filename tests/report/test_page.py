@@ -95,6 +95,22 @@ def test_a_select_run_shows_its_search_and_is_repeatable(projected):
     assert report_html(results) == page
 
 
+def test_the_methods_say_when_the_search_fell_back_on_k_fold(projected):
+    results, _ = projected()
+    details = results.details["projection"]
+    other = {"projection": details | {"path_": details["path_"] | {"validation": "kfold"}}}
+    assert "K-fold instead" in methods_text.paragraphs(replace(results, details=other))[1]
+    assert "K-fold instead" not in methods_text.paragraphs(results)[1]
+
+
+def test_reopened_results_give_the_same_page(tmp_path):
+    X, y, family = OUTCOMES["fine_gray"](100, 0)
+    method = bs.BaBIC(formula="ns(a, df=2) + b * g", impute="chained")
+    results = bs.compare({"babic": method}, X, y, [], family=family)
+    results.save(tmp_path / "results.bayesel")
+    assert report_html(bs.load(tmp_path / "results.bayesel")) == report_html(results)
+
+
 class Failing(DummyClassifier):
     def fit(self, X, y):
         raise bs.FitError("Column 'a', row patient-77: no fit.")
@@ -149,7 +165,7 @@ def test_the_printed_equation_gives_the_models_prediction(kind):
         "ordinal": lambda: np.diff([0, *expit(np.array(thresholds) - eta), 1]),
         "nominal": lambda: odds / odds.sum(),
         "survival": lambda: (
-            1 - np.exp(-written.tables[0].data.set_index("t")["H(t)"][time] * odds[1])
+            1 - np.exp(-np.exp(written.tables[0].data.set_index("t")["log H(t)"][time] + eta[0]))
         ),
     }[model.family.kind]()
     assert_allclose(by_hand, model.predict(X[:1], time)[0], rtol=1e-5)

@@ -89,9 +89,11 @@ def costs(path: Fields, size: int) -> Plot:
         axes.plot(
             *curve.loc[size, ["cost", column]], "o", label=f"suggested size: {size}", **style.RING
         )
-        for step, point in enumerate(zip(curve["cost"], curve[column], strict=True)):
-            if 0 < step <= len(named):
-                axes.annotate(str(step), point, (5, -12), textcoords="offset points", fontsize=8)
+        # The terms of a panel cost nothing more, and share a label.
+        for cost, steps in curve.loc[1 : len(named)].groupby("cost"):
+            text = "-".join(map(str, dict.fromkeys(steps.index[[0, -1]])))
+            point = cost, steps[column].iloc[-1]
+            axes.annotate(text, point, (7, -12), textcoords="offset points", fontsize=8)
         axes.set(xlabel="Total cost of the measurements", ylabel=LABELS[column])
     for step, term in enumerate(named, 1):
         panels[-1].plot([], [], " ", label=style.key(f"{step}: {term}"))
