@@ -7,7 +7,7 @@ from bayesel.design import Design
 from bayesel.errors import DataError, require_count, require_known
 from bayesel.projection.costs import Costs
 from bayesel.projection.path import Path
-from bayesel.projection.sizes import SizeRule, check_rule
+from bayesel.projection.sizes import SizeRule, check_rule, is_overfitted
 from bayesel.reference.psis import LEAST_DRAWS
 
 USUAL_DEPTH = 15
@@ -70,6 +70,8 @@ class SearchOptions:
         wanted = (
             self.least_terms if self.max_terms is None or not self.least_terms else self.max_terms
         )
+        if not wanted and any(map(is_overfitted, path.curves.values())):
+            wanted = self.max_terms or USUAL_DEPTH  # the default rule then reads the whole curve
         if depth >= wanted and not path.shortfall(self.size, self.threshold):
             return "the size rule was met"
         if self.max_terms is None and isinstance(self.size, str) and depth >= GREATEST_DEPTH:

@@ -9,6 +9,7 @@ from bayesel.errors import DataError, require_count, require_known, require_shar
 
 DEFAULT_EXPLAINED = 0.96
 GAIN_KEPT = 0.9
+LEAST_GAIN = 2.0  # in elpd; the horseshoe seldom gains this much on noise
 EXPLAINED = 0.98
 ELPD_MARGIN = 4.0
 
@@ -34,15 +35,23 @@ def explained(curve: pd.DataFrame, threshold: float | None = None) -> int | None
     return _first(curve["explained"] >= (threshold or EXPLAINED))
 
 
+def is_overfitted(curve: pd.DataFrame) -> bool:
+    """The reference predicts worse than the forced terms alone, so it is no standard to meet."""
+    return bool(curve["elpd_diff"].iloc[0] > LEAST_GAIN)
+
+
 def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
     """The terms explain 96%, and within a standard error keep 90% of the held-out gain in elpd.
 
-    No term is kept if the forced ones alone meet both `one_se` and `within`. No submodel can
+    No term is kept if the reference gains next to nothing over the forced ones. No submodel can
     match a reference that is richer than the candidates, so there `elpd_gap` is used.
     """
+    if is_overfitted(curve):
+        gains = curve["elpd_diff"] - curve["elpd_diff"].iloc[0]
+        return int(np.argmax(gains)) if gains.max() > ELPD_MARGIN else 0
     if "elpd_gap" in curve:
         curve = curve.assign(elpd_diff=curve["elpd_gap"], elpd_diff_se=curve["elpd_gap_se"])
-    if one_se(curve) == 0 and within(curve) == 0:
+    if curve["elpd_diff"].iloc[0] > -LEAST_GAIN:
         return 0
     tolerated = (1 - GAIN_KEPT) * curve["elpd_diff"].iloc[0]
     accurate = curve["elpd_diff"] + curve["elpd_diff_se"] >= tolerated

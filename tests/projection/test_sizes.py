@@ -37,3 +37,8 @@ def test_no_term_is_kept_only_when_the_reference_gains_next_to_nothing():
     assert RULES["default"](curve([-1, 0], [2, 1], [0, 0.97]), None) == 0
     # One wild row can make a large gain uncertain. That is no reason to predict from nothing.
     assert RULES["default"](curve([-30, 0], [35, 1], [0, 0.97]), None) == 1
+
+
+def test_an_overfitted_reference_is_no_standard():
+    assert RULES["default"](curve([5, 20, 31, 25], [9, 8, 7, 6], [0, 0.3, 0.5, 0.6]), None) == 2
+    assert RULES["default"](curve([25, 26, 22, 15], [9, 8, 7, 6], [0, 0.3, 0.5, 0.6]), None) == 0
