@@ -48,7 +48,7 @@ def stability(frequency, fits):
 
 def summarised(scores, frequency):
     """One method's figures, from a row per fit and each term's share of selections."""
-    scores = scores.rename(columns={"auc": "discrimination", "c_index": "discrimination"})
+    scores = scores.assign(discrimination=scores["c_index" if "c_index" in scores else "auc"])
     return {
         **scores[["discrimination", "log_score", "terms"]].mean(),
         "calibration_slope": scores["calibration_slope"].median(),
