@@ -50,6 +50,7 @@ def _cohorts(results: Results) -> str:
 
 def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[str]:
     yield text.heading(f"{scheme}: {results.schemes[scheme]['description']}")
+    level = results.settings["level"]
     headlines = dict(zip(results.outcomes["outcome"], results.outcomes["headline"], strict=True))
     labels = dict(zip(results.metrics["metric"], results.metrics["label"], strict=True)) | _SHORT
     summary, differences = (
@@ -64,13 +65,13 @@ def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[s
             yield text.heading(
                 "Average of the outcomes" if outcome == AVERAGE else str(outcome), "-"
             )
-        yield _scores(rows, wanted, labels, results.settings["level"])
+        yield _scores(rows, wanted, labels, level)
         if results.schemes[scheme]["kind"] == "optimism":
             parts = results.optimism[results.optimism["outcome"] == outcome]
             for metric in wanted if metrics else wanted[:1]:
                 yield _optimism(parts[parts["metric"] == metric], labels[metric])
         paired = wanted if metrics else [m for m in wanted if m in (wanted[0], "log_score")]
-        yield _differences(differences[differences["outcome"] == outcome], paired, labels)
+        yield _differences(differences[differences["outcome"] == outcome], paired, labels, level)
 
 
 def _scores(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], level: float) -> str:
@@ -81,9 +82,13 @@ def _scores(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], leve
         digits = _DIGITS.get(metric, 3)
         plain = own["estimate"].apply(text.number, digits=digits)
         columns[labels[metric]] = plain if columns else own.apply(text.interval, axis=1)
-    kinds = rows.loc[rows["metric"] == metrics[0], "interval"].dropna().unique()
-    limits = [text.paragraph(f"{level * 100:g}% limits: {kind}.") for kind in kinds if kind]
-    return "\n".join([text.table(pd.DataFrame(columns).reset_index()), *limits])
+    limits = _limits(rows[rows["metric"] == metrics[0]], level)
+    return text.table(pd.DataFrame(columns).reset_index()) + limits
+
+
+def _limits(rows: pd.DataFrame, level: float) -> str:
+    kinds = "; ".join(filter(None, rows["interval"].dropna().unique()))
+    return "\n" + text.paragraph(f"{level * 100:g}% limits: {kinds}.") if kinds else ""
 
 
 def _optimism(parts: pd.DataFrame, label: str) -> str:
@@ -96,7 +101,9 @@ def _optimism(parts: pd.DataFrame, label: str) -> str:
     return f"{label}, part by part\n{text.table(pd.DataFrame(columns).reset_index())}"
 
 
-def _differences(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str]) -> str:
+def _differences(
+    rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], level: float
+) -> str:
     rows = rows[rows["metric"].isin(metrics) & (rows["method"] != rows["baseline"])]
     if rows.empty:
         return ""
@@ -109,7 +116,7 @@ def _differences(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str])
     if rows["p_value"].notna().any():
         shown["p_value"] = rows["p_value"]
     title = f"Paired differences, each method minus {rows['baseline'].iloc[0]}"
-    return f"{text.paragraph(title)}\n{text.table(pd.DataFrame(shown), 2)}"
+    return f"{text.paragraph(title)}\n{text.table(pd.DataFrame(shown), 2)}{_limits(rows, level)}"
 
 
 def _failures(results: Results) -> str:

@@ -137,11 +137,15 @@ class Results:
 
         return ResultsPlots(self)
 
-    def report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page."""
+    def report(self, path: str | Path, method: str | None = None) -> None:
+        """Write one self-contained HTML page.
+
+        Its answer, equation and calculator are about `method`: by default a projection, or else
+        the first method that selects.
+        """
         from bayesel.report import write_report
 
-        write_report(self, path)
+        write_report(self, path, method)
 
     def save(self, path: str | Path) -> None:
         """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
