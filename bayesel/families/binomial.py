@@ -93,6 +93,8 @@ class Binomial(Family):
         family = super().resolve(y, name)
         if self.trials is not None and self.event is not None:
             raise DataError("Binomial: give event= for labels or trials= for counts, not both.")
+        if self.non_event is not None and self.event is None:
+            raise DataError("Binomial: name the event with event=. The other label follows.")
         if self.trials is not None or self.non_event is not None:
             return family
         column = y[family.column]

@@ -56,4 +56,4 @@ class Cox(Survival):
         return PartialLikelihood(self, outcome, efron=self.ties == "efron")
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential(self, outcome)
+        return PiecewiseExponential.learn(self, outcome, spread_ties=self.ties == "efron")

@@ -77,4 +77,4 @@ class FineGray(Survival):
         return kind(self, self._approximated(outcome))
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential(self, outcome, linger_fully=self.wolbers)
+        return PiecewiseExponential.learn(self, outcome, linger_fully=self.wolbers)

@@ -4,7 +4,7 @@ A partial likelihood has no term per row. This one is a Poisson likelihood in ea
 per interval, computed without expanding the rows.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,46 +23,82 @@ def interval_ends(outcome: Outcome) -> Array:
     count = int(np.clip(np.sqrt(len(times)) / 1.5, 2, MOST_INTERVALS))
     levels = (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2
     inner = np.unique(np.quantile(times, levels, method="lower"))
-    return np.append(inner[(inner > 0) & (inner < times.max())], last)
+    # Events at time 0 get an interval of their own.
+    return np.union1d(inner[inner < times.max()], [last, 0] if times.min() == 0 else [last])
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """All that is learned from the training rows' times.
+
+    Tied events fell somewhere since the time recorded before theirs. As in Efron's rule, the d
+    events at one of `tied` are taken to be evenly spread, and so `earlier` on average. Time 0
+    stands for a span as long as the first positive time.
+    """
+
+    ends: Array
+    widths: Array
+    censoring: Censoring
+    tied: Array
+    earlier: Array
+
+    @classmethod
+    def of(cls, outcome: Outcome, spread_ties: bool, linger_fully: bool) -> "Timeline":
+        ends = interval_ends(outcome)
+        times, position = np.unique(outcome.time, return_inverse=True)
+        origin = -times[1] if ends[0] == 0 else 0
+        # Survey weights are no count of events, but tied rows are.
+        events = np.bincount(
+            position, (outcome.y == 1) * (1 if outcome.sampled else outcome.weights)
+        )
+        share = (1 - 1 / np.maximum(events, 1)) / 2 * spread_ties
+        # Under Wolbers' approximation nobody is censored after a competing event: G is 1.
+        observed = replace(outcome, y=np.ones(len(outcome))) if linger_fully else outcome
+        earlier = share * np.diff(times, prepend=origin)
+        return cls(ends, np.diff(ends, prepend=origin), Censoring.of(observed), times, earlier)
+
+    def exposure(self, outcome: Outcome) -> Array:
+        """Rows x intervals, in units of each interval's width."""
+        nearest = np.minimum(np.searchsorted(self.tied, outcome.time), len(self.tied) - 1)
+        is_tied = (self.tied[nearest] == outcome.time) & (outcome.y == 1)
+        time, starts = (
+            (outcome.time - is_tied * self.earlier[nearest])[:, None],
+            self.ends - self.widths,
+        )
+        # The last hazard carries on, for a held-out row that outlives every training row.
+        exposure = np.clip(time - starts, 0, np.append(self.widths[:-1], np.inf))
+        competing = outcome.y == 2
+        since, area = time[competing], self.censoring.integral
+        after = area(np.maximum(self.ends, since)) - area(np.maximum(starts, since))
+        exposure[competing] += after / np.maximum(self.censoring.before(since), 1e-12)
+        return exposure / self.widths
 
 
 class PiecewiseExponential(Pointwise):
     """The base is the log of the hazard that accrues in each interval."""
 
-    def __init__(
-        self,
-        family: Survival,
-        outcome: Outcome,
-        learned: "PiecewiseExponential | None" = None,
-        linger_fully: bool = False,
-    ) -> None:
-        self.ends: Array = learned.ends if learned else interval_ends(outcome)
-        # Under Wolbers' approximation nobody is censored after a competing event: G is 1.
-        observed = replace(outcome, y=np.ones(len(outcome))) if linger_fully else outcome
-        self.censoring: Censoring = learned.censoring if learned else Censoring.of(observed)
-        self.survival: Survival = family if learned else family.with_baseline(outcome, self.ends)
-        super().__init__(self.survival, outcome)
-        self.n_base = len(self.ends)
-        self.widths = np.diff(self.ends, prepend=0)
+    def __init__(self, family: Survival, outcome: Outcome, timeline: Timeline) -> None:
+        super().__init__(family, outcome)
+        self.survival, self.timeline = family, timeline
+        self.n_base, self.widths = len(timeline.ends), timeline.widths
         self.died = (outcome.y == 1).astype(float)
-        self.interval = np.minimum(np.searchsorted(self.ends, outcome.time), self.n_base - 1)
-        self.exposure = self._exposure()
+        self.interval = np.minimum(np.searchsorted(timeline.ends, outcome.time), self.n_base - 1)
+        self.exposure = timeline.exposure(outcome)
         self.weighted_exposure = self.exposure * self.weights.T
 
-    def _exposure(self) -> Array:
-        """Rows x intervals, in units of each interval's width."""
-        time, starts = self.outcome.time[:, None], self.ends - self.widths
-        # The last hazard carries on, for a held-out row that outlives every training row.
-        exposure = np.clip(time - starts, 0, np.append(self.widths[:-1], np.inf))
-        competing = self.outcome.y == 2
-        since = time[competing]
-        area = self.censoring.integral
-        after = area(np.maximum(self.ends, since)) - area(np.maximum(starts, since))
-        exposure[competing] += after / np.maximum(self.censoring.before(since), 1e-12)
-        return exposure / self.widths
+    @classmethod
+    def learn(
+        cls,
+        family: Survival,
+        outcome: Outcome,
+        spread_ties: bool = True,
+        linger_fully: bool = False,
+    ) -> "PiecewiseExponential":
+        timeline = Timeline.of(outcome, spread_ties, linger_fully)
+        return cls(family.with_baseline(outcome, timeline.ends), outcome, timeline)
 
     def held_out(self, outcome: Outcome) -> "PiecewiseExponential":
-        return PiecewiseExponential(self.survival, outcome, learned=self)
+        return PiecewiseExponential(self.survival, outcome, self.timeline)
 
     def events(self) -> Array:
         return np.bincount(self.interval, self.weights[0] * self.died, self.n_base)

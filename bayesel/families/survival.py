@@ -32,8 +32,10 @@ class Baseline:
         ends = np.array(self.times)
         if self.events is not None:
             return (ends <= time).astype(float)
-        widths = np.diff(ends, prepend=0)
-        return np.clip((time - ends + widths) / widths, 0, 1)
+        starts = np.append(0, ends[:-1])  # the first interval may be the instant 0
+        return np.where(
+            ends <= time, 1, np.maximum(time - starts, 0) / np.maximum(ends - starts, 1e-300)
+        )
 
 
 @dataclass(frozen=True)

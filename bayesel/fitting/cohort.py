@@ -1,6 +1,6 @@
 """The rows of a study as every method sees them: a clean table and numeric outcomes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,6 +14,10 @@ from bayesel.errors import DataError, require_known
 from bayesel.families import Family, FamilySpec, Outcome, resolve_families
 from bayesel.families.base import complete_numbers, refuse_rows
 from bayesel.runtime import Array
+
+# Beyond this many patients, counts stay as weights, if there are rows enough to resample whole.
+MOST_WRITTEN_OUT = 20_000
+LEAST_COUNTED_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +98,9 @@ def per_row(values: object, table: pd.DataFrame, option: str) -> pd.Series:
 
 
 def _require_aligned(table: pd.DataFrame, other: object, name: str) -> None:
-    length = len(other)  # type: ignore[arg-type]
+    if not isinstance(other, Sized):
+        raise DataError(f"{name} must have a value for each row, not {other!r}.")
+    length = len(other)
     if length != len(table):
         raise DataError(f"X has {len(table)} rows but {name} has {length}.")
     labelled = isinstance(other, pd.Series | pd.DataFrame)
@@ -149,6 +155,8 @@ def read_cohort(
         given = per_row(groups, table, "groups").iloc[rows]
         refuse_rows(given, given.isna().to_numpy(), "the group is missing")
         group_codes = pd.factorize(given)[0]
+        if like is None and not group_codes.any():
+            raise DataError("groups: every row is in the same group, so none can be held out.")
     if len(rows) < len(table):
         table, labels = table.iloc[rows], labels.iloc[rows]
 
@@ -170,4 +178,25 @@ def read_cohort(
         for values in (outcome.y, outcome.time):
             if values.any():
                 refuse_restated_outcome(predictors, values, name, keep)
-    return cohort
+    return _written_out(cohort, grouped=groups is not None)
+
+
+def _written_out(cohort: Cohort, grouped: bool) -> Cohort:
+    """A row for each patient that a count stands for, so that they can be held out one by one.
+
+    Holding out a whole cell of a table of counts would leave nothing to predict it from.
+    """
+    outcome = next(iter(cohort.outcomes.values()))
+    counts = outcome.weights
+    if outcome.sampled or grouped or (counts == 1).all():
+        return cohort
+    if counts.sum() > MOST_WRITTEN_OUT and len(counts) >= LEAST_COUNTED_ROWS:
+        return cohort
+    if counts.sum() > 100 * MOST_WRITTEN_OUT:
+        raise DataError(
+            f"sample_weight counts {counts.sum():.0f} patients in {len(counts)} rows, too many. If "
+            "these are a survey's sampling weights, name their column in the family's weights=."
+        )
+    full = cohort.take(np.arange(len(counts)).repeat(counts.astype(int)))
+    outcomes = {name: replace(o, weights=np.ones(len(full))) for name, o in full.outcomes.items()}
+    return replace(full, outcomes=outcomes, groups=np.arange(len(full)))

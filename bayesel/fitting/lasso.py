@@ -1,6 +1,7 @@
 """glmnet's objective along a path of lambdas, with the inner folds fitted alongside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -8,6 +9,8 @@ from scipy.linalg import block_diag
 from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
+from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.maximum_likelihood import SEPARATED, check_separation
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.penalised import PenalisedPath, Penalty, lasso_penalty
 from bayesel.runtime import Array
@@ -49,10 +52,25 @@ class LassoPath:
         return self.design.completed([t for t, columns in positions.items() if held[columns].any()])
 
     def model(self, step: int) -> LinearModel:
-        terms, base = self.terms(step), self.likelihood.base(self.theta[[step]])
-        slopes = self._slopes(step)[self.design.encoder.columns_of(terms)]
-        family = self.likelihood.family
-        return LinearModel.from_standardised(self.design.subset(terms), family, base, slopes)
+        terms = self.terms(step)
+        design, columns = self.design.subset(terms), self.design.encoder.columns_of(terms)
+        likelihood = self.likelihood.restricted(columns)
+        theta, base = self.theta[[step]][:, self.likelihood.parameters(columns)], likelihood.n_base
+        separated = np.zeros(theta.shape[1], bool)
+        if design.is_forced.any():  # no penalty keeps these finite
+            forced = likelihood.parameters(np.flatnonzero(design.is_forced))
+            at_start = likelihood.information(likelihood.start())
+            free = estimable(at_start, np.isin(np.arange(theta.shape[1]), forced))
+            theta, _, separated = check_separation(
+                likelihood, theta, free, whiten(at_start, free)[0]
+            )
+        model = LinearModel.from_standardised(
+            design, likelihood.family, likelihood.base(theta), theta[:, base:]
+        )
+        return replace(
+            model,
+            unestimable=dict.fromkeys(compress(model.slope_names, separated[base:]), SEPARATED),
+        )
 
 
 def lasso_path(

@@ -43,14 +43,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     first = whiten(at_start, free)
     solution = maximise(likelihood, start, free=free, whitener=first, tolerance=1e-12)
     theta, value = solution.theta, solution.value
-    information = likelihood.information(theta)
-    whitener = whiten(information, free)[0]
-    variance = (whitener**2).sum(axis=0)
-    lost = free[0] & (np.diag(whitener) == 0)
-    separated = lost | (variance > VARIANCE_BLOW_UP * (first[0] ** 2).sum(axis=0))
-
-    if separated.any():
-        theta = _tempered(likelihood, theta, information[0], first[0][free[0]])
+    theta, whitener, separated = check_separation(likelihood, theta, free, first[0])
 
     fitted = likelihood.family
     base = likelihood.base(theta)
@@ -75,7 +68,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
     unestimable |= dict.fromkeys(names[separated & is_slope], SEPARATED)
-    if separated.any() and likelihood.n_base:
+    if (separated & is_slope).any() and likelihood.n_base:
         # Centring makes the solver's intercept diverge with any slope. The user's need not.
         diverged = np.linalg.norm(moves[0], axis=0) > 1e4
         unestimable |= dict.fromkeys(np.array(fitted.base_names, object)[diverged], SEPARATED)
@@ -87,6 +80,22 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         log_likelihood=float(likelihood.log_likelihood(value)[0]),
         unestimable=unestimable,
     )
+
+
+def check_separation(
+    likelihood: Likelihood, theta: Array, free: Array, first: Array
+) -> tuple[Array, Array, Array]:
+    """A fit's usable parameters, its whitener, and which of the `free` parameters diverge.
+
+    `first` is their whitener at the start.
+    """
+    information = likelihood.information(theta)
+    whitener = whiten(information, free)[0]
+    lost = free[0] & (np.diag(whitener) == 0)
+    separated = lost | ((whitener**2).sum(axis=0) > VARIANCE_BLOW_UP * (first**2).sum(axis=0))
+    if separated[likelihood.n_base :].any():
+        theta = _tempered(likelihood, theta, information[0], first[free[0]])
+    return theta, whitener, separated
 
 
 def _tempered(likelihood: Likelihood, theta: Array, information: Array, first: Array) -> Array:

@@ -25,6 +25,7 @@ class LinearModel:
 
     A maximum-likelihood fit has `directions`, whose rows D span the base and the slopes with
     covariance D'D. `unestimable` gives the reason for each coefficient that has no estimate.
+    `clustered` draws have lost the spread within each cluster, and so give no intervals.
     """
 
     family: Family
@@ -35,6 +36,7 @@ class LinearModel:
     residual_df: float | None = None
     log_likelihood: float | None = None
     unestimable: Mapping[str, str] = field(default_factory=dict)
+    clustered: bool = False
 
     @classmethod
     def from_standardised(
@@ -73,7 +75,7 @@ class LinearModel:
         require_share(level, "level")
         estimate = self.mean_slopes
         se = lower = upper = p_value = estimate * np.nan
-        if len(self.slopes) > 1:
+        if len(self.slopes) > 1 and not self.clustered:
             draws = self.slopes.reshape(len(self.slopes), -1)
             se = draws.std(axis=0, ddof=1) + 0 * estimate
             lower, upper = (q + 0 * estimate for q in np.quantile(draws, _tails(level), axis=0))
@@ -137,10 +139,10 @@ class LinearModel:
         require_share(level, "level")
         matrix, offset = self._read(data)
         means = self._means(matrix, offset, time)
-        if len(self.base) > 1:
+        if len(self.base) > 1 and not self.clustered:
             limits = np.concatenate([np.quantile(m, _tails(level), axis=0) for m in means], axis=1)
             return limits[0], limits[1]
-        centre = self.family.link(np.concatenate([mean[0] for mean in means]))
+        centre = self.family.link(np.concatenate([mean.mean(axis=0) for mean in means]))
         margin = self._error().ppf(_tails(level)[1]) * self._linked_se(matrix, offset, time)
         return self.family.inverse_link(centre - margin), self.family.inverse_link(centre + margin)
 

@@ -15,7 +15,7 @@ from bayesel.data.columns import as_table
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
 from bayesel.errors import BayeselWarning, listed, require_known
-from bayesel.families import FamilySpec
+from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.workspace import Workspace
@@ -121,6 +121,8 @@ class Method(Predictor, BaseEstimator):
     def score(self, X: object, y: object) -> float:
         """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
         families = {name: model.family for name, model in self._models().items()}
+        if not isinstance(y, pd.DataFrame) and len(families) == 1:
+            y = pd.Series(y, name=self.model_of().family.column)
         cohort = read_cohort(X, y, families, like=pd.DataFrame())
         table = as_table(X).iloc[cohort.rows]
         values = []
@@ -134,8 +136,17 @@ class Method(Predictor, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.target_tags.required = True
-        if hasattr(self, "classes_") or self.family == "binomial":
+        if self._is_classifier():
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        elif "models_" in vars(self):
+        elif "models_" in vars(self) and not hasattr(self, "classes_"):
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+    def _is_classifier(self) -> bool:
+        if "models_" in vars(self):
+            # scikit-learn's scorers take the labels to be sorted, and would turn an AUC upside
+            # down. For a model that is no classifier, they raise an error instead.
+            return hasattr(self, "classes_") and list(self.classes_) == sorted(self.classes_)
+        # scikit-learn then stratifies its folds, unless y turns out to be continuous.
+        family = FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+        return self.family is None or hasattr(family, "labels")

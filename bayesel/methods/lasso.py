@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
-from bayesel.errors import DataError, require_count, require_known
+from bayesel.errors import DataError, FitError, require_count, require_known
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.lasso import LassoPath, lasso_path
@@ -42,6 +42,13 @@ class Lasso(Method):
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.rule, ["min", "one_se", "bic"], "rule")
+        if self.rule == "bic" and not np.array_equal(self.folds, 5):
+            raise DataError("folds has no effect with rule='bic'. Give one or the other.")
+        if self.rule == "bic" and design.matrix.shape[1] >= len(cohort):
+            raise FitError(
+                f"With {design.matrix.shape[1]} columns and {len(cohort)} rows, BIC would choose a "
+                "model that fits the noise. Use rule='min' or 'one_se'."
+            )
         check_level(cohort, design, self.set_aside)
         if np.ndim(self.folds) == 0:
             require_count(self.folds, "folds", least=2)

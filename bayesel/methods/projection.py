@@ -9,6 +9,7 @@ from bayesel.design import Design, DesignOptions
 from bayesel.design.formula import parse_regression
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.bayesian import Bayesian
@@ -73,6 +74,8 @@ class Projection(Bayesian):
         options = self._search_options()
         options.costs_for(design)
         options.method_for(design, len(cohort.families) * self.imputations)
+        if self.validate == "kfold":
+            require_folds(cohort, 2)
         check_level(cohort, design, self.set_aside)
         terms = len(design.encoder.terms) - len(design.forced)
         if not isinstance(self.size, str) and self.size > terms:

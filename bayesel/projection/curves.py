@@ -12,7 +12,7 @@ from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import metrics_for
-from bayesel.projection.path import Path
+from bayesel.projection.path import OVER_BUDGET, Path
 from bayesel.projection.validators import Validator
 from bayesel.runtime import Array
 
@@ -60,7 +60,7 @@ class Trace:
         self.search = validator.search
         self.forced, self.ranking = list(self.search.design.forced), self.search.paths[0]
         self.baselines = {"elpd_diff": validator.reference}
-        if any(part.posterior.is_richer for part in self.search.parts):
+        if self.search.excluded or any(part.posterior.is_richer for part in self.search.parts):
             self.baselines["elpd_gap"] = validator.score_all_terms()
         own = {name: self._measures(name, found, {}) for name, found in validator.reference.items()}
         self.reference = pd.DataFrame(own).T.rename_axis("outcome")
@@ -125,4 +125,4 @@ class Trace:
 
     def _exhausted(self, ranking: list[str]) -> str:
         left = set(self.search.design.addable(ranking)) - set(self.search.excluded)
-        return "the budget allows no further term" if left else "no term is left"
+        return OVER_BUDGET if left else "no term is left"

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesel.errors import BayeselWarning, require_known
-from bayesel.projection.sizes import RULES, SizeRule, check_rule
+from bayesel.projection.sizes import DEFAULT_EXPLAINED, RULES, SizeRule, check_rule
 
 if TYPE_CHECKING:
     from bayesel.report.plots import PathPlots
+
+OVER_BUDGET = "the budget allows no further term"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +56,25 @@ class Path:
         if not unmet:
             return None
         which = f" for {', '.join(unmet)}" if len(self.curves) > 1 else ""
+        kept = "the largest useful one" if self.limit == OVER_BUDGET else "the largest"
         return (
-            f"No size up to {len(self.ranking)} meets the rule {rule!r}{which}, so the largest is "
+            f"No size up to {len(self.ranking)} meets the rule {rule!r}{which}, so {kept} is "
             f"kept. The search stopped because {self.limit}."
         )
+
+    def _largest(self, outcome: str, rule: SizeRule) -> int:
+        """What is left of a budget is not spent on terms that add next to nothing."""
+        if self.limit != OVER_BUDGET or not isinstance(rule, str):
+            return len(self.ranking)
+        shares = self.curves[outcome]["explained"]
+        return int(shares.ge(DEFAULT_EXPLAINED * shares.iloc[-1]).argmax())
 
     def suggest_size(self, rule: SizeRule = "default", threshold: float | None = None) -> int:
         """The smallest size that meets the rule for every outcome; else the largest, flagged."""
         if shortfall := self.shortfall(rule, threshold):
             warnings.warn(shortfall, BayeselWarning, stacklevel=2)
-        sizes = self.outcome_sizes(rule, threshold).values()
-        return max(len(self.ranking) if size is None else size for size in sizes)
+        sizes = self.outcome_sizes(rule, threshold).items()
+        return max(self._largest(name, rule) if size is None else size for name, size in sizes)
 
     @property
     def sizes(self) -> pd.DataFrame:

@@ -76,16 +76,17 @@ class Submodel:
         )
 
 
-def best_possible(posterior: Posterior, mixture: Array) -> Array:
-    """The objective of the projection onto every term, for each row's mixture of the draws."""
-    matrix = posterior.design.matrix
+def best_possible(posterior: Posterior, terms: Collection[str], mixture: Array) -> Array:
+    """The objective of the projection onto many terms, for each row's mixture of the draws."""
+    submodel = Submodel(posterior, terms)
+    matrix = submodel.likelihood.matrix
     if matrix.shape[1] > len(matrix):
         # A rotation onto the row space leaves the fit and the ridge as they are.
         left, values, _ = np.linalg.svd(matrix, full_matrices=False)
         matrix = left * values
         statistics = posterior.likelihood.on(matrix).statistics(posterior.eta, posterior.base)
     else:
-        statistics = posterior.statistics
+        statistics = posterior.likelihood.narrowed(posterior.statistics, submodel.parameters)
     likelihood = posterior.likelihood.on(matrix).toward(mixture @ statistics)
     return maximise(likelihood, likelihood.start(), ridge=RIDGE).value
 

@@ -35,6 +35,7 @@ from bayesel.reference.psis import LeaveOut
 from bayesel.runtime import Array, derive_seed, one_thread
 
 TOLERATED_SHARE = 0.01  # of folds with a Pareto k above the threshold
+FEW_DRAWS = 25
 OPTIMISTIC = "The search was not validated, so the scores of its submodels are optimistic."
 
 
@@ -144,6 +145,8 @@ class Reference:
             return (L1Search if method == "l1" else ForwardSearch)(targets, costs, options.exclude)
 
         notes = [] if options.validate else [OPTIMISTIC]
+        if options.draws < FEW_DRAWS:
+            notes.append(f"With only {options.draws} draws, the scores are noisy and too high.")
         canonical = all(posterior.likelihood.canonical for posterior in self._each())
         if options.validate == "loo" and self.refit and not canonical:
             notes.append("K-fold validation is used: this family has no fast leave-one-out search.")
@@ -206,7 +209,8 @@ class Reference:
                 # A cluster stands once for each of its draws, so every later average weights it.
                 sizes = np.array([len(member) for member in members])
                 copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
-                models.append(replace(model, base=model.base[copies], slopes=model.slopes[copies]))
+                base, slopes = model.base[copies], model.slopes[copies]
+                models.append(replace(model, base=base, slopes=slopes, clustered=bool(clusters)))
         return pooled(models)
 
 

@@ -107,8 +107,9 @@ class Scorer:
         already_thinned = weights.shape[1] == len(self.draws)
         return np.maximum(weights if already_thinned else weights[:, self.draws], 1e-300)
 
-    def score_all_terms(self) -> Prediction:
-        return copy(self).score([self.posterior.design.candidates])
+    def score_set(self, terms: Sequence[str]) -> Prediction:
+        """Predict every row from these terms, without disturbing the course of `score`."""
+        return copy(self).score([terms])
 
     def score(self, paths: Sequence[Sequence[str]]) -> Prediction:
         """Predict each row from its group's path, or from the only one. Call once per size."""

@@ -24,11 +24,15 @@ class Search(ABC):
         self.parts = [part for parts in targets.values() for part in parts]
         self.outcome_of = np.array([name for name, parts in targets.items() for _ in parts])
         self.design, self.costs, self.excluded = self.parts[0].posterior.design, costs, excluded
+        self.allowed = (
+            self.design.without(excluded).candidates if excluded else self.design.candidates
+        )
         self.paths: list[list[str]] = [[] for _ in range(len(self.parts[0]))]
         self.current = [Anchor(part, frozenset(), None) for part in self.parts]
         self.floors = np.array([anchor.whole for anchor in self.current])
         self.attainable = {
-            name: sum(part.ceiling for part in parts) - self.floors[self.outcome_of == name].sum()
+            name: sum(part.ceiling(self.allowed) for part in parts)
+            - self.floors[self.outcome_of == name].sum()
             for name, parts in targets.items()
         }
         # Each outcome counts by the share of its own divergence that a term removes.

@@ -1,5 +1,6 @@
 """What a search fits: a posterior's clusters, reweighted for each fold."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -59,13 +60,12 @@ class Targets:
             shift[:] = (self._means(draws) - whole).T
         return shifts
 
-    @cached_property
-    def ceiling(self) -> float:
-        """Fold 0's objective with every term."""
+    def ceiling(self, terms: Collection[str]) -> float:
+        """Fold 0's objective with all of these terms."""
         mixture = np.zeros((len(self.clusters), len(self.posterior)))
         for row, draws in zip(mixture, self.clusters, strict=True):
             row[draws] = 1 / len(draws)
-        return float(self.cluster_weights[0] @ best_possible(self.posterior, mixture))
+        return float(self.cluster_weights[0] @ best_possible(self.posterior, terms, mixture))
 
 
 class Anchor:

@@ -51,8 +51,8 @@ class Validator(ABC):
         """Each outcome's held-out prediction at the current size."""
 
     def score_all_terms(self) -> dict[str, Prediction]:
-        """The same for the projection onto every candidate."""
-        return self.score(lambda scorer, paths: scorer.score_all_terms())
+        """The same for the projection onto every term that may be chosen."""
+        return self.score(lambda scorer, paths: scorer.score_set(self.search.allowed))
 
     def advance(self) -> None:
         self.search.advance()

@@ -106,7 +106,7 @@ def percentile(value: Array, resampled: Array, level: float) -> Estimates:
 
 
 def corrected(apparent: Array, developed: Array, validated: Array, level: float) -> Estimates:
-    """Harrell's corrected figure, with the apparent figure's interval moved by the optimism.
+    """Harrell's corrected figure, with the developed figures' interval moved to centre on it.
 
     A fit forces some developed figures, such as a calibration slope of 1 or a forest's AUC of 1,
     and that interval would have no width. Wherever the validated figure varies more than the
@@ -114,7 +114,11 @@ def corrected(apparent: Array, developed: Array, validated: Array, level: float)
     """
     optimism = developed - validated
     each = apparent - optimism
-    shifted = Estimates.of(each, *quantiles(developed - mean(optimism) + 0 * each, level), SHIFTED)
+    shifted = Estimates.of(
+        each,
+        *quantiles(developed - mean(developed + 0 * each) + mean(each) + 0 * each, level),
+        SHIFTED,
+    )
     subtracted = Estimates.of(each, *quantiles(each, level), SUBTRACTED)
     return shifted.unless(variance(validated) > variance(developed), subtracted)
 

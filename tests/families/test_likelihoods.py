@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, softmax
 from simulate import OUTCOMES, simulated_cohort
+from sklearn.model_selection import cross_val_score
 
 import bayesel as bs
 from bayesel.families import FAMILIES
@@ -91,7 +92,8 @@ def test_integer_weights_equal_repeated_rows(kind):
     X, y, family = OUTCOMES[kind](120, 3)
     weights = np.random.default_rng(0).integers(0, 4, 120)
     rows = np.arange(120).repeat(weights)
-    weighted = bs.Full(family=family).fit(X, y, sample_weight=weights).summary()
+    # With groups the weights stay weights, and are not written out as rows.
+    weighted = bs.Full(family=family).fit(X, y, X.index, sample_weight=weights).summary()
     repeated = bs.Full(family=family).fit(X.iloc[rows], y.iloc[rows]).summary()
     pd.testing.assert_frame_equal(weighted, repeated, rtol=1e-5, atol=1e-6)
 
@@ -194,3 +196,13 @@ def test_rows_in_different_orders_are_refused():
     X, y, _ = OUTCOMES["binomial"](50, 11)
     with pytest.raises(bs.DataError, match="different orders"):
         bs.Full().fit(X, y[::-1])
+
+
+def test_scikit_learn_stratifies_and_never_reports_an_inverted_auc():
+    X, y, _ = OUTCOMES["binomial"](200, 12)
+    X, y = X.loc[y.sort_values().index], y.sort_values()
+    assert cross_val_score(bs.Full(), X, y, scoring="roc_auc").min() > 0.6
+    labels = y.map({0: "survived", 1: "died"})
+    with pytest.raises(ValueError, match="1d array"):
+        cross_val_score(bs.Full(), X, labels, scoring="roc_auc", error_score="raise")
+    assert bs.Full().fit(X, labels).score(X, labels.to_numpy()) > 0.7

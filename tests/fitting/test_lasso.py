@@ -103,3 +103,28 @@ def test_a_term_led_by_not_taken_is_set_aside():
     assert "urea" not in model.selected_
     with pytest.raises(bs.DataError, match="no term has the level"):
         bs.Lasso(set_aside="untested").fit(X, y)
+
+
+def test_a_table_of_counts_equals_its_patients():
+    X, eta = planted(400)
+    patients = (X[["a", "b", "noise0"]] > 0).assign(y=binary_outcome(eta))
+    table = patients.value_counts().reset_index()
+    model = bs.Lasso(random_state=0).fit(table.drop(columns="y"), table["y"], sample_weight="count")
+    full = bs.Full().fit(patients.drop(columns="y"), patients["y"])
+    np.testing.assert_allclose(model.coef_[["a", "b"]], full.coef_[["a", "b"]], rtol=0.25)
+
+
+def test_a_separated_forced_level_gets_no_estimate():
+    X, eta = planted()
+    y = binary_outcome(eta)
+    X["ward"] = np.where(X.index.isin(y[y == 1].index[:4]), "rare", "usual")
+    with pytest.warns(bs.BayeselWarning, match="separation"):
+        model = bs.Lasso(force=["ward"], random_state=0).fit(X, y)
+    assert np.isnan(model.summary().loc["ward[rare]", "estimate"])
+    assert model.predict_proba(X.assign(ward="rare"))[:, 1].mean() < 0.95
+
+
+def test_bic_is_refused_on_wide_data():
+    X, eta = planted(40, noise=60)
+    with pytest.raises(bs.DataError, match="BIC would"):
+        bs.Lasso(rule="bic").fit(X, eta)

@@ -261,3 +261,32 @@ def test_leave_one_out_does_not_break_ties_backwards():
     y = [1] * 30 + [0] * 10 + [1] * 50 + [0] * 110
     aucs = laplace_reference(X, y).search(clusters=2, draws=50).table["auc"]
     np.testing.assert_allclose(aucs, [0.5, (30 / 80 + 110 / 120) / 2])
+
+
+def test_neither_an_excluded_term_nor_a_budget_lets_noise_in():
+    X, y, _ = OUTCOMES["binomial"](600, 10)
+    reference, options = laplace_reference(X, y), {"clusters": 3, "draws": 50}
+    for limit in (
+        {"exclude": ["b"]},
+        {"costs": dict.fromkeys(X.columns, 1) | {"b": 9}, "budget": 6},
+    ):
+        path = reference.search(**options, **limit)
+        assert {"a", "g"} <= set(path.ranking[: path.suggest_size()])
+        assert path.suggest_size() <= 4 < len(path.ranking)
+
+
+def test_clusters_give_no_intervals():
+    X, y, _ = OUTCOMES["binomial"](100, 11)
+    model = laplace_reference(X, y).project(["a"], clusters=5)
+    assert model.summary()[["lower", "upper"]].isna().all(axis=None)
+    assert np.isnan(model.interval(X)).all()
+
+
+@pytest.mark.parametrize("rounding", [np.ceil, np.floor])
+def test_coarse_survival_times_give_efron_s_fit(rounding):
+    X, y, family = OUTCOMES["cox"](1500, 12)
+    y["time"] = rounding(2 * y["time"])
+    model = laplace_reference(X, y, family).project(["a", "b", "g"], draws=100)
+    efron = bs.Full(family=family).fit(X[["a", "b", "g"]], y)
+    np.testing.assert_allclose(model.mean_slopes, efron.coef_, rtol=0.1, atol=0.03)
+    assert model.predict(X, 1).mean() == pytest.approx(efron.predict_risk(X, 1).mean(), abs=0.02)

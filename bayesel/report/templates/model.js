@@ -102,7 +102,7 @@ const bayesel = (() => {
     }
     return times.map((end, i) => {
       const start = i ? times[i - 1] : 0;
-      return events ? +(end <= time) : clip((time - start) / (end - start), 0, 1);
+      return events || end <= time ? +(end <= time) : clip((time - start) / (end - start), 0, 1);
     });
   }
 
