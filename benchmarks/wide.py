@@ -25,8 +25,10 @@ def projpred_seconds(X, y, draws):
         d <- read.csv("{folder}/table.csv")
         draws <- as.matrix(read.csv("{folder}/draws.csv"))
         columns <- setdiff(names(d), "y")
-        predictor <- function(fit, newdata = NULL)
-            unname(cbind(1, as.matrix((if (is.null(newdata)) d else newdata)[columns])) %*% t(draws))
+        predictor <- function(fit, newdata = NULL) {{
+            rows <- if (is.null(newdata)) d else newdata
+            unname(cbind(1, as.matrix(rows[columns])) %*% t(draws))
+        }}
         parts <- function(object, newdata = NULL, wrhs = NULL, orhs = NULL, extract_y = TRUE) {{
             n <- nrow(if (is.null(newdata)) d else newdata)
             list(y = if (extract_y) d$y, weights = rep(1, n), offset = rep(0, n))

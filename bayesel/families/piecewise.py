@@ -7,6 +7,7 @@ per interval, computed without expanding the rows.
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import digamma
 
 from bayesel.families.base import Outcome
 from bayesel.families.likelihood import ALL, Members, Pointwise, longest_row, weighted_grams
@@ -31,8 +32,8 @@ def interval_ends(outcome: Outcome) -> Array:
 class Timeline:
     """All that is learned from the training rows' times.
 
-    Tied events fell somewhere since the time recorded before theirs. As in Efron's rule, the d
-    events at one of `tied` are taken to be evenly spread, and so `earlier` on average. Time 0
+    Tied events fell somewhere since the time recorded before theirs. Those at each of `tied` are
+    moved `earlier`, by the amount that gives Efron's hazard in the model without terms. Time 0
     stands for a span as long as the first positive time.
     """
 
@@ -48,10 +49,12 @@ class Timeline:
         times, position = np.unique(outcome.time, return_inverse=True)
         origin = -times[1] if ends[0] == 0 else 0
         # Survey weights are no count of events, but tied rows are.
-        events = np.bincount(
-            position, (outcome.y == 1) * (1 if outcome.sampled else outcome.weights)
-        )
-        share = (1 - 1 / np.maximum(events, 1)) / 2 * spread_ties
+        counts = np.ones(len(outcome)) if outcome.sampled else outcome.weights
+        events = np.maximum(np.bincount(position, counts * (outcome.y == 1)), 1)
+        leaving = np.bincount(position, counts * (outcome.y != 2))
+        at_risk = np.maximum(counts.sum() - leaving.cumsum() + leaving, events)
+        efron_hazard = digamma(at_risk + 1) - digamma(at_risk - events + 1)
+        share = (at_risk / events - 1 / efron_hazard) * (events > 1) * spread_ties
         # Under Wolbers' approximation nobody is censored after a competing event: G is 1.
         observed = replace(outcome, y=np.ones(len(outcome))) if linger_fully else outcome
         earlier = share * np.diff(times, prepend=origin)

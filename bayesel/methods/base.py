@@ -16,7 +16,7 @@ from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
 from bayesel.errors import BayeselWarning, listed, require_known
 from bayesel.families import FAMILIES, FamilySpec
-from bayesel.fitting.cohort import Cohort, read_cohort
+from bayesel.fitting.cohort import Cohort, per_row, read_cohort
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
@@ -121,8 +121,9 @@ class Method(Predictor, BaseEstimator):
     def score(self, X: object, y: object) -> float:
         """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
         families = {name: model.family for name, model in self._models().items()}
-        if not isinstance(y, pd.DataFrame) and len(families) == 1:
-            y = pd.Series(y, name=self.model_of().family.column)
+        if np.ndim(y) == 1 and len(families) == 1:  # type: ignore[arg-type]
+            name = self.model_of().family.column
+            y = per_row(y, as_table(X), "y").rename(name)
         cohort = read_cohort(X, y, families, like=pd.DataFrame())
         table = as_table(X).iloc[cohort.rows]
         values = []

@@ -42,6 +42,7 @@ class LassoFrequency(Method):
 
     def _lasso(self) -> Lasso:
         shared = {option.name for option in fields(self)} & {o.name for o in fields(Lasso)}
+        shared -= {"folds"} if self.rule == "bic" else set()  # BIC needs no inner folds
         return Lasso(**{name: getattr(self, name) for name in shared})
 
     def check(self, cohort: Cohort, design: Design) -> None:

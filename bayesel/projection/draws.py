@@ -27,6 +27,8 @@ def clustered(posterior: Posterior, wanted: int, seed: int) -> list[Array]:
     level = posterior.base @ shift / np.abs(shift).sum(axis=0)
     rows = thinned(posterior.eta.shape[1], MOST_CLUSTERING_ROWS)
     linear = (posterior.eta[:, rows] + level[:, None]).reshape(len(draws), -1)
+    # Single precision is ample once the draws are centred, and twice as fast.
+    linear = (linear - linear.mean(axis=0)).astype(np.float32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct draws than clusters
         labels = KMeans(wanted, n_init=1, max_iter=30, random_state=seed).fit_predict(linear)

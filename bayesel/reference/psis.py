@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from bayesel.errors import DataError
 from bayesel.runtime import Array
@@ -26,21 +27,45 @@ class LeaveOut:
 
 def leave_out(log_density: Array, row_weights: Array, groups: Array) -> LeaveOut:
     """From draws x rows of log densities, the weights that leave out each group in turn."""
-    from arviz_stats.base import array_stats
-
     draws, rows = log_density.shape
     if draws < LEAST_DRAWS:
         raise DataError(f"Leave-one-out needs at least {LEAST_DRAWS} draws, not {draws}.")
     summed = csr_array((row_weights, (groups, np.arange(rows)))) @ log_density.T
-    # psislw negates its input and exponentiates it, so the least value must be 0.
-    summed -= summed.min(axis=1, keepdims=True)
-    pareto_k = np.zeros(len(summed))
-    for group, values in enumerate(summed):
-        try:
-            with np.errstate(all="ignore"):
-                log_weights, pareto_k[group] = array_stats.psislw(values)
-        except ValueError:  # a flat tail: the raw weights are bounded and need no smoothing
-            log_weights = -values
-        values[:] = np.exp(log_weights - log_weights.max())
-    summed /= summed.sum(axis=1, keepdims=True)
-    return LeaveOut(summed, np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf))
+    weights = np.exp(np.subtract(summed.min(axis=1, keepdims=True), summed, out=summed), out=summed)
+    parts = np.array_split(weights, -(-len(weights) // 64))
+    pareto_k = np.concatenate([_smooth_tails(part) for part in parts])
+    weights /= weights.sum(axis=1, keepdims=True)
+    return LeaveOut(weights, pareto_k)
+
+
+def _smooth_tails(weights: Array) -> Array:
+    """Replace each row's largest weights by quantiles of a generalised Pareto, and return its k.
+
+    ArviZ does the same a row at a time, which would take longer than the search.
+    """
+    draws = weights.shape[1]
+    length = int(min(draws / 5, 3 * np.sqrt(draws)))
+    top = np.argpartition(weights, -length - 1, axis=1)[:, -length - 1 :]
+    top = np.take_along_axis(top, np.take_along_axis(weights, top, 1).argsort(axis=1), 1)
+    cutoff, tail = np.hsplit(np.take_along_axis(weights, top, 1), [1])
+    with np.errstate(all="ignore"):
+        k, scale = _fit_pareto(tail - cutoff)
+        chances = (np.arange(length) + 0.5) / length
+        smooth = np.minimum(cutoff + scale * np.expm1(-k * np.log1p(-chances)) / k, 1)
+    fitted = np.isfinite(smooth).all(axis=1, keepdims=True)
+    np.put_along_axis(weights, top[:, 1:], np.where(fitted, smooth, tail), 1)
+    # Without a fit, the tail is either flat and harmless, or a few draws hold all the weight.
+    return np.where(fitted, k, np.where(cutoff > 0.5, 0, np.inf))[:, 0]
+
+
+def _fit_pareto(excess: Array) -> tuple[Array, Array]:
+    """Zhang and Stephens' (2009) estimate from sorted rows, with k drawn slightly toward 0.5."""
+    length = excess.shape[1]
+    points = 30 + int(np.sqrt(length))
+    steps = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+    grid = 1 / excess[:, -1:] + steps / (3 * excess[:, [int(length / 4 + 0.5) - 1]])
+    shapes = np.log1p(-grid[:, :, None] * excess[:, None]).mean(axis=2)
+    belief = softmax(length * (np.log(-grid / shapes) - shapes - 1), axis=1)
+    rate = (belief * grid).sum(axis=1, keepdims=True)
+    k = np.log1p(-rate * excess).mean(axis=1, keepdims=True)
+    return (length * k + 5) / (length + 10), -k / rate

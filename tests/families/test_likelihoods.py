@@ -200,7 +200,8 @@ def test_rows_in_different_orders_are_refused():
 
 def test_scikit_learn_stratifies_and_never_reports_an_inverted_auc():
     X, y, _ = OUTCOMES["binomial"](200, 12)
-    X, y = X.loc[y.sort_values().index], y.sort_values()
+    y = y.sort_values()
+    X = X.loc[y.index]
     assert cross_val_score(bs.Full(), X, y, scoring="roc_auc").min() > 0.6
     labels = y.map({0: "survived", 1: "died"})
     with pytest.raises(ValueError, match="1d array"):

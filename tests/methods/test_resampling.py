@@ -140,7 +140,12 @@ def test_lasso_frequency_passes_options_on_and_takes_wide_tables():
     aside = small(bs.LassoFrequency, set_aside="not taken").fit(X, y)
     assert aside.frequency_["lab"] == 0 and any("2 of 2 fits" in note for note in aside.notes_)
     X, _ = planted(100, noise=120)
-    assert "a" in small(bs.LassoFrequency).fit(X, 4 * X["a"] + X.pop("noise0")).selected_
+    assert (
+        "a"
+        in bs.LassoFrequency(folds=3, repeats=1, random_state=0)
+        .fit(X, 4 * X["a"] + X.pop("noise0"))
+        .selected_
+    )
 
 
 @pytest.mark.parametrize(

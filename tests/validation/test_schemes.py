@@ -86,7 +86,7 @@ def test_the_bootstraps_tables_equal_refitting_by_hand():
     apparent, optimism = brier_score_loss(Y, risks[0]), np.mean(developed - validated)
     parts = rows_of(results.optimism, metric="brier").set_index("part")
     assert parts["estimate"]["out_of_bag"] == approx(out_of_bag.mean())
-    shifted = [apparent - optimism, *np.quantile(developed, [0.025, 0.975]) - optimism]
+    shifted = apparent - optimism + [0, *np.quantile(developed - developed.mean(), [0.025, 0.975])]
     for table in (parts.loc[["corrected"]], rows_of(results.summary(), metric="brier")):
         assert list(table[["estimate", "lower", "upper"]].iloc[0]) == approx(shifted)
     no_information = ((Y.to_numpy()[:, None] - risks[0]) ** 2).mean()
