@@ -32,7 +32,7 @@ class Product(Op):
         back = Product(not self.transposed)(cotangents[0], inputs[1])
         return [back, grad_not_implemented(self, 1, inputs[1])]
 
-    L_op = pullback  # its name before PyTensor 3
+    L_op: Any = pullback  # its name before PyTensor 3
 
 
 @register_funcify_default_op_cache_key(Product)
