@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayesel.data.cells import counted
+from bayesel.projection import sizes
 from bayesel.report import reading
 from bayesel.report.tables import Table
 from bayesel.report.wording import joined, percent
@@ -40,8 +41,18 @@ def _size_rule(options: Options) -> str:
     size, threshold = options["size"], options["threshold"]
     if not isinstance(size, str):
         return f"The size was fixed at {counted(size, 'term')} beyond any forced ones"
-    given = "" if threshold is None else f", at the threshold {threshold:g}"
-    return f"The size was the smallest that met bayesel's “{size}” rule{given}"
+    share = threshold or (sizes.DEFAULT_EXPLAINED if size == "default" else sizes.EXPLAINED)
+    removed = f"removed {share * 100:g}% of the divergence from the reference"
+    condition = {
+        "default": f"{removed} and, within a standard error, kept {percent(sizes.GAIN_KEPT)} of "
+        "its gain in expected log predictive density (no term, if it gained next to nothing)",
+        "explained": removed,
+        "one_se": f"came within {threshold or 1:g} standard error of the reference's expected log "
+        "predictive density",
+        "within": f"came within {threshold or sizes.ELPD_MARGIN:g} of the reference's expected log "
+        "predictive density",
+    }[size]
+    return f"The size was the smallest that {condition}"
 
 
 def _projection(options: Options) -> str:
