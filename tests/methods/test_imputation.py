@@ -6,6 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesel as bs
+from bayesel.design import DesignOptions, imputed_designs, learn_design
+from bayesel.fitting.cohort import read_cohort
+from bayesel.methods.full import refit
 
 TRUTH = pd.Series({"a": 1.5, "b": -1.0, "noise": 0.0})
 SHORT = bs.Sampler(chains=2)
@@ -72,19 +75,34 @@ def test_complete_data_is_fitted_once():
     assert "No value is missing" in model.notes_[0]
 
 
+def test_imputations_differ_enough_to_widen_intervals():
+    """By least squares, since a sampler's noise is as large as the widening."""
+    ratios = []
+    for seed in range(10):
+        cohort = read_cohort(*study(300, seed)[1:])
+        design = learn_design(cohort.table, DesignOptions(chained=True))
+        single, *each = (
+            refit(cohort, one, one.candidates)["outcome"].summary().loc["b"]
+            for one in [design, *imputed_designs(design, cohort.table, 4, seed)]
+        )
+        within, between = (
+            np.mean([f["se"] ** 2 for f in each]),
+            np.var([f["coefficient"] for f in each]),
+        )
+        ratios.append(np.sqrt(within + between) / single["se"])
+    assert np.mean(ratios) > 1.05
+
+
 @pytest.mark.slow
 def test_pooled_intervals_widen_and_cover():
-    covered, ratios = [], []
+    covered = []
     for seed in range(10):
         complete, X, y = study(300, seed)
         pooled = bs.Horseshoe(imputations=4, sampler=SHORT, random_state=seed).fit(X, y)
-        single = bs.Horseshoe(impute="chained", sampler=SHORT, random_state=seed).fit(X, y)
         assert (widths(pooled) > widths(bs.Full().fit(complete, y))).all()
         summary = pooled.summary()
         covered.append(TRUTH.between(summary["lower"], summary["upper"]))
-        ratios.append(widths(pooled)["b"] / widths(single)["b"])
     assert (np.sum(covered, axis=0) >= 8).all()  # true of 95% intervals 99 times in 100
-    assert np.mean(ratios) > 1.05
 
 
 @pytest.mark.slow
