@@ -12,7 +12,8 @@ def each_row(log_density):
     return leave_out(log_density, np.ones(rows), np.arange(rows))
 
 
-@given(seed=st.integers(0, 1000), draws=st.integers(25, 2000), spread=st.floats(0.05, 2))
+# ArviZ 1 declines to fit the tail of five that fewer than 30 draws give.
+@given(seed=st.integers(0, 1000), draws=st.integers(30, 2000), spread=st.floats(0.05, 2))
 def test_weights_and_pareto_k_equal_arviz_s(seed, draws, spread):
     log_density = -((spread * np.random.default_rng(seed).normal(1, 1, (draws, 3))) ** 2)
     log_weights, pareto_k = array_stats.psislw((log_density - log_density.min(axis=0)).T)
