@@ -96,7 +96,7 @@ class Trace:
 
     def until(self, stop: Callable[[Path], str | None]) -> Path:
         """The path up to the first size at which no term is left, or `stop` gives a reason."""
-        size = 0
+        size, wide = 0, self.search.design.matrix.shape[1] > len(self.cohort)
         while True:
             ranking = self.ranking[:size]
             curves = {
@@ -104,7 +104,15 @@ class Trace:
                 for n, rows in self.rows.items()
             }
             path = Path(
-                ranking, self.forced, curves, self.reference, None, self.validation, "", self.notes
+                ranking,
+                self.forced,
+                curves,
+                self.reference,
+                None,
+                self.validation,
+                "",
+                self.notes,
+                wide,
             )
             if limit := stop(path) if self.search.options(ranking) else self._exhausted(ranking):
                 stability = _stability(self.validator.fold_paths(), ranking)

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesel.errors import BayeselWarning, require_known
-from bayesel.projection.sizes import DEFAULT_EXPLAINED, RULES, SizeRule, check_rule
+from bayesel.projection.sizes import (
+    DEFAULT_EXPLAINED,
+    RULES,
+    SizeRule,
+    check_rule,
+    default_when_wide,
+)
 
 if TYPE_CHECKING:
     from bayesel.report.plots import PathPlots
@@ -22,7 +28,8 @@ class Path:
 
     `curves` has a table by size for each outcome, and `reference` a row for each. `validation` is
     "loo", "kfold" or None. `stability` gives, by size k and term, the share of folds that rank
-    the term within their first k. `limit` says why the search went no further.
+    the term within their first k. `limit` says why the search went no further. `wide` is
+    whether there are more columns than rows.
     """
 
     ranking: list[str]
@@ -33,6 +40,7 @@ class Path:
     validation: str | None
     limit: str
     notes: list[str] = field(default_factory=list)
+    wide: bool = False
 
     @property
     def table(self) -> pd.DataFrame:
@@ -48,7 +56,8 @@ class Path:
         check_rule(rule, threshold)
         if not isinstance(rule, str):
             return dict.fromkeys(self.curves, rule if rule <= len(self.ranking) else None)
-        return {name: RULES[rule](curve, threshold) for name, curve in self.curves.items()}
+        choose = default_when_wide if self.wide and rule == "default" else RULES[rule]
+        return {name: choose(curve, threshold) for name, curve in self.curves.items()}
 
     def shortfall(self, rule: SizeRule = "default", threshold: float | None = None) -> str | None:
         """Why the rule is not met, if it is not."""

@@ -58,6 +58,19 @@ def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
     return _first(accurate & (curve["explained"] >= (threshold or DEFAULT_EXPLAINED)))
 
 
+def default_when_wide(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+    """With more columns than rows, `one_se` stands in for the explained share.
+
+    The reference then spreads a little of its fit over every noise column, and it would take
+    dozens of them to reach the share.
+    """
+    if threshold is not None:
+        return default(curve, threshold)
+    gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
+    matches = (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
+    return default(curve.assign(explained=curve["explained"].mask(matches, 1.0)))
+
+
 RULES: dict[str, Callable[[pd.DataFrame, float | None], int | None]] = {
     rule.__name__: rule for rule in (default, one_se, within, explained)
 }

@@ -168,6 +168,11 @@ def _models(results: Results) -> Iterator[str]:
         path = results.details.get(name, {}).get("path_")
         if isinstance(path, dict) and path["validation"] != options["validate"]:
             yield "Leave-one-out was not reliable for its final fit, which used K-fold instead."
+        if isinstance(path, dict) and path.get("wide") and options["size"] == "default":
+            yield (
+                "With more columns than rows, a size within a standard error of the reference's "
+                "predictive density was enough, whatever its share of the divergence."
+            )
         if formula := options.get("formula"):
             yield f"Its candidates were {formula}."
         if force := options.get("force"):

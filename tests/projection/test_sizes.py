@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from bayesel.projection.sizes import RULES
+from bayesel.projection.sizes import RULES, default_when_wide
 
 
 def curve(differences, errors, explained):
@@ -42,3 +42,9 @@ def test_no_term_is_kept_only_when_the_reference_gains_next_to_nothing():
 def test_an_overfitted_reference_is_no_standard():
     assert RULES["default"](curve([5, 20, 31, 25], [9, 8, 7, 6], [0, 0.3, 0.5, 0.6]), None) == 2
     assert RULES["default"](curve([25, 26, 22, 15], [9, 8, 7, 6], [0, 0.3, 0.5, 0.6]), None) == 0
+
+
+def test_a_wide_table_needs_no_noise_columns_to_reach_the_share():
+    thin = curve([-60, -20, 1, 0, 0], [7, 5, 3, 2, 1], [0, 0.6, 0.85, 0.9, 0.97])
+    assert (default_when_wide(thin), default_when_wide(thin, 0.95)) == (2, 4)
+    assert default_when_wide(curve([0.5, 0], [1, 1], [0, 0.2])) == 0

@@ -134,3 +134,4 @@ def test_more_columns_than_rows():
     model = bs.Projection(force=["noise7"], random_state=0).fit(X, y)
     assert set(model.ranking_[:3]) == {"a", "b", "g"}
     assert model.selected_[0] == "noise7"
+    assert len(model.selected_) <= 6
