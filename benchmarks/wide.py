@@ -3,6 +3,7 @@
 import argparse
 import resource
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,7 @@ def projpred_seconds(X, y, draws):
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
+    warnings.simplefilter("ignore")
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.standard_normal((200, 2000))).add_prefix("x")
     y = random.binomial(1, expit(X.iloc[:, : len(EFFECTS)] @ EFFECTS))
