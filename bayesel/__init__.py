@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bayesel.methods.lasso import Lasso as Lasso
     from bayesel.methods.lasso_frequency import LassoFrequency as LassoFrequency
     from bayesel.methods.learner import Learner as Learner
+    from bayesel.methods.preselected import Preselected as Preselected
     from bayesel.methods.projection import Projection as Projection
     from bayesel.methods.random_split import RandomSplit as RandomSplit
     from bayesel.methods.registry import method as method
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from bayesel.report.plots import plot_associations as plot_associations
     from bayesel.storage import load as load
     from bayesel.validation.compare import compare as compare
-    from bayesel.validation.preselected import Preselected as Preselected
     from bayesel.validation.results import Results as Results
     from bayesel.validation.schemes import External as External
     from bayesel.validation.schemes import Optimism as Optimism
@@ -70,6 +70,7 @@ _MODULES = {
     "methods.lasso": ["Lasso"],
     "methods.lasso_frequency": ["LassoFrequency"],
     "methods.learner": ["Learner"],
+    "methods.preselected": ["Preselected"],
     "methods.projection": ["Projection"],
     "methods.random_split": ["RandomSplit"],
     "methods.registry": ["method"],
@@ -79,7 +80,6 @@ _MODULES = {
     "report.plots": ["plot_associations"],
     "storage": ["load"],
     "validation.compare": ["compare"],
-    "validation.preselected": ["Preselected"],
     "validation.results": ["Results"],
     "validation.schemes": ["External", "Optimism", "RepeatedCV", "Sites"],
 }

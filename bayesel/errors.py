@@ -42,3 +42,7 @@ def require_count(value: object, option: str, least: int = 1) -> None:
 def require_share(value: object, option: str) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise DataError(f"{option} must lie between 0 and 1, not {value!r}.")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"

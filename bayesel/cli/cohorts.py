@@ -9,10 +9,11 @@ import pandas as pd
 
 from bayesel.cli.options import Given
 from bayesel.cli.outcomes import Outcomes
-from bayesel.cli.reading import column_names, load_like, matching_rows
+from bayesel.cli.reading import load_like
 from bayesel.data.conditions import Condition
-from bayesel.data.labels import find_name
-from bayesel.data.reading import ReadOptions, Source
+from bayesel.data.labels import find_name, find_names
+from bayesel.data.options import ReadOptions
+from bayesel.data.reading import Source
 from bayesel.errors import DataError, listed
 from bayesel.families import Family
 from bayesel.validation.schemes import External
@@ -47,7 +48,7 @@ class Reader:
         self._given, self._reading = given, reading
         self._source = Source(given["data"], reading)
         self.names: list[str] = list(self._source.cells.columns)
-        self._dropped = column_names(reading.drop, self.names, "--drop")
+        self._dropped = find_names(reading.drop, self.names, "--drop")
         self._outcomes = Outcomes(given, self.names)
         self._roles = {
             role: find_name(given[role], self.names, f"--{role}")
@@ -64,7 +65,7 @@ class Reader:
         barred = dict.fromkeys(self._dropped, "is in --drop")
         barred |= dict.fromkeys(self._filters, "tells the external cohort apart")
         barred |= dict.fromkeys(self._outcomes.columns, "gives the outcome")
-        only = column_names(self._given["predictors"], self.names, "--predictors")
+        only = find_names(self._given["predictors"], self.names, "--predictors")
         for name in (*only, *named):
             if name in barred:
                 raise DataError(f"Column {name!r} {barred[name]}, so it cannot be a predictor.")
@@ -108,7 +109,7 @@ class Reader:
     ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         """The development rows, and the rows of each condition in --external."""
         conditions = filter(is_condition, self._externals)
-        meets = {text: matching_rows(table, text, "--external")[0] for text in conditions}
+        meets = {text: matching_rows(table, text, "--external") for text in conditions}
         if not meets:
             return table, {}
         held_out = pd.DataFrame(meets).any(axis=1, skipna=False)
@@ -139,3 +140,17 @@ class Reader:
             raise DataError(f"--external: {path} lacks the outcome's {listed(lacking)}.")
         notes += [f"{Path(path).name}: {note}" for note in own]
         return table
+
+
+def matching_rows(table: pd.DataFrame, text: str, option: str) -> pd.Series:
+    """Which rows meet a filter such as `site=va`.
+
+    The result is a nullable boolean, missing where the cell is: such a row is on neither side.
+    """
+    condition = Condition.parse(text, table.columns, option)
+    if not condition.relation:
+        raise DataError(f"{option}: give a condition, such as '{condition.column}=VALUE'.")
+    rows = condition.holds(table[condition.column]).astype("boolean")
+    if not rows.any():
+        raise DataError(f"{option}: no row has {condition}.")
+    return rows

@@ -7,45 +7,47 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bayesel.cli.reading import aligned, read_outcome, reading_options, recorded_warnings
+from bayesel.cli import options
+from bayesel.cli.options import taking
+from bayesel.cli.reading import reading_options, recorded_warnings
 from bayesel.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
+    from bayesel.families import Family
 
 SHOWN_LEVELS = 6
 
 
 @click.command()
 @click.argument("data")
-@click.option("--outcome", multiple=True, help="A column, or a condition such as 'num>0'. Repeats.")
-@click.option("--survival", multiple=True, metavar="TIME,STATUS", help="A time to event. Repeats.")
+@taking({key: options.OUTCOMES[key] for key in ("outcome", "survival", "censored")})
 @reading_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-def describe(
-    data: str, outcome: tuple[str], survival: tuple[str], reading: ReadOptions, as_json: bool
-) -> None:
+@taking({"json": options.LOCAL["json"]})
+def describe(reading: ReadOptions, **given: Any) -> None:
     """Show how each column is read, and what is left out and why.
 
     With an outcome, it gives the events per candidate column too.
     """
+    from bayesel.cli.outcomes import Outcomes
     from bayesel.data.description import describe_columns
     from bayesel.data.reading import Source
 
-    source = Source(data, reading).correct()
+    source = Source(given["data"], reading).correct()
     table, candidates, facts = describe_columns(source)
     table = source.cells.assign(**table)
-    outcomes = [_outcome(table, text, False) for text in outcome]
-    outcomes += [_outcome(table, text, True) for text in survival]
-    for name in (name for _, _, columns in outcomes for name in columns):
+    outcomes = Outcomes(given, list(table.columns))
+    for name in outcomes.columns:
         if problem := facts[name].get("problem"):
             raise DataError(problem)
         facts[name]["left_out"] = "it gives the outcome"
         candidates = candidates.drop(columns=name, errors="ignore")
     with recorded_warnings() as warned:
-        found = [_events(y, family, candidates, facts) for y, family, _ in outcomes]
+        families = outcomes.families(table)
+        y = outcomes.labels(table, families)
+        found = [_events(y, name, one, candidates, facts) for name, one in families.items()]
     report = {
         "rows": len(table),
         "candidates": candidates.shape[1],
@@ -54,23 +56,7 @@ def describe(
         "outcomes": found,
         "notes": [*source.notes, *warned],
     }
-    click.echo(json.dumps(report, indent=2) if as_json else _text(report))
-
-
-def _outcome(table: pd.DataFrame, text: str, timed: bool) -> tuple[pd.DataFrame, Any, list[str]]:
-    """The outcome's data and family, and the columns that it comes from."""
-    from bayesel.data.labels import find_name, split_names
-    from bayesel.families import Cox
-
-    if not timed:
-        y, column = read_outcome(table, text)
-        return y.to_frame(), None, [column]
-    first, *rest = split_names(text, table.columns) or [""]
-    if not rest:
-        raise DataError(f"--survival: give TIME,STATUS, not {text!r}.")
-    time = find_name(first, table.columns, "--survival")
-    status, column = read_outcome(table, ",".join(rest), "--survival")
-    return table[[time]].join(status), Cox(time, str(status.name)), [time, column]
+    click.echo(json.dumps(report, indent=2) if given["json"] else _text(report))
 
 
 def _parameters(candidates: pd.DataFrame) -> int:
@@ -83,25 +69,21 @@ def _parameters(candidates: pd.DataFrame) -> int:
 
 
 def _events(
-    y: pd.DataFrame, family: Any, candidates: pd.DataFrame, facts: dict[str, Any]
+    y: pd.DataFrame, name: str, family: Family, candidates: pd.DataFrame, facts: dict[str, Any]
 ) -> dict[str, Any]:
-    import numpy as np
-
     from bayesel.data.leaks import restating_columns
     from bayesel.fitting.cohort import read_cohort
 
-    cohort = read_cohort(candidates[[]], y, family)
-    ((name, family),) = cohort.families.items()
+    cohort = read_cohort(candidates[[]], y, {name: family})
     outcome, rows = cohort.outcomes[name], candidates.iloc[cohort.rows]
-    for values in (outcome.y, outcome.time):
-        for column in restating_columns(rows, values):
-            facts[column]["problem"] = f"Column {column!r} restates the outcome {name!r}: drop it."
+    for column in restating_columns(rows, outcome.y, outcome.time):
+        facts[column]["problem"] = f"Column {column!r} restates the outcome {name!r}: drop it."
     summary = {"name": family.describe(), "rows": len(cohort), "missing": cohort.missing_outcomes}
-    is_timed = len(y.columns) > 1
+    is_timed = family.kind == "survival"
     if not is_timed and family.kind != "binary":
         return summary | {"rows_per_column": len(cohort) / max(_parameters(rows), 1)}
-    events = int(np.count_nonzero(outcome.y))
-    for column, count in rows[outcome.y > 0].count().items():
+    events = int((outcome.y == 1).sum())
+    for column, count in rows[outcome.y == 1].count().items():
         facts[column].setdefault("events", {})[name] = int(count)
     rarer = events if is_timed else min(events, len(cohort) - events)
     return summary | {
@@ -125,6 +107,8 @@ def _values(facts: dict[str, Any]) -> str:
 
 
 def _text(report: dict[str, Any]) -> str:
+    from bayesel.cli.text import aligned
+
     columns = report["columns"]
     counts_events = any("events" in outcome for outcome in report["outcomes"])
     rows = [["column", "type", "missing", *["events"] * counts_events, "values (* reference)"]]

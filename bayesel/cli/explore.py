@@ -10,13 +10,14 @@ import click
 
 from bayesel.cli import options
 from bayesel.cli.options import Given, count, flag, flag_of, items, repeating, single, taking
-from bayesel.cli.reading import column_names, reading_options, recorded_warnings
+from bayesel.cli.reading import reading_options, recorded_warnings
+from bayesel.cli.targets import check_target, out_path
 from bayesel.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
 
 SHOWN_PAIRS = 15
 SCREENING: options.Group = {
@@ -63,30 +64,25 @@ def explore(reading: ReadOptions, **given: Any) -> None:
 def _targets(given: Given) -> dict[str, Path]:
     from bayesel.storage.files import writing
 
-    if given["out"] is None:
-        if given["overwrite"]:
-            raise DataError("--overwrite needs --out.")
+    if (out := out_path(given)) is None:
         return {}
-    out, data = Path(given["out"]).expanduser(), Path(given["data"]).expanduser()
-    names = ["characteristics", "associations", *["screening"] * given["screen"]]
-    paths = {name: out / f"{name}.csv" for name in names}
-    for path in filter(Path.exists, paths.values()):
-        if data.exists() and path.samefile(data):
-            raise DataError(f"--out: {path} is an input, and inputs are never changed.")
-        if not given["overwrite"]:
-            raise DataError(f"--out: {path} exists. Choose another name, or add --overwrite.")
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
+    names = ["characteristics", "associations", *["screening"] * given["screen"]]
+    paths = {name: out / f"{name}.csv" for name in names}
+    for path in paths.values():
+        check_target(path, [given["data"]], given["overwrite"])
     return paths
 
 
 def _tables(given: Given, reading: ReadOptions) -> tuple[dict[str, pd.DataFrame], list[str]]:
     from bayesel.cli.cohorts import Reader
     from bayesel.cli.workers import local_workers, processes
+    from bayesel.data.labels import find_names
     from bayesel.exploration import associations, characteristics, screen_markers
 
     reader = Reader(given, reading)
-    adjust = column_names(given["adjust"], reader.names, "--adjust")
+    adjust = find_names(given["adjust"], reader.names, "--adjust")
     study = reader.cohorts(adjust)
     cohorts, groups = study.roles.get("cohorts"), study.roles.get("groups")
     y, family = (study.y, study.families) if study.families else (None, None)

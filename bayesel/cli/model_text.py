@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bayesel.cli import text
+from bayesel.fitting.tables import each_outcome
 from bayesel.validation.results import Results
 
 _VALIDATIONS = {
@@ -31,11 +32,8 @@ def model_text(results: Results, method: str) -> str:
 
 def _by_outcome(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each outcome's rows, with a phrase that names it if there are several."""
-    if "outcome" not in table.index.names:
-        yield "", table
-        return
-    for outcome, rows in table.groupby(level="outcome", sort=False):
-        yield f" for {outcome}", rows.droplevel("outcome")
+    for outcome, rows in each_outcome(table).items():
+        yield outcome and f" for {outcome}", rows
 
 
 def _titled(title: str, table: pd.DataFrame, keys: int = 1) -> str:

@@ -9,10 +9,10 @@ import pandas as pd
 from bayesel.cli.options import Given
 from bayesel.data.columns import clean_outcomes
 from bayesel.data.conditions import Condition
-from bayesel.data.labels import find_name, match_name, split_names
+from bayesel.data.labels import find_name, match_name, split_names, truth_key
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families import FAMILIES, Cox, Family, FineGray, resolve_families
-from bayesel.families.binomial import labels_of, truth_key
+from bayesel.families.labels import labels_of
 
 _IMPLIED_FAMILY = {"exposure": "poisson", "trials": "binomial"}
 
@@ -51,12 +51,12 @@ class Outcomes:
         self._options: dict[str, dict[str, Any]] = {name: {} for name in self._typed}
         for option in ("family", "levels", "exposure", "trials", "censored", "ties"):
             among = timed if option in ("censored", "ties") else plain
-            found = self.per_outcome(given[option], among, f"--{option}")
+            found = self.per_outcome(given.get(option, ()), among, f"--{option}")
             for name, value in found.items():
                 is_column = option in _IMPLIED_FAMILY
                 value = find_name(value, names, f"--{option}") if is_column else value
                 self._options[name][option] = value
-        self._weights = given["weights"] and find_name(given["weights"], names, "--weights")
+        self._weights = given.get("weights") and find_name(given["weights"], names, "--weights")
         self._timed = timed
         self._as_read = [one.time for one in typed if one.time] + self._named("trials")
         self.columns = [*(one.condition.column for one in typed), *self._as_read]

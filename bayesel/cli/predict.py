@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bayesel.cli import options
 from bayesel.cli.options import Given, flag, repeating, single, taking
-from bayesel.cli.reading import column_names, load_like, reading_options, recorded_warnings
+from bayesel.cli.reading import load_like, reading_options, recorded_warnings
+from bayesel.cli.targets import check_target, out_path
 from bayesel.errors import DataError, listed, require_known
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
     from bayesel.storage import SavedModel
 
 OPTIONS: options.Group = {
@@ -47,7 +47,8 @@ def predict(reading: ReadOptions, **given: Any) -> None:
     from bayesel.data.writing import csv_text
     from bayesel.storage.outputs import write_table
 
-    out = _target(given)
+    if out := out_path(given):
+        check_target(out, [given["model"], given["data"]], given["overwrite"])
     model = _model(given["model"], given["method"])
     with recorded_warnings() as warned:
         predictions, notes = _predictions(model, given, reading)
@@ -62,23 +63,6 @@ def predict(reading: ReadOptions, **given: Any) -> None:
         shown = text.table(predictions) if is_read else csv_text(predictions).replace("\r\n", "\n")
         click.echo(shown.rstrip("\n"))
     click.echo(text.notes([*notes, *[f"Wrote {out}."] * bool(out)]), err=True)
-
-
-def _target(given: Given) -> Path | None:
-    if given["out"] is None:
-        if given["overwrite"]:
-            raise DataError("--overwrite needs --out.")
-        return None
-    out = Path(given["out"]).expanduser()
-    if out.suffix.lower() != ".csv":
-        raise DataError(f"--out: predictions are written as CSV, so {out} should end in .csv.")
-    if out.exists():
-        inputs = [Path(given[key]).expanduser() for key in ("model", "data")]
-        if any(path.exists() and out.samefile(path) for path in inputs):
-            raise DataError(f"--out: {out} is an input, and inputs are never changed.")
-        if not given["overwrite"]:
-            raise DataError(f"--out: {out} exists. Choose another name, or add --overwrite.")
-    return out
 
 
 def _model(path: str, method: str | None) -> SavedModel:
@@ -155,10 +139,11 @@ def _factors(terms: Any) -> Iterator[str]:
 
 
 def _identifiers(table: pd.DataFrame, inputs: list[str], named: tuple[str, ...]) -> pd.DataFrame:
+    from bayesel.data.labels import find_names
     from bayesel.data.roles import may_name_identifier
 
     found = [name for name in table if name not in inputs and may_name_identifier(name)]
-    carried = table[column_names(named, table.columns, "--id") if named else found]
+    carried = table[find_names(named, table.columns, "--id") if named else found]
     # A workbook gives the ID 7 as 7.0, and a gap makes a whole column of them floats.
     return carried.astype(object).map(_as_typed)
 

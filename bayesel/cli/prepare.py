@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bayesel.cli.reading import aligned, reading_options, recorded_warnings
+from bayesel.cli.reading import reading_options, recorded_warnings
+from bayesel.cli.targets import check_target
 from bayesel.errors import DataError
 
 if TYPE_CHECKING:
     from bayesel.data.labs import Prepared
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
 
 
 @click.command()
 @click.argument("labs")
 @click.option("--out", required=True, metavar="FILE.csv", help="Where to write the table.")
+@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 @click.option("--patient", required=True, help="The column of patient IDs.")
 @click.option("--time", required=True, help="The column that dates each result.")
 @click.option("--test", help="In a long table, the column that names the test.")
@@ -59,9 +61,10 @@ if TYPE_CHECKING:
 def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: Any) -> None:
     """Turn laboratory time series into one row per patient."""
     from bayesel.data import labs as laboratory
-    from bayesel.data.writing import write_csv
+    from bayesel.storage.outputs import write_table
 
-    _check_target(Path(out), [labs, given["patients"], given["ranges"]])
+    target = Path(out).expanduser()
+    check_target(target, [labs, given["patients"], given["ranges"]], given.pop("overwrite"))
     rules = [text.rpartition("=") for text in given.pop("rules")]
     given |= {
         "window": _window(given["window"]),
@@ -72,18 +75,8 @@ def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: A
     }
     with recorded_warnings():  # they are the notes, which are printed below
         prepared = laboratory.prepare(labs, **given, **vars(reading))
-    write_csv(prepared.table, out, index=True)
+    write_table(prepared.table.reset_index(), target)
     click.echo(_document(prepared, out) if as_json else _text(prepared, out))
-
-
-def _check_target(out: Path, inputs: list[str | None]) -> None:
-    if out.suffix.lower() != ".csv":
-        raise DataError(f"--out: the table is written as CSV, so {out} should end in .csv.")
-    if not out.parent.is_dir():
-        raise DataError(f"--out: there is no folder {out.parent}.")
-    paths = (Path(name).expanduser() for name in inputs if name)
-    if out.exists() and any(path.exists() and out.samefile(path) for path in paths):
-        raise DataError(f"--out: {out} is an input, and inputs are never changed.")
 
 
 def _window(text: str) -> float | tuple[float, ...]:
@@ -122,6 +115,8 @@ def _document(prepared: Prepared, out: str) -> str:
 
 
 def _text(prepared: Prepared, out: str) -> str:
+    from bayesel.cli.text import aligned
+
     flow = [[step, left, gone or ""] for step, left, gone in prepared.flow.to_numpy()]
     readings = [[fate, count] for fate, count in prepared.readings.items() if count]
     parts = [

@@ -1,22 +1,22 @@
-"""The reading options that every command shares, and outcomes and filters as typed."""
+"""The reading options that every command shares, and the notes that reading gives."""
 
 from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from bayesel.errors import BayeselWarning, DataError
+from bayesel.errors import BayeselWarning
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "categorical": {"multiple": True, "metavar": "A,B", "help": "Columns whose numbers are codes."},
@@ -50,7 +50,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
     """`ReadOptions` from the options as they are typed."""
-    from bayesel.data.reading import EVERY_COLUMN, ReadOptions
+    from bayesel.data.options import EVERY_COLUMN, ReadOptions
 
     codes: dict[str, list[str]] = {}
     for text in missing:
@@ -61,13 +61,6 @@ def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
     if given.get("separator") in ("tab", "\\t"):
         given["separator"] = "\t"
     return ReadOptions(missing=codes, **given)
-
-
-def column_names(texts: Iterable[str], names: Collection[str], option: str) -> list[str]:
-    """The names in options such as `age,sex`, as the table spells them, or an error with a hint."""
-    from bayesel.data.labels import find_names
-
-    return find_names(texts, names, option)
 
 
 def load_like(
@@ -93,37 +86,6 @@ def load_like(
     return table, source.notes
 
 
-def read_outcome(
-    table: pd.DataFrame, text: str, option: str = "--outcome"
-) -> tuple[pd.Series, str]:
-    """The outcome, and the name of the column it came from, which is no candidate.
-
-    `died` gives that column. `status=dead` and `num>0` give 1 and 0 under that name, and missing
-    stays missing.
-    """
-    from bayesel.data.conditions import Condition
-
-    condition = Condition.parse(text, table.columns, option)
-    column = table[condition.column]
-    return condition.holds(column) if condition.relation else column, condition.column
-
-
-def matching_rows(table: pd.DataFrame, text: str, option: str) -> tuple[pd.Series, str]:
-    """Which rows meet a filter such as `site=va`, and the column that it reads.
-
-    The result is a nullable boolean, missing where the cell is: such a row is on neither side.
-    """
-    from bayesel.data.conditions import Condition
-
-    condition = Condition.parse(text, table.columns, option)
-    if not condition.relation:
-        raise DataError(f"{option}: give a condition, such as '{condition.column}=VALUE'.")
-    rows = condition.holds(table[condition.column]).astype("boolean")
-    if not rows.any():
-        raise DataError(f"{option}: no row has {condition}.")
-    return rows, condition.column
-
-
 @contextmanager
 def recorded_warnings() -> Iterator[list[str]]:
     """Hold warnings back. On leaving, the list has bayesel's own, for the command to print."""
@@ -132,10 +94,3 @@ def recorded_warnings() -> Iterator[list[str]]:
         warnings.simplefilter("always", BayeselWarning)
         yield notes
     notes += dict.fromkeys(str(w.message) for w in caught if w.category is BayeselWarning)
-
-
-def aligned(rows: Iterable[Sequence[object]]) -> str:
-    """Rows as columns of plain text, never cut short."""
-    cells = [list(map(str, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

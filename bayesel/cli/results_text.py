@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesel.cli import text
 from bayesel.cli.model_text import model_text
+from bayesel.report import reading
 from bayesel.storage.outputs import model_tables
 from bayesel.validation.results import AVERAGE, Results
 
@@ -32,7 +33,7 @@ def results_text(results: Results, metrics: Sequence[str] = ()) -> str:
 
 
 def _selects(results: Results, method: str) -> bool:
-    return results.methods[method]["class"] not in ("Full", "Horseshoe", "FlatPrior", "Learner")
+    return results.methods[method]["class"] not in reading.KEEP_EVERY_TERM
 
 
 def _cohorts(results: Results) -> str:
@@ -51,7 +52,7 @@ def _cohorts(results: Results) -> str:
 def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[str]:
     yield text.heading(f"{scheme}: {results.schemes[scheme]['description']}")
     level = results.settings["level"]
-    headlines = dict(zip(results.outcomes["outcome"], results.outcomes["headline"], strict=True))
+    headlines = reading.headlines(results)
     labels = dict(zip(results.metrics["metric"], results.metrics["label"], strict=True)) | _SHORT
     summary, differences = (
         t[t["scheme"] == scheme] for t in (results.summary(), results.differences())

@@ -14,8 +14,9 @@ from bayesel.cli.options import Given, items
 from bayesel.cli.progress import showing_progress
 from bayesel.cli.reading import recorded_warnings
 from bayesel.cli.results_text import results_document, results_text
+from bayesel.cli.targets import out_path
 from bayesel.cli.workers import local_workers, processes
-from bayesel.data.reading import ReadOptions
+from bayesel.data.options import ReadOptions
 from bayesel.errors import DataError, require_known
 from bayesel.methods.base import Method
 from bayesel.storage.folder import PRIVATE, Destination
@@ -139,11 +140,9 @@ def _metrics(plan: Plan, given: Given) -> list[str]:
 
 
 def _destination(given: Given) -> Destination | None:
-    if given["out"] is None:
-        if given["overwrite"]:
-            raise DataError("--overwrite needs --out.")
+    if (out := out_path(given)) is None:
         return None
-    context, out = click.get_current_context(), Path(given["out"]).expanduser()
+    context = click.get_current_context()
     files = [
         given.get("data"),
         *(one for one in given.get("external", ()) if not is_condition(one)),

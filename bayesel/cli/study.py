@@ -13,7 +13,7 @@ from bayesel.cli.reading import reading_options
 from bayesel.methods.registry import METHODS
 
 if TYPE_CHECKING:
-    from bayesel.data.reading import ReadOptions
+    from bayesel.data.options import ReadOptions
 
 NAMES = (
     f"Methods: {', '.join(METHODS)}. 'eight' stands for logistic, lasso and the last six. "

@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,13 @@ def table(frame: pd.DataFrame, keys: int = 1) -> str:
     return "\n\n".join(
         "\n".join(GAP.join(row).rstrip() for row in zip(*block, strict=True)) for block in blocks
     )
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> str:
+    """Rows as columns of plain text, never cut short."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def joined(parts: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
 from bayesel.data.numerals import Kind, read_numeral
-from bayesel.errors import DataError
+from bayesel.errors import DataError, counted
 
 # The name of a Categorical's categories when they were only found, and nobody chose their order.
 FOUND = "found"
@@ -204,5 +204,12 @@ def refuse_cells(column: pd.Series, bad: np.ndarray, problem: str) -> None:
         )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str) -> None:
+    """As `refuse_cells`, for a `problem` that is a sentence about the row."""
+    if bad.any():
+        row = int(np.argmax(bad))
+        value = "" if pd.isna(column.iloc[row]) else f" ({column.iloc[row]})"
+        others = f" So it is in {bad.sum() - 1} more rows." if bad.sum() > 1 else ""
+        raise DataError(
+            f"Column {column.name!r}, row {column.index[row]}: {problem}{value}.{others}"
+        )

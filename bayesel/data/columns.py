@@ -9,16 +9,12 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells, refuse_cells
+from bayesel.data.cells import Cells, refuse_cells, refuse_rows
 from bayesel.data.dates import are_dates
-from bayesel.data.labels import is_missing, match_name
-from bayesel.data.labels import label_key as label_key
-from bayesel.data.labels import label_text as label_text
+from bayesel.data.labels import is_missing
 from bayesel.data.limits import MOST_LEVELS, require_columns
 from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
 from bayesel.errors import BayeselWarning, DataError, listed
-
-OTHER_UNIT = 5  # medians this many times apart suggest another unit
 
 
 def as_table(data: object) -> pd.DataFrame:
@@ -119,54 +115,10 @@ def compact(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if whole else numbers
 
 
-def conform(
-    table: pd.DataFrame, training: pd.DataFrame, open_levels: Collection[str] = ()
-) -> pd.DataFrame:
-    """Another cohort's columns, each read as the training table's column of that name was.
-
-    Only the factors in `open_levels`, such as a site, may have levels that training lacks.
-    """
-    spare = [name for name in table.columns if name not in training.columns]
-    found = {
-        name: name if name in table.columns else match_name(name, spare)
-        for name in training.columns
-    }
-    if lacking := [name for name, source in found.items() if source is None]:
-        others = [name for name in spare if name not in found.values()]
-        raise DataError(
-            f"The external cohort lacks {listed(lacking)}. Drop from the training table what was "
-            "not measured in both."
-            + f" Only the external cohort has {listed(others)}."
-            * bool(others)
-        )
-    columns = {
-        name: _like_numbers(table[found[name]], known)
-        if known.dtype == float
-        else _like_factor(table[found[name]], known, name in open_levels)
-        for name, known in training.items()
-    }
-    return pd.DataFrame(columns, index=table.index)
-
-
-def _like_numbers(column: pd.Series, training: pd.Series) -> np.ndarray:
-    numbers = as_numbers(column)
-    here, there = (values[values > 0] for values in (numbers, training.to_numpy()))
-    if min(len(here), len(there)) >= 10:
-        low, high = sorted(np.quantile(v, [0.5, 0.1, 0.9]).tolist() for v in (here, there))
-        if high[0] > OTHER_UNIT * low[0] and high[1] > low[2]:
-            note = (
-                f"Column {training.name!r} is typically {np.median(there):.3g} in training, but "
-                f"{np.median(here):.3g} in the external cohort. Check its unit."
-            )
-            warn_of([note])
-    return numbers
-
-
-def _like_factor(column: pd.Series, training: pd.Series, is_open: bool) -> pd.Categorical:
-    factor, levels = Cells(column).factor(), training.dtype.categories
-    spelled = {label_key(level): level for level in levels}
-    unseen = np.array([*(label_key(label) not in spelled for label in factor.categories), False])
-    problem = f"is a level that was never seen in training, which had {listed(levels)}"
-    refuse_cells(column, unseen[factor.codes] & (not is_open), problem)
-    names = [spelled.get(label_key(label), label) for label in factor.categories]
-    return factor.rename_categories(pd.Index(names, dtype=str, name=factor.categories.name))
+def complete_numbers(table: pd.DataFrame, column: str, role: str) -> np.ndarray:
+    """A column that every row must have."""
+    if column not in table.columns:
+        raise DataError(f"The {role} column {column!r} is not in the table.")
+    values = as_numbers(table[column])
+    refuse_rows(table[column], np.isnan(values), f"the {role} is missing")
+    return values

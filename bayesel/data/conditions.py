@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesel.data.columns import as_factor, as_numbers, compact
 from bayesel.data.dates import as_dates, holds_dates, is_date
-from bayesel.data.labels import find_name, label_key, match_name
+from bayesel.data.labels import find_name, match_name, truth_key
 from bayesel.data.numerals import Kind, read_numeral
 from bayesel.errors import DataError, listed
 
@@ -68,17 +68,12 @@ class Condition:
         return as_numbers(column), numeral.comma if np.isnan(numeral.point) else numeral.point
 
     def _among(self, levels: list[str]) -> np.ndarray:
-        keys = [_truth_key(level) for level in levels]
-        wanted = [self.value] if _truth_key(self.value) in keys else re.split("[,|]", self.value)
+        keys = [truth_key(level) for level in levels]
+        wanted = [self.value] if truth_key(self.value) in keys else re.split("[,|]", self.value)
         for value in wanted:
-            if _truth_key(value) not in keys:
+            if truth_key(value) not in keys:
                 raise DataError(
                     f"{self}: no row of {self.column!r} is {value.strip()!r}. "
                     f"It holds {listed(levels) or 'nothing'}."
                 )
-        return np.isin(keys, [_truth_key(value) for value in wanted])
-
-
-def _truth_key(label: str) -> str:
-    key = label_key(label)
-    return {"true": "1", "false": "0"}.get(key, key)
+        return np.isin(keys, [truth_key(value) for value in wanted])

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -22,15 +23,12 @@ _CLOCK = (
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
 )
 _STAMP = rf"^\s*(?P<day>.*?){_CLOCK}\s*$"
+_PLAIN_STAMP = r"^(?:[\d./-]+ \d\d?:\d\d(?::\d\d)?)?$"
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
 _DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th)?[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
 _NAME_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
 _NO_DAY: np.datetime64 = np.datetime64("NaT", "D")
-
-
-class UnknownOrder(DataError):
-    """No date shows whether the day or the month comes first."""
 
 
 def _day(year: str, month: object, day: str) -> np.datetime64:
@@ -47,9 +45,8 @@ def _readings(text: str) -> tuple[np.datetime64, np.datetime64]:
     """The day that is meant under each of `ORDERS`."""
     text = unicodedata.normalize("NFKC", tidy(text)).casefold()
     if found := _YEAR_LAST.fullmatch(text):
-        first, mark, second, year = found.groups()
-        day_first = _day(year, second, first)
-        return day_first, day_first if mark == "." else _day(year, first, second)
+        first, _, second, year = found.groups()
+        return _day(year, second, first), _day(year, first, second)
     day = _NO_DAY
     if found := _YEAR_FIRST.fullmatch(text):
         day = _day(*found.groups())
@@ -77,11 +74,19 @@ def holds_dates(column: pd.Series) -> bool:
     return are_dates(column.dropna().iloc[:2000].unique()[:20])
 
 
-def _split(column: pd.Series) -> tuple[np.ndarray, list[str], pa.Array]:
-    """Each row's code among the distinct days, their texts, and the parts of every cell."""
-    parts = pc.extract_regex(_arrow(column).fill_null(""), f"(?s){_STAMP}")
-    days = parts.field("day").dictionary_encode()
-    return days.indices.to_numpy(), days.dictionary.to_pylist(), parts
+def _split(column: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """Each row's code among the distinct days, their texts, and each row's seconds in its day."""
+    cells = _arrow(column).fill_null("")
+    if pc.all(pc.match_substring_regex(cells, _PLAIN_STAMP)).as_py():
+        # Days and times repeat far more often than their pairs, so each is parsed once.
+        halves = pc.split_pattern(pc.if_else(pc.equal(cells, ""), " ", cells), " ")
+        days, times = (pc.list_element(halves, at).dictionary_encode() for at in (0, 1))
+        parts = pc.extract_regex(pc.utf8_replace_slice(times.dictionary, 0, 0, "day "), _STAMP)
+        seconds = _seconds(parts)[times.indices.to_numpy()]
+    else:
+        parts = pc.extract_regex(cells, f"(?s){_STAMP}")
+        days, seconds = parts.field("day").dictionary_encode(), _seconds(parts)
+    return days.indices.to_numpy(), days.dictionary.to_pylist(), seconds
 
 
 def _arrow(column: pd.Series) -> pa.Array:
@@ -100,32 +105,43 @@ def _shown(days: np.ndarray) -> set[str]:
     }
 
 
+def _order(texts: list[str], both: np.ndarray, elsewhere: Callable[[], set[str]]) -> str | None:
+    """What the dates prove. Where none proves anything, dates with points have the day first."""
+    unclear = list(compress(texts, (both[:, 0] != both[:, 1]) & ~np.isnat(both[:, 0])))
+    if shown := _shown(both) or (elsewhere() if unclear else None):
+        return min(shown) if len(shown) == 1 else None
+    return ORDERS[0] if all("." in text for text in unclear) else None
+
+
 def orders_shown(column: pd.Series) -> set[str]:
     """The orders that some date proves, as 25/03/2020 proves that the day comes first."""
     return _shown(_both_ways(_split(column)[1]))
 
 
-def as_dates(column: pd.Series, order: str | None = None) -> pd.Series:
-    """Times as the clock showed them, without a zone. Any other cell is an error."""
+def as_dates(
+    column: pd.Series, order: str | None = None, elsewhere: Callable[[], set[str]] = set
+) -> pd.Series:
+    """Times as the clock showed them, without a zone. Any other cell is an error.
+
+    `elsewhere` gives the orders that the table's other dates prove.
+    """
     if column.dtype.kind == "M":
         return column.dt.tz_localize(None).astype("M8[us]")
     with suppress(pa.ArrowInvalid):  # ISO 8601 throughout needs no taking apart
         _arrow(column.iloc[:100]).cast(pa.timestamp("us"))
         stamps = _arrow(column).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
         return pd.Series(stamps, column.index, name=column.name)
-    codes, texts, parts = _split(column)
+    codes, texts, seconds = _split(column)
     both = _both_ways(texts)
-    if order is None and len(shown := _shown(both)) == 1:
-        order = shown.pop()
+    order = order or _order(texts, both, elsewhere)
     days = both[:, ORDERS.index(order or ORDERS[0])]
     unread = np.isnat(days) & np.array([not is_missing(tidy(text)) for text in texts], bool)
-    seconds = _seconds(parts)
     ordered = " in the order of the others" if not np.isnat(both[unread]).all() else ""
     refuse_cells(column, unread[codes] | np.isnan(seconds), f"is not a date{ordered}")
     unclear = (both[:, 0] != both[:, 1]) & ~np.isnat(days)
     if order is None and unclear.any():
         row = int(np.argmax(unclear[codes]))
-        raise UnknownOrder(
+        raise DataError(
             f"Column {column.name!r}, row {column.index[row]}: {column.iloc[row]!r} may have the "
             "day or the month first. Say which with --date-order dmy or mdy (date_order=)."
         )

@@ -104,3 +104,14 @@ def split_names(texts: str | Iterable[str] | None, names: Collection[str]) -> li
 
 def find_names(texts: str | Iterable[str] | None, names: Collection[str], option: str) -> list[str]:
     return list(dict.fromkeys(find_name(name, names, option) for name in split_names(texts, names)))
+
+
+def truth_key(label: object) -> str:
+    """As `label_key`, with yes and no also the same as 1 and 0."""
+    key = label_key(label)
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
+def level_key(label: object) -> str:
+    """As `label_key`, for a level that an option names: not_taken is "not taken"."""
+    return label_key(label).replace("_", " ")

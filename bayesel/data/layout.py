@@ -5,12 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import counted
 from bayesel.data.dates import is_date
 from bayesel.data.files import SAMPLE_ROWS, Grid
 from bayesel.data.labels import label_key, label_text, tidy
 from bayesel.data.numerals import UNIT, Kind, read_numeral
-from bayesel.errors import DataError
+from bayesel.errors import DataError, counted
 
 _SUMMARY = re.compile(
     r"(?:(?:grand )?totals?|sum|summe|gesamt|合计|mean|average|median|sd|min|max|count)"

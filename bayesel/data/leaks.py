@@ -1,12 +1,8 @@
 """Finding a candidate column that only restates the outcome."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
-
-from bayesel.errors import DataError, listed
 
 FEW_VALUES = 10
 LEAST_ROWS = 20  # below this, a real predictor may match the outcome by chance
@@ -14,25 +10,19 @@ LEAST_STEPS = 60
 LEAST_OTHERS = 5  # and so it may if the outcome differs in fewer rows than this
 
 
-def restating_columns(table: pd.DataFrame, outcome: np.ndarray) -> list[str]:
-    if len(outcome) < LEAST_ROWS:
+def restating_columns(table: pd.DataFrame, *parts: np.ndarray) -> list[str]:
+    """The columns that restate any part of an outcome, such as its status or its time."""
+    return list(dict.fromkeys(name for part in parts for name in _restating(table, part)))
+
+
+def _restating(table: pd.DataFrame, outcome: np.ndarray) -> list[str]:
+    if len(outcome) < LEAST_ROWS or not outcome.any():
         return []
     classes = pd.factorize(outcome)[0]
     if classes.max() < FEW_VALUES:
         return [name for name, column in table.items() if _determines(column, classes)]
     ranks = rankdata(outcome)
     return [name for name, column in table.items() if _ranks_alike(column, outcome, ranks)]
-
-
-def refuse_restated_outcome(
-    table: pd.DataFrame, outcome: np.ndarray, name: str, allowed: Collection[str] = ()
-) -> None:
-    if found := [column for column in restating_columns(table, outcome) if column not in allowed]:
-        subject = "Column {} restates" if len(found) == 1 else "Columns {} each restate"
-        raise DataError(
-            f"{subject.format(listed(found))} the outcome {name!r} (complete separation). Leave it "
-            "out, or name it in force if it really is known beforehand."
-        )
 
 
 def _determines(column: pd.Series, classes: np.ndarray) -> bool:

@@ -16,9 +16,9 @@ def _shielded(value: object) -> object:
     return f"'{value}" if risky else value
 
 
-def csv_text(table: pd.DataFrame, index: bool = False) -> str:
+def csv_text(table: pd.DataFrame) -> str:
     """CSV in which a label such as =SUM(A1) follows an apostrophe, which `read_table` removes."""
-    safe = table.reset_index(allow_duplicates=True) if index else table.copy(deep=False)
+    safe = table.copy(deep=False)
     for at, dtype in enumerate(safe.dtypes):
         if dtype.kind == "O":
             cells = [_shielded(value) for value in safe.iloc[:, at].tolist()]
@@ -26,9 +26,9 @@ def csv_text(table: pd.DataFrame, index: bool = False) -> str:
     return safe.rename(columns=_shielded).to_csv(index=False, lineterminator="\r\n")
 
 
-def write_csv(table: pd.DataFrame, path: str | Path, index: bool = False) -> None:
+def write_csv(table: pd.DataFrame, path: str | Path) -> None:
     """Write `csv_text`. Excel shows letters beyond ASCII only after a byte-order mark."""
-    text = csv_text(table, index)
+    text = csv_text(table)
     try:
         Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
     except OSError as error:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import label_text
+from bayesel.data.labels import label_text
 from bayesel.design.chained import learn_imputer, variables_of
 from bayesel.design.encoder import Encoder
 from bayesel.design.expressions import Columns

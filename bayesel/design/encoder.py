@@ -5,30 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from bayesel.data.columns import as_table, label_key
+from bayesel.data.conforming import select_columns
 from bayesel.design.expressions import Columns
 from bayesel.design.imputer import Imputer
 from bayesel.design.terms import Term
-from bayesel.errors import DataError, listed
 from bayesel.runtime import Array
-
-
-def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
-    """The named columns, matched without regard to letter case or spacing where need be."""
-    table = as_table(data)
-    if not set(table.columns.tolist()).issuperset(names):
-        keys = pd.Index([label_key(name) for name in table.columns])
-        spelled = {
-            table.columns[keys == label_key(name)][0]: name
-            for name in names
-            if name not in table.columns and (keys == label_key(name)).sum() == 1
-        }
-        table = table.rename(columns=spelled)
-    if lacking := [name for name in names if name not in table.columns]:
-        raise DataError(f"The model needs columns that the table lacks: {listed(lacking)}.")
-    return table if table.columns.tolist() == list(names) else table[list(names)]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor, label_key
+from bayesel.data.columns import as_factor
+from bayesel.data.labels import label_key
 from bayesel.design.expressions import Columns, Expression, evaluate, numbers_of, sources_of
 from bayesel.design.splines import evaluate_pieces
 from bayesel.errors import DataError, listed

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from bayesel.data.columns import label_key, warn_of
+from bayesel.data.columns import warn_of
+from bayesel.data.labels import level_key, name_list
 from bayesel.design import schema_of
 from bayesel.errors import DataError, listed, require_count, require_known, require_share
 from bayesel.families import FamilySpec
@@ -63,7 +64,7 @@ def screen_markers(
     require_count(folds, "folds", least=2)
     require_count(repeats, "repeats")
     require_share(level, "level")
-    named = _names(() if markers is None else markers)
+    named = _names(markers)
     cohort = read_cohort(X, y, family, groups=groups, keep=[*adjust, *named])
     for option, names in (("adjust", adjust), ("markers", named)):
         for name in names:
@@ -83,8 +84,8 @@ def screen_markers(
     return pd.DataFrame([row for rows in found for row in rows], columns=COLUMNS)
 
 
-def _names(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(map(str, names)))
+def _names(names: Sequence[str] | None) -> list[str]:
+    return list(dict.fromkeys(map(str, name_list(names))))
 
 
 def _check_priors(priors: list[str], validate: list[str], sampler: Sampler | None) -> None:
@@ -100,10 +101,10 @@ def _without_level(table: pd.DataFrame, markers: list[str], level: str | None) -
     """The table with this level of the markers as missing."""
     if level is None:
         return table
-    cleaned, wanted = table.copy(), label_key(level).replace("_", " ")
+    cleaned, wanted = table.copy(), level_key(level)
     for name in table[markers].select_dtypes("category"):
         levels = table[name].cat.categories
-        same = [label for label in levels if label_key(label).replace("_", " ") == wanted]
+        same = [label for label in levels if level_key(label) == wanted]
         cleaned[name] = table[name].cat.remove_categories(same)
     if cleaned.isna().equals(table.isna()):
         raise DataError(f"not_taken: no marker has the level {level!r}.")

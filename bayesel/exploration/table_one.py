@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import as_factor, as_table
 from bayesel.errors import DataError, require_known
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
 from bayesel.families import FamilySpec
-from bayesel.families.base import refuse_rows
 from bayesel.runtime import Array
 
 Variable: TypeAlias = Array | pd.Categorical

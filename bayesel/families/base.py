@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_numbers
 from bayesel.errors import DataError, listed, require_known
 from bayesel.runtime import Array
 
@@ -182,22 +181,3 @@ class Family(ABC):
     def link_variance(self, base: Array, time: float | None) -> float:
         """What the base adds to a linked prediction's variance, apart from the solver's share."""
         return 0.0
-
-
-def complete_numbers(table: pd.DataFrame, column: str, role: str) -> Array:
-    """A column that every row must have."""
-    if column not in table.columns:
-        raise DataError(f"The {role} column {column!r} is not in the table.")
-    values = as_numbers(table[column])
-    refuse_rows(table[column], np.isnan(values), f"the {role} is missing")
-    return values
-
-
-def refuse_rows(column: pd.Series, bad: Array, problem: str) -> None:
-    if bad.any():
-        row = int(np.argmax(bad))
-        value = "" if pd.isna(column.iloc[row]) else f" ({column.iloc[row]})"
-        others = f" So it is in {bad.sum() - 1} more rows." if bad.sum() > 1 else ""
-        raise DataError(
-            f"Column {column.name!r}, row {column.index[row]}: {problem}{value}.{others}"
-        )

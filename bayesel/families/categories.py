@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesel.data.labels import truth_key
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Family, Outcome
-from bayesel.families.binomial import Label, clipped_logit, label_codes, labels_of, plain, truth_key
+from bayesel.families.labels import Label, label_codes, labels_of, plain
+from bayesel.families.links import clipped_logit
 from bayesel.runtime import Array
 
 MOST_CATEGORIES = 30

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import pandas as pd
 
-from bayesel.data.columns import label_key
+from bayesel.data.labels import label_key, truth_key
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.base import Outcome
-from bayesel.families.binomial import Label, label_codes, labels_of, obvious_event, truth_key
+from bayesel.families.labels import Label, label_codes, labels_of, obvious_event
 from bayesel.families.partial import PartialLikelihood
 from bayesel.families.piecewise import PiecewiseExponential
 from bayesel.families.survival import Survival

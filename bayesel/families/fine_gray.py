@@ -6,9 +6,11 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from bayesel.data.cells import refuse_rows
+from bayesel.data.labels import truth_key
 from bayesel.errors import DataError, listed
-from bayesel.families.base import Outcome, refuse_rows
-from bayesel.families.binomial import Label, label_codes, labels_of, truth_key
+from bayesel.families.base import Outcome
+from bayesel.families.labels import Label, label_codes, labels_of
 from bayesel.families.partial import PartialLikelihood, SubdistributionLikelihood
 from bayesel.families.piecewise import PiecewiseExponential
 from bayesel.families.survival import Survival

@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from bayesel.data.columns import complete_numbers
 from bayesel.errors import DataError
-from bayesel.families.base import Family, Outcome, complete_numbers
+from bayesel.families.base import Family, Outcome
 from bayesel.families.glm import CanonicalGLM
 from bayesel.families.likelihood import ALL, Members, of_members
 from bayesel.runtime import Array
@@ -58,9 +59,8 @@ class LeastSquares(CanonicalGLM):
         return np.ones_like(linear)
 
     def rough_base(self) -> Array:
-        return (self.weights @ (self.outcome.y - self.outcome.offset) / self.weights.sum(axis=1))[
-            :, None
-        ]
+        totals = self.weights @ (self.outcome.y - self.outcome.offset)
+        return (totals / self.weights.sum(axis=1))[:, None]
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
         if self.target is not None:

@@ -5,15 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from bayesel.families.likelihood import (
-    ALL,
-    Members,
-    Pointwise,
-    longest_row,
-    of_members,
-    weighted_grams,
-)
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.products import longest_row, masked_grams, weighted_grams
 from bayesel.runtime import Array
+
+LEAST_WIDE = 40  # parameters, below which leaving some out saves no time
 
 
 class CanonicalGLM(Pointwise):
@@ -51,16 +47,22 @@ class CanonicalGLM(Pointwise):
         cumulant, mean = self.cumulant(linear)
         if self.target is None:
             y = self.outcome.y
-            return np.vecdot(y * linear - cumulant, weights), (
-                weights * (y - mean)
-            ) @ self.with_ones
+            gradient = (weights * (y - mean)) @ self.with_ones
+            return np.vecdot(y * linear - cumulant, weights), gradient
         target = self.target[members]
         value = np.vecdot(target, theta) - cumulant @ weights[0]
         return value, target - mean @ self.weighted
 
+    def _curvatures(self, theta: Array, members: Members) -> Array:
+        return of_members(self.weights, members) * self.variance(self._linear(theta))
+
     def information(self, theta: Array, members: Members = ALL) -> Array:
-        weights = of_members(self.weights, members) * self.variance(self._linear(theta))
-        return weighted_grams(self.with_ones, weights)
+        return weighted_grams(self.with_ones, self._curvatures(theta, members))
+
+    def free_information(self, theta: Array, members: Members, free: Array) -> Array:
+        if free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
+            return self.information(theta, members)
+        return masked_grams(self.with_ones, self._curvatures(theta, members), free)
 
     def reach(self, whitener: Array) -> Array:
         return longest_row(self.with_ones, whitener)

@@ -5,13 +5,13 @@ slopes. Members are the draws of a projection or the resamples of a bootstrap.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import ClassVar, Self
 
 import numpy as np
 
 from bayesel.families.base import Family, Outcome
+from bayesel.families.products import linear_predictors
 from bayesel.runtime import Array
 
 Members = Array | slice
@@ -75,6 +75,10 @@ class Likelihood(ABC):
     @abstractmethod
     def information(self, theta: Array, members: Members = ALL) -> Array:
         """Minus the Hessian, or a positive semi-definite stand-in for it."""
+
+    def free_information(self, theta: Array, members: Members, free: Array) -> Array:
+        """The information, which need only be right among each member's `free` parameters."""
+        return self.information(theta, members)
 
     def reach(self, whitener: Array) -> Array:
         """A bound k on how fast curvature changes, for the information inv(whitener' whitener).
@@ -172,69 +176,3 @@ class Pointwise(Likelihood):
             gradients = alone.on(self.matrix[rows]).score(theta.repeat(len(rows), axis=0))[1]
             meat += gradients.T @ gradients
         return meat * count / (count - 1)
-
-
-def linear_predictors(matrix: Array, slopes: Array) -> Array:
-    """Draws x rows x width, from slopes of draws x columns x width."""
-    draws, columns, width = slopes.shape
-    flat = slopes.transpose(0, 2, 1).reshape(draws * width, columns) @ matrix.T
-    return flat.reshape(draws, width, len(matrix)).transpose(0, 2, 1)
-
-
-def weighted_grams(matrix: Array, weights: Array) -> Array:
-    """matrix' diag(w) matrix for each row w of `weights`."""
-    rows, size = matrix.shape
-    if len(weights) < 2 * size or rows * size * size > 2**25:
-        grams = np.empty((len(weights), size, size))
-        for gram, root in zip(grams, np.sqrt(weights), strict=True):
-            scaled = matrix * root[:, None]
-            np.matmul(scaled.T, scaled, out=gram)
-        return grams
-    # For many members, one product with all pairs of columns is several times faster.
-    upper, lower = np.triu_indices(size)
-    position = np.empty((size, size), int)
-    position[upper, lower] = position[lower, upper] = np.arange(len(upper))
-    columns = np.ascontiguousarray(matrix.T)
-    return (weights @ (columns[upper] * columns[lower]).T).take(position, axis=1)
-
-
-def longest_row(matrix: Array, whitener: Array) -> Array:
-    """The largest norm of a row of `matrix` under each whitener."""
-    images = (part @ matrix.T for part in whitener)
-    return np.sqrt([np.einsum("ij,ij->j", image, image).max() for image in images])
-
-
-class Stack(Likelihood):
-    """A batch of likelihoods that each hold their own rows, for families that cannot share."""
-
-    def __init__(self, family: Family, outcome: Outcome, counts: Array) -> None:
-        super().__init__(family, outcome)
-        self.rows = [np.repeat(np.arange(len(outcome)), member.astype(int)) for member in counts]
-        self.parts: Sequence[Likelihood] = [family.likelihood(outcome.take(r)) for r in self.rows]
-        self.n_base, self.n_members = self.parts[0].n_base, len(counts)
-
-    def on(self, matrix: Array) -> Self:
-        bound = super().on(matrix)
-        bound.kept = {}
-        return bound
-
-    kept: dict[int, Likelihood]
-
-    def _bound(self, members: Members) -> Iterator[Likelihood]:
-        for member in np.arange(self.n_members)[members]:
-            part = self.kept.get(member) or self.parts[member].on(self.matrix[self.rows[member]])
-            if len(self.kept) * self.matrix.size < 2**24:  # each holds copies of its rows
-                self.kept[member] = part
-            yield part
-
-    def rough_base(self) -> Array:
-        return np.vstack([part.rough_base() for part in self.parts])
-
-    def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
-        pairs = zip(self._bound(members), theta, strict=True)
-        values, gradients = zip(*(part.score(row[None]) for part, row in pairs), strict=True)
-        return np.concatenate(values), np.concatenate(gradients)
-
-    def information(self, theta: Array, members: Members = ALL) -> Array:
-        pairs = zip(self._bound(members), theta, strict=True)
-        return np.concatenate([part.information(row[None]) for part, row in pairs])

@@ -8,7 +8,8 @@ from scipy.special import log_softmax
 
 from bayesel.families.base import Outcome
 from bayesel.families.categories import Categories
-from bayesel.families.likelihood import ALL, Members, Pointwise, longest_row, of_members
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.products import longest_row
 from bayesel.runtime import Array
 
 

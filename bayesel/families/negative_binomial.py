@@ -12,8 +12,10 @@ from scipy.special import betaln, gammaln, xlogy
 
 from bayesel.errors import DataError, FitError
 from bayesel.families.base import Family, Outcome
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members, weighted_grams
-from bayesel.families.poisson import Poisson, bounded_exp
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.links import bounded_exp
+from bayesel.families.poisson import Poisson
+from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
 LARGEST_COUNT = 50_000

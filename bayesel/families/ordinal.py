@@ -11,9 +11,11 @@ from scipy.special import expit, logit
 
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Outcome
-from bayesel.families.binomial import Label, labels_of, softplus_and_expit
 from bayesel.families.categories import Categories
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members, weighted_grams
+from bayesel.families.labels import Label, labels_of
+from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.links import softplus_and_expit
+from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
 
@@ -82,9 +84,8 @@ class CumulativeLogit(Pointwise):
         below, either, inner = mass[:, :-1], mass[:, :-1] + mass[:, 1:], mass[:, 1:-1].sum(axis=2)
         softplus, cumulative = softplus_and_expit(margins)
         room = -np.expm1(-np.maximum(gaps, 1e-300))
-        value = (below * margins - either * softplus).sum(axis=(1, 2)) + np.vecdot(
-            inner, np.log(room)
-        )
+        value = (below * margins - either * softplus).sum(axis=(1, 2))
+        value += np.vecdot(inner, np.log(room))
         residuals, apart = below - either * cumulative, inner * (1 - room) / room
         thresholds = residuals.sum(axis=2) - np.diff(apart, prepend=0, append=0)
         gradient = np.hstack([thresholds, -residuals.sum(axis=1) @ self.matrix])
@@ -97,9 +98,8 @@ class CumulativeLogit(Pointwise):
         room = -np.expm1(-self._gaps(theta))
         stiffness = mass[:, 1:-1].sum(axis=2) * (1 - room) / room**2
         steps = np.diff(np.eye(size), axis=0)
-        thresholds = (steps.T * stiffness[:, None]) @ steps + curvature.sum(axis=2)[
-            :, None
-        ] * np.eye(size)
+        thresholds = (steps.T * stiffness[:, None]) @ steps
+        thresholds += curvature.sum(axis=2)[:, None] * np.eye(size)
         cross = -curvature @ self.matrix
         slopes = weighted_grams(self.matrix, curvature.sum(axis=1))
         return np.block([[thresholds, cross], [cross.mT, slopes]])

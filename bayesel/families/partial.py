@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from bayesel.families.base import Outcome
-from bayesel.families.likelihood import ALL, Likelihood, Members, longest_row
+from bayesel.families.likelihood import ALL, Likelihood, Members
+from bayesel.families.products import longest_row
 from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
 from bayesel.families.survival import Censoring, Survival
 from bayesel.runtime import Array

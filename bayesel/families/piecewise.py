@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import digamma
 
 from bayesel.families.base import Outcome
-from bayesel.families.likelihood import ALL, Members, Pointwise, longest_row, weighted_grams
-from bayesel.families.poisson import bounded_exp
+from bayesel.families.likelihood import ALL, Members, Pointwise
+from bayesel.families.links import bounded_exp
+from bayesel.families.products import longest_row, weighted_grams
 from bayesel.families.survival import Censoring, Survival
 from bayesel.runtime import Array
 
@@ -64,10 +65,8 @@ class Timeline:
         """Rows x intervals, in units of each interval's width."""
         nearest = np.minimum(np.searchsorted(self.tied, outcome.time), len(self.tied) - 1)
         is_tied = (self.tied[nearest] == outcome.time) & (outcome.y == 1)
-        time, starts = (
-            (outcome.time - is_tied * self.earlier[nearest])[:, None],
-            self.ends - self.widths,
-        )
+        time = (outcome.time - is_tied * self.earlier[nearest])[:, None]
+        starts = self.ends - self.widths
         # The last hazard carries on, for a held-out row that outlives every training row.
         exposure = np.clip(time - starts, 0, np.append(self.widths[:-1], np.inf))
         competing = outcome.y == 2
@@ -148,6 +147,5 @@ class PiecewiseExponential(Pointwise):
 
     def log_density(self, eta: Array, base: Array) -> Array:
         log_rate = (base - np.log(self.widths))[:, self.interval] + eta[..., 0]
-        return self.died * log_rate - bounded_exp(eta[..., 0]) * (
-            bounded_exp(base) @ self.exposure.T
-        )
+        accrued = bounded_exp(base) @ self.exposure.T
+        return self.died * log_rate - bounded_exp(eta[..., 0]) * accrued

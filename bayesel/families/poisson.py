@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, xlogy
 
+from bayesel.data.cells import refuse_rows
+from bayesel.data.columns import complete_numbers
 from bayesel.errors import DataError
-from bayesel.families.base import Family, Outcome, complete_numbers, refuse_rows
+from bayesel.families.base import Family, Outcome
 from bayesel.families.glm import CanonicalGLM
 from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.links import bounded_exp
 from bayesel.runtime import Array
 
 
@@ -67,11 +70,6 @@ class Poisson(Family):
 
     def inverse_link(self, linked: Array) -> Array:
         return bounded_exp(linked)
-
-
-def bounded_exp(values: Array) -> Array:
-    """Stays finite on a wild trial step, which the line search then rejects."""
-    return np.exp(np.minimum(values, 300))
 
 
 class LogLinear(CanonicalGLM):

@@ -6,10 +6,11 @@ import pandas as pd
 
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.base import Family
-from bayesel.families.binomial import Binomial, labels_of
+from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
 from bayesel.families.gaussian import Gaussian
+from bayesel.families.labels import labels_of
 from bayesel.families.multinomial import Multinomial
 from bayesel.families.negative_binomial import NegativeBinomial
 from bayesel.families.ordinal import Ordinal

@@ -7,10 +7,13 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bayesel.data.cells import refuse_rows
+from bayesel.data.columns import complete_numbers
 from bayesel.errors import DataError, require_known
-from bayesel.families.base import Family, Outcome, complete_numbers, refuse_rows
-from bayesel.families.likelihood import Likelihood, Stack
-from bayesel.families.poisson import bounded_exp
+from bayesel.families.base import Family, Outcome
+from bayesel.families.likelihood import Likelihood
+from bayesel.families.links import bounded_exp
+from bayesel.families.stack import Stack
 from bayesel.runtime import Array
 
 

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_table, clean_outcomes, conform, predictor_table
-from bayesel.data.leaks import refuse_restated_outcome
+from bayesel.data.cells import refuse_rows
+from bayesel.data.columns import as_table, clean_outcomes, complete_numbers, predictor_table
+from bayesel.data.conforming import conform
+from bayesel.data.leaks import restating_columns
 from bayesel.design import Schema
-from bayesel.errors import DataError, require_known
+from bayesel.errors import DataError, listed, require_known
 from bayesel.families import Family, FamilySpec, Outcome, resolve_families
-from bayesel.families.base import complete_numbers, refuse_rows
 from bayesel.runtime import Array
 
 # Beyond this many patients, counts stay as weights, if there are rows enough to resample whole.
@@ -57,6 +58,16 @@ class Cohort:
             raise DataError(f"Only {len(self)} rows have an outcome: nothing can be fitted.")
         for name, family in self.families.items():
             family.check(self.outcomes[name])
+
+    def refuse_restated_outcomes(self, columns: list[str]) -> None:
+        table = self.table[columns]
+        for name, outcome in self.outcomes.items():
+            if found := restating_columns(table, outcome.y, outcome.time):
+                subject = "Column {} restates" if len(found) == 1 else "Columns {} each restate"
+                raise DataError(
+                    f"{subject.format(listed(found))} the outcome {name!r} (complete separation). "
+                    "Leave it out, or name it in force if it really is known beforehand."
+                )
 
     @cached_property
     def strata(self) -> Array:
@@ -174,10 +185,7 @@ def read_cohort(
     predictors, left_out = predictor_table(candidates, keep)
     cohort = Cohort(predictors, families, outcomes, group_codes, rows, None, left_out, missing)
     cohort.check()
-    for name, outcome in outcomes.items():
-        for values in (outcome.y, outcome.time):
-            if values.any():
-                refuse_restated_outcome(predictors, values, name, keep)
+    cohort.refuse_restated_outcomes([name for name in predictors if name not in keep])
     return _written_out(cohort, grouped=groups is not None)
 
 

@@ -133,17 +133,13 @@ def _has_levelled_off(deviances: list[float]) -> bool:
     """glmnet's rules: the fit is all but perfect, or has stopped improving."""
     if len(deviances) < 5:
         return False
-    return deviances[-1] < 1e-3 * deviances[0] or deviances[-2] - deviances[-1] < 1e-5 * (
-        deviances[0] - deviances[-1]
-    )
+    first, *_, previous, last = deviances
+    return last < 1e-3 * first or previous - last < 1e-5 * (first - last)
 
 
 def _penalty(design: Design, likelihood: Likelihood, weights: Array, group: bool) -> Penalty:
-    rows, base, width = (
-        weights.sum(axis=1, keepdims=True),
-        likelihood.n_base,
-        likelihood.family.width,
-    )
+    rows = weights.sum(axis=1, keepdims=True)
+    base, width = likelihood.n_base, likelihood.family.width
     factors = ~design.is_forced * len(design.is_forced) / max((~design.is_forced).sum(), 1)
     if not group:
         # Each fold is standardised afresh, which comes to scaling its penalties.

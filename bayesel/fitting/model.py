@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import stats
 from scipy.special import logsumexp
 
+from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
-from bayesel.design.encoder import select_columns
 from bayesel.errors import require_share
 from bayesel.families import Family, Outcome
-from bayesel.families.likelihood import linear_predictors
+from bayesel.families.products import linear_predictors
 from bayesel.fitting.prediction import Prediction
 from bayesel.runtime import Array
 

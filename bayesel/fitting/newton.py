@@ -43,7 +43,10 @@ class Ridged:
         return value, gradient
 
     def whitener(self, theta: Array, members: Array, free: Array | None = None) -> Array:
-        information = self.likelihood.information(theta, members)
+        if free is None:
+            information = self.likelihood.information(theta, members)
+        else:
+            information = self.likelihood.free_information(theta, members, free)
         slopes = np.arange(self.likelihood.n_base, theta.shape[1])
         information[:, slopes, slopes] += self.ridge
         return whiten(information, free)

@@ -134,10 +134,8 @@ class Resampled:
         whitener = whiten(information, free)
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
         # The kept parameters take over what they can from the dropped ones.
-        pull, losing = (
-            (information @ dropped[..., None])[..., 0],
-            np.flatnonzero(dropped.any(axis=1)),
-        )
+        pull = (information @ dropped[..., None])[..., 0]
+        losing = np.flatnonzero(dropped.any(axis=1))
         start[losing] += newton_steps(whitener, pull, losing)[0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.separated[rows].any(axis=1))

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from bayesel.data.columns import as_table
+from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
 from bayesel.errors import BayeselWarning, listed, require_known
@@ -44,11 +45,10 @@ class Method(Predictor, BaseEstimator):
     impute: str | None = None
 
     def design_options(self) -> DesignOptions:
-        force = [self.force] if isinstance(self.force, str) else self.force
         if self.impute is not None:
             require_known(self.impute, ["indicator", "chained"], "impute")
         return DesignOptions(
-            force=() if force is None else tuple(map(str, force)),
+            force=tuple(map(str, name_list(self.force))),
             formula=None if self.formula is None else parse_candidates(self.formula),
             chained=self.impute == "chained",
         )

@@ -107,7 +107,9 @@ class Learner(Method):
         if isinstance(self.estimator, str):
             require_known(self.estimator, list(TECHNIQUES), "estimator")
             if self.estimator == "bayesian_network" and find_spec("pgmpy") is None:
-                raise DataError("bayesian_network needs pgmpy: pip install 'bayesel[networks]'.")
+                raise DataError(
+                    "bayesian_network needs pgmpy: in bayesel's clone, pip install '.[networks]'."
+                )
         elif isinstance(self.estimator, type) or not hasattr(self.estimator, "__sklearn_tags__"):
             raise DataError(
                 f"estimator must be a scikit-learn estimator such as SVC(), not {self.estimator!r}."

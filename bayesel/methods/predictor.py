@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.survival import Survival, check_horizon
+from bayesel.fitting.tables import by_outcome
 from bayesel.runtime import Array
 
 if TYPE_CHECKING:
@@ -68,12 +69,7 @@ class Predictor:
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals."""
-        tables = {name: model.summary(level) for name, model in self._models().items()}
-        return (
-            next(iter(tables.values()))
-            if len(tables) == 1
-            else pd.concat(tables, names=["outcome"])
-        )
+        return by_outcome({name: model.summary(level) for name, model in self._models().items()})
 
     @property
     def plot(self) -> "ModelPlots":

@@ -6,7 +6,7 @@ another hospital, rather than from the result.
 
 import numpy as np
 
-from bayesel.data.columns import label_key
+from bayesel.data.labels import level_key
 from bayesel.design import Design
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
@@ -14,7 +14,7 @@ from bayesel.fitting.model import LinearModel
 
 
 def _is_level(term: str, column: str, level: str) -> bool:
-    return label_key(column).replace("_", " ") == label_key(f"{term}[{level}]").replace("_", " ")
+    return level_key(column) == level_key(f"{term}[{level}]")
 
 
 def check_level(cohort: Cohort, design: Design, level: str | None) -> None:

@@ -8,7 +8,7 @@ from numba import njit
 from scipy.optimize import brentq
 
 from bayesel.families import Family, Outcome, Poisson
-from bayesel.families.binomial import clipped_logit
+from bayesel.families.links import clipped_logit
 from bayesel.fitting.newton import maximise
 from bayesel.metrics.risks import SMALLEST_RISK, ratio
 from bayesel.metrics.scored import Scored

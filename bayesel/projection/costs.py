@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
+from bayesel.data.labels import name_list
 from bayesel.design import Encoder
 from bayesel.errors import DataError, listed, require_known
 
@@ -68,7 +69,7 @@ class Costs:
 def _panel_of(panels: Mapping[str, Sequence[str]], columns: Sequence[str]) -> dict[str, str]:
     panel_of: dict[str, str] = {}
     for panel, members in panels.items():
-        for member in [members] if isinstance(members, str) else members:
+        for member in name_list(members):
             require_known(member, columns, f"panels[{panel!r}]")
             if panel_of.setdefault(member, panel) != panel:
                 raise DataError(

@@ -83,11 +83,8 @@ class Trace:
         return scores | _headline(family, outcome, prediction, folds)
 
     def _score(self) -> None:
-        held, costs, explained = (
-            [*self.forced, *self.ranking],
-            self.search.costs,
-            self.search.explained(),
-        )
+        held, costs = [*self.forced, *self.ranking], self.search.costs
+        explained = self.search.explained()
         for name, prediction in self.validator.score().items():
             row: dict[str, object] = {"term": self.ranking[-1] if self.ranking else None}
             row |= self._measures(name, prediction, self.baselines)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesel.errors import BayeselWarning, require_known
+from bayesel.fitting.tables import by_outcome
 from bayesel.projection.sizes import (
     DEFAULT_EXPLAINED,
     RULES,
@@ -45,9 +46,7 @@ class Path:
     @property
     def table(self) -> pd.DataFrame:
         """Indexed by size, or by outcome and size when there are several outcomes."""
-        if len(self.curves) == 1:
-            return next(iter(self.curves.values()))
-        return pd.concat(self.curves, names=["outcome"])
+        return by_outcome(self.curves)
 
     def outcome_sizes(
         self, rule: SizeRule, threshold: float | None = None

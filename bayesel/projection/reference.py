@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesel.data.labels import name_list
 from bayesel.design import Design, schema_of
 from bayesel.errors import BayeselWarning, DataError, require_count, require_known
 from bayesel.families import FamilySpec
@@ -189,7 +190,7 @@ class Reference:
         outcome: str | None = None,
     ) -> LinearModel:
         """The submodel of these terms and the forced ones: 400 draws, unless told otherwise."""
-        terms = [terms] if isinstance(terms, str) else terms
+        terms = name_list(terms)
         for term in terms:
             require_known(term, self.design.encoder.names, "terms")
         if draws is not None and clusters is not None:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesel.families import Outcome, Pointwise
-from bayesel.families.likelihood import linear_predictors
+from bayesel.families.products import linear_predictors
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import metrics_for
 from bayesel.projection.draws import thinned

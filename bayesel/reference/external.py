@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import Formula, parse_candidates
 from bayesel.errors import DataError, require_known
@@ -17,7 +18,7 @@ from bayesel.runtime import Array
 
 def candidate_options(force: Sequence[str], formula: str | Formula | None) -> DesignOptions:
     parsed = formula if isinstance(formula, Formula | None) else parse_candidates(formula)
-    return DesignOptions((force,) if isinstance(force, str) else tuple(force), parsed)
+    return DesignOptions(tuple(name_list(force)), parsed)
 
 
 def posterior_from_bambi(

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor, label_key
+from bayesel.data.columns import as_factor
+from bayesel.data.labels import label_key
 from bayesel.design import Design
 from bayesel.design.formula import Formula, name_of
 from bayesel.design.learning import terms_called

@@ -39,9 +39,8 @@ class Prior:
     def global_scale(self, design: Design, likelihood: Pointwise) -> float:
         """tau0, short of the Gaussian noise scale, which the model multiplies in."""
         expected, columns = self.expected_columns(design), int((~design.is_forced).sum())
-        return (expected / (columns - expected) if columns else 1) / unit_information(
-            likelihood
-        ) ** 0.5
+        odds = expected / (columns - expected) if columns else 1
+        return odds / unit_information(likelihood) ** 0.5
 
 
 def unit_information(likelihood: Pointwise) -> float:

@@ -148,9 +148,8 @@ def _softmax(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     by_column = slopes.reshape((data["columns"].shape[0], base.shape[0]))
     linear = base[:, None] + by_column.T @ data["columns"]
     normaliser = pt.log1p(pt.exp(pt.minimum(linear, 500)).sum(axis=0))
-    return base, pt.sum(data["mass"] * pt.minimum(linear, 500)) - pt.sum(
-        data["weights"] * normaliser
-    )
+    observed = pt.sum(data["mass"] * pt.minimum(linear, 500))
+    return base, observed - pt.sum(data["weights"] * normaliser)
 
 
 OBSERVATIONS: dict[type, Observation] = {

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
-from bayesel.families.likelihood import linear_predictors
+from bayesel.families.products import linear_predictors
 from bayesel.fitting.model import LinearModel
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior

@@ -16,11 +16,8 @@ class Scaled:
     """`likelihood` is bound to the scaled columns, and a Gaussian outcome has variance 1 in it."""
 
     def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
-        self.y_scale, self.scaling = (
-            family.pointwise(outcome).unit ** 0.5,
-            priors.prior_scaling(design),
-        )
-        self.design = design
+        self.design, self.scaling = design, priors.prior_scaling(design)
+        self.y_scale = family.pointwise(outcome).unit ** 0.5
         # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
         matrix = np.round(design.matrix * self.scaling, 7)
         rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
@@ -50,7 +47,6 @@ class Scaled:
     def draws(self, chains: Chains) -> tuple[Array, Array]:
         """The base and the slopes, for the design's own standardised columns."""
         base, slopes = (np.concatenate(chains.variables[name]) for name in ("base", "slopes"))
-        slopes = slopes.reshape(len(slopes), -1, self.likelihood.family.width)[
-            :, : len(self.scaling)
-        ]
+        slopes = slopes.reshape(len(slopes), -1, self.likelihood.family.width)
+        slopes = slopes[:, : len(self.scaling)]
         return base * self.y_scale, slopes * self.scaling[:, None] * self.y_scale

@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesel.data.cells import counted
+from bayesel.data.labels import name_list
+from bayesel.errors import counted
+from bayesel.fitting.tables import each_outcome
 from bayesel.report import reading
 from bayesel.report.plots.paths import headline_of
 from bayesel.report.reading import rows_of
@@ -44,7 +46,7 @@ def answer(results: Results, method: str | None) -> Answer:
         failed = "No method could be fitted to all the rows. The failed fits give the reasons."
         return Answer(failed, {}, [], [], "")
     about, summary = results.methods[method], results.details[method]["summary"]
-    own = {name: set(rows["term"]) for name, rows in reading.by_outcome(summary).items()}
+    own = {name: set(rows["term"]) for name, rows in each_outcome(summary).items()}
     terms = {"": about["selected"]}
     if len(results.outcomes) > 1 and terms[""]:
         names = results.outcomes["outcome"]
@@ -65,7 +67,7 @@ def _kept(method: str, about: dict[str, Any]) -> str:
     if not kept:
         return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
     force = about["parameters"].get("force") or []
-    forced = f" Forced in: {joined([force] if isinstance(force, str) else force)}." * bool(force)
+    forced = f" Forced in: {joined(name_list(force))}." * bool(force)
     if about["class"] in reading.KEEP_EVERY_TERM and kept == len(about["terms"]):
         return f"“{method}” uses every one of the {offered}."
     return f"“{method}” keeps {kept} of the {offered}.{forced}"

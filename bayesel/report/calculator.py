@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from bayesel.data.columns import label_key
+from bayesel.data.labels import label_key
 from bayesel.design.terms import MISSING, Factor, Interaction, Number, Term, Transform
 from bayesel.families.survival import Survival
 from bayesel.fitting.model import LinearModel

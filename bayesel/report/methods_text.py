@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayesel.data.cells import counted
+from bayesel.data.labels import name_list
+from bayesel.errors import counted
 from bayesel.projection import sizes
 from bayesel.report import reading
 from bayesel.report.tables import Table
@@ -176,7 +177,7 @@ def _models(results: Results) -> Iterator[str]:
         if formula := options.get("formula"):
             yield f"Its candidates were {formula}."
         if force := options.get("force"):
-            yield f"It always kept {joined([force] if isinstance(force, str) else force)}."
+            yield f"It always kept {joined(name_list(force))}."
         handling.setdefault(_missing(options), []).append(f"“{name}”")
     for how, names in handling.items():
         yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."

@@ -68,10 +68,3 @@ def featured(results: Results, method: str | None = None) -> str | None:
         return kind != "Projection", kind in KEEP_EVERY_TERM, kind == "Learner"
 
     return min(fitted, key=rank, default=None)
-
-
-def by_outcome(table: Any, only: str = "") -> dict[str, Any]:
-    """A table for each outcome, whether or not the index has that level."""
-    if "outcome" not in table.index.names:
-        return {only: table}
-    return {name: table.xs(name, level="outcome") for name in table.index.unique("outcome")}

@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayesel.errors import listed
 from bayesel.methods.base import Method
+from bayesel.methods.preselected import OPTIMISTIC, Preselected
 from bayesel.runtime import one_thread
 from bayesel.validation import description, displays, estimates
 from bayesel.validation.plan import Plan
-from bayesel.validation.preselected import OPTIMISTIC, Preselected
 from bayesel.validation.records import SplitResult
 from bayesel.validation.results import Results
 from bayesel.validation.schemes import FINAL

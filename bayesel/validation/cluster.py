@@ -64,7 +64,9 @@ def on_cluster(address: str | None) -> Iterator[None]:
         from distributed import Client, KilledWorker
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise DataError("scheduler: Dask is missing. Install bayesel[cluster].") from None
+        raise DataError(
+            "scheduler needs Dask: in bayesel's clone, pip install '.[cluster]'."
+        ) from None
     try:
         get_address_host_port(address)  # a client with a bad address hangs as it closes
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from bayesel.fitting.cohort import Cohort
+from bayesel.methods.preselected import OPTIMISTIC, Preselected
 from bayesel.metrics.delong import delong_covariance
 from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 from bayesel.validation import intervals
 from bayesel.validation.intervals import Estimates
-from bayesel.validation.preselected import OPTIMISTIC, Preselected
 from bayesel.validation.results import KEYS
 from bayesel.validation.study import TERMS, Study, counts_patients
 from bayesel.validation.trials import Trial

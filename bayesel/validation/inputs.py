@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from bayesel.data.columns import as_table, clean_outcomes, predictor_table
+from bayesel.data.conforming import select_columns
 from bayesel.design import DesignOptions, schema_of
-from bayesel.design.encoder import select_columns
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
 from bayesel.families.survival import check_horizon, follow_up

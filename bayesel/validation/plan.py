@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesel.data.leaks import refuse_restated_outcome
 from bayesel.design import Design, DesignOptions, Encoder, learn_design
 from bayesel.errors import DataError, FitError, require_known, require_share
 from bayesel.families import FamilySpec
@@ -110,9 +109,7 @@ def _check_methods(study: Study, named: list[str]) -> dict[str, Encoder]:
         with _naming(f"Method {name!r}"):
             # Another method's force does not excuse a column that restates the outcome.
             unexcused = [c for c in cohort.table if c in named and c not in options.named_columns]
-            for label, outcome in cohort.outcomes.items():
-                for values in filter(np.any, (outcome.y, outcome.time)):
-                    refuse_restated_outcome(cohort.table[unexcused], values, label)
+            cohort.refuse_restated_outcomes(unexcused)
             if options not in designs:
                 designs[options] = learn_design(cohort.table, options, cohort.schema)
             # A method that cannot be fitted to these rows is a result, and the others go on.

@@ -9,14 +9,9 @@ from support import binary_outcome, planted
 
 import bayesel as bs
 from bayesel.data.cells import Cells
-from bayesel.data.columns import (
-    as_factor,
-    as_numbers,
-    clean_outcomes,
-    conform,
-    label_key,
-    predictor_table,
-)
+from bayesel.data.columns import as_factor, as_numbers, clean_outcomes, predictor_table
+from bayesel.data.conforming import conform
+from bayesel.data.labels import label_key
 from bayesel.data.limits import MOST_COLUMNS, MOST_LEVELS
 from bayesel.data.numerals import read_numeral
 

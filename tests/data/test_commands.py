@@ -8,9 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 import bayesel as bs
+from bayesel.cli.cohorts import matching_rows
 from bayesel.cli.describe import describe
 from bayesel.cli.prepare import prepare
-from bayesel.cli.reading import column_names, load_like, matching_rows, read_options, read_outcome
+from bayesel.cli.reading import load_like, read_options
+from bayesel.data.conditions import Condition
+from bayesel.data.labels import find_names
 
 COHORT = "id;Age;cp;chol;note;num\n" + "".join(
     f"{row};{50 + row % 9};{[4, 4, 1, 2][row % 4]};{0 if row < 4 else 200 + row % 5};"
@@ -60,6 +63,7 @@ def test_describe_shows_how_each_column_was_read(run):
 def test_describe_takes_survival_and_continuous_outcomes(run):
     report = run(describe, "cohort.csv --survival age,num=2 --outcome chol --drop note --json")
     assert [outcome.get("events") for outcome in report["outcomes"]] == [None, 10]
+    assert "Fine-Gray" in report["outcomes"][1]["name"]
 
 
 def test_describe_lists_every_problem_at_once(run, tmp_path):
@@ -85,7 +89,9 @@ def test_prepare_writes_the_table_and_reports_the_flow(run):
         "outcome": [0, 1],
     }
     assert (report["sparse"], report["flow"][0]["patients"]) == (["rare"], 2)
-    assert "Wrote 1 patient" in run(prepare, f"{PREPARE} --include age>65 --out rows.csv")
+    assert "Wrote 1 patient" in run(
+        prepare, f"{PREPARE} --include age>65 --out rows.csv --overwrite"
+    )
 
 
 def test_prepare_never_writes_over_an_input(run, tmp_path):
@@ -94,9 +100,21 @@ def test_prepare_never_writes_over_an_input(run, tmp_path):
     assert (tmp_path / "labs.csv").read_text() == LABS
 
 
+def test_prepare_replaces_no_other_file_unasked(run, tmp_path):
+    with pytest.raises(bs.DataError, match="add --overwrite"):
+        run(prepare, f"{PREPARE} --out cohort.csv")
+    assert (tmp_path / "cohort.csv").read_text() == COHORT
+
+
 TABLE = pd.DataFrame(
     {"Status": ["Dead", "alive", None], "num": [2, 0, np.nan], "age>65": [True, False, True]}
 )
+
+
+def read_outcome(text):
+    condition = Condition.parse(text, TABLE.columns, "--outcome")
+    column = TABLE[condition.column]
+    return condition.holds(column) if condition.relation else column, condition.column
 
 
 @pytest.mark.parametrize(
@@ -112,7 +130,7 @@ TABLE = pd.DataFrame(
     ],
 )
 def test_an_outcome_as_typed(text, column, values):
-    outcome, source = read_outcome(TABLE, text)
+    outcome, source = read_outcome(text)
     np.testing.assert_equal(outcome.to_numpy(float), values)
     assert source == column
 
@@ -128,12 +146,12 @@ def test_an_outcome_as_typed(text, column, values):
 )
 def test_a_mistyped_outcome_is_named(text, message):
     with pytest.raises(bs.DataError, match=message):
-        read_outcome(TABLE, text)
+        read_outcome(text)
 
 
 def test_filters_and_lists_of_names():
-    assert matching_rows(TABLE, "status=dead", "--external")[0].tolist() == [True, False, pd.NA]
-    assert column_names(["AGE,urea, serum"], ["urea, serum", "age"], "--force") == [
+    assert matching_rows(TABLE, "status=dead", "--external").tolist() == [True, False, pd.NA]
+    assert find_names(["AGE,urea, serum"], ["urea, serum", "age"], "--force") == [
         "age",
         "urea, serum",
     ]

@@ -107,7 +107,7 @@ def test_bands_by_sex_keep_normal_as_reference_through_a_file(tmp_path):
     assert table["Hb"].tolist() == ["normal", "mild", "not taken", "not taken"]
     assert table["CRP"].tolist() == ["normal", "severe", "moderate", "not taken"]
     assert list(table["NA"].cat.categories) == ["normal", "abnormal", "not taken"]
-    write_csv(pd.concat([table] * 3), tmp_path / "rows.csv", index=True)
+    write_csv(pd.concat([table] * 3).reset_index(), tmp_path / "rows.csv")
     again = bs.read_table(tmp_path / "rows.csv")
     model = bs.Full().fit(again[["Hb"]], np.arange(12.0) ** 2)
     assert list(model.coef_.index) == ["Hb[mild]", "Hb[not taken]"]

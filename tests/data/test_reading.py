@@ -230,6 +230,25 @@ def test_day_and_month_are_never_guessed(read):
         read("a,b\n25/03/2020,1\n03/25/2020,2\n")
 
 
+def test_dates_with_points_have_the_day_first_unless_shown_otherwise(read):
+    february, january = pd.Timestamp("2020-02-01"), pd.Timestamp("2020-01-02")
+    assert read("a,b\n01.02.2020,1\n")["a"][0] == february
+    assert read("a,b\n01.02.2020,1\n", date_order="mdy")["a"][0] == january
+    assert read("a,b\n01.02.2020,1\n03.25.2020,2\n")["a"][0] == january
+    assert read("a,b\n01.02.2020,03.25.2020\n")["a"][0] == january
+    # A German spreadsheet converts the American dates that it can, and leaves the others.
+    assert read("a,b\n01.02.2020,1\n03/25/2020,2\n")["a"][0] == january
+
+
+def test_times_of_day_are_kept_beside_gaps(read):
+    found = read("a,b\n25/03/2020 9:05,1\n,2\n01/02/2020 23:59:58,3\n")["a"]
+    assert found.tolist() == [
+        pd.Timestamp("2020-03-25 09:05"),
+        pd.NaT,
+        pd.Timestamp("2020-02-01 23:59:58"),
+    ]
+
+
 def test_options_correct_the_reading(read):
     content = "CP,Chol,junk,y\n" + "4,0,1.5,0\n4,200,x,1\n1,-99,2.5,1\n4,210,3,0\n1,9,3,0\n" * 3
     table = read(content, categorical=["cp"], missing={"chol": 0, "*": [-99]}, drop="JUNK")
@@ -260,7 +279,9 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     labels = ["=SUM(A1)", "+ve", "-", "@home", "<script>", "\u03b2"]
     table = pd.DataFrame({"=x": labels, "n": [-1.5, 2, 3, 4, 5, 6]})
     assert csv_text(table).split()[:4] == ["'=x,n", "'=SUM(A1),-1.5", "'+ve,2.0", "'-,3.0"]
-    assert csv_text(pd.DataFrame({"v": ["-2", -3]}, ["=a", "b"]), True).split()[1] == "'=a,-2"
+    assert (
+        csv_text(pd.DataFrame({"v": ["-2", -3]}, ["=a", "b"]).reset_index()).split()[1] == "'=a,-2"
+    )
     write_csv(table, tmp_path / "t.csv")
     pd.testing.assert_frame_equal(bs.read_table(tmp_path / "t.csv"), table)
 

@@ -11,7 +11,7 @@ from simulate import OUTCOMES, simulated_cohort
 from sklearn.model_selection import cross_val_score
 
 import bayesel as bs
-from bayesel.families import FAMILIES
+from bayesel.families import FAMILIES, Outcome
 from bayesel.fitting.newton import maximise
 
 every_family = pytest.mark.parametrize("kind", OUTCOMES)
@@ -207,3 +207,18 @@ def test_scikit_learn_stratifies_and_never_reports_an_inverted_auc():
     with pytest.raises(ValueError, match="1d array"):
         cross_val_score(bs.Full(), X, labels, scoring="roc_auc", error_score="raise")
     assert bs.Full().fit(X, labels).score(X, labels.to_numpy()) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_information_of_few_free_parameters_is_that_block_of_the_whole(seed):
+    random = np.random.default_rng(seed)
+    matrix, counts = random.normal(size=(80, 60)), random.poisson(1, (4, 80))
+    batch = bs.Binomial().resampled(Outcome.of(random.integers(2, size=80)), counts).on(matrix)
+    theta, free, members = (
+        random.normal(0, 0.1, (2, 61)),
+        random.random((2, 61)) < 0.2,
+        np.array([3, 1]),
+    )
+    block = free[:, :, None] & free[:, None]
+    expected = batch.information(theta, members) * block
+    assert batch.free_information(theta, members, free) == pytest.approx(expected)

@@ -15,7 +15,7 @@ from sklearn import metrics as sk
 
 import bayesel as bs
 from bayesel.families import Outcome
-from bayesel.families.binomial import clipped_logit
+from bayesel.families.links import clipped_logit
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import METRICS, Scored, curves, metrics_for
 from bayesel.metrics.delong import delong_covariance

@@ -11,9 +11,9 @@ from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
 
 import bayesel as bs
+from bayesel.methods.preselected import Preselected
 from bayesel.validation.assembly import assemble
 from bayesel.validation.plan import make_plan
-from bayesel.validation.preselected import Preselected
 from bayesel.validation.records import SplitResult
 from bayesel.validation.results import KEYS
 from bayesel.validation.runner import run_split

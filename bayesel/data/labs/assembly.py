@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import counted
 from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
@@ -18,7 +17,7 @@ from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
 from bayesel.data.roles import may_name_identifier
-from bayesel.errors import DataError, listed
+from bayesel.errors import DataError, counted, listed
 
 if TYPE_CHECKING:
     from bayesel.report.plots import PreparedPlots

@@ -3,16 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import counted
 from bayesel.data.dates import holds_dates
 from bayesel.data.labels import find_name, find_names, match_name
 from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.ranges import Range, Ranges
 from bayesel.data.labs.records import Readings, Records
 from bayesel.data.labs.summaries import RULES, Derived, summarise
-from bayesel.data.reading import EVERY_COLUMN
+from bayesel.data.options import EVERY_COLUMN
 from bayesel.data.roles import is_named_identifier, may_name_identifier
-from bayesel.errors import DataError, listed
+from bayesel.errors import DataError, counted, listed
 
 FATES = (
     "of no known patient",

@@ -12,7 +12,8 @@ from bayesel.data.labs.assembly import Prepared, assemble
 from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
-from bayesel.data.reading import EVERY_COLUMN, ReadOptions, Source
+from bayesel.data.options import EVERY_COLUMN, ReadOptions
+from bayesel.data.reading import Source
 
 Table: TypeAlias = pd.DataFrame | str | Path
 Names = str | Sequence[str] | None

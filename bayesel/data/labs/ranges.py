@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.cells import refuse_cells
-from bayesel.data.columns import as_factor, as_numbers, label_key, label_text
-from bayesel.data.labels import GRADES, NOT_TAKEN, find_name, match_name
+from bayesel.data.columns import as_factor, as_numbers
+from bayesel.data.labels import GRADES, NOT_TAKEN, find_name, label_key, label_text, match_name
 from bayesel.data.reading import Source
 from bayesel.errors import DataError, listed
 

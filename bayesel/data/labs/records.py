@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells, counted
+from bayesel.data.cells import Cells
 from bayesel.data.columns import as_numbers
 from bayesel.data.dates import holds_dates
 from bayesel.data.labels import find_name, is_missing, label_key, match_name
 from bayesel.data.limits import require_columns
 from bayesel.data.numerals import Kind
-from bayesel.data.reading import EVERY_COLUMN, Source
-from bayesel.errors import DataError, listed
+from bayesel.data.options import EVERY_COLUMN
+from bayesel.data.reading import Source
+from bayesel.errors import DataError, counted, listed
 
 MICROSECONDS_A_DAY = 86_400e6  # times stay whole numbers, so that a window's edge is exact
 SERIAL_OF_1970 = 25_569  # how spreadsheets number that day

@@ -12,12 +12,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from bayesel.data.columns import as_table
 from bayesel.errors import DataError, require_count
 from bayesel.families.survival import Survival
+from bayesel.fitting.tables import each_outcome
 from bayesel.methods.predictor import Predictor
 from bayesel.projection.path import Path
 from bayesel.projection.sizes import SizeRule
 from bayesel.report.plots import paths, style
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
-from bayesel.report.reading import by_outcome
 from bayesel.report.wording import capital, percent, spaced
 
 MOST_ROWS = 50
@@ -87,9 +87,9 @@ class FitPlots:
         require_count(most, "most")
         if self._detail("frequency_") is None:
             raise NothingToPlot("This figure needs a resampling selector, as it was fitted.")
-        shares = pd.DataFrame(by_outcome(self._detail("frequency_")))
+        shares = pd.DataFrame(each_outcome(self._detail("frequency_")))
         shown = shares.loc[shares.mean(axis=1).nlargest(most).index]
-        kept = by_outcome(self._detail("summary"))
+        kept = each_outcome(self._detail("summary"))
         figure, panels = style.row_panels(list(shown.index), list(shown))
         for axes, (outcome, share) in zip(panels, shown.items(), strict=True):
             held = share.index.isin(kept[outcome]["term"] if outcome in kept else [])
@@ -117,7 +117,7 @@ class FitPlots:
             raise NothingToPlot("This model has no coefficients to show.")
         if dropped and reference is None:
             raise NothingToPlot("dropped=True needs a Projection's reference, as it was fitted.")
-        own, others = by_outcome(summary), {} if reference is None else by_outcome(reference)
+        own, others = each_outcome(summary), {} if reference is None else each_outcome(reference)
         tables = [*own.values(), *(others.values() if dropped else ())]
         names = list(dict.fromkeys(column for table in tables for column in table.index))
         shown = names[:most]

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bayesel.errors import require_known
+from bayesel.fitting.tables import each_outcome
 from bayesel.metrics.registry import METRICS
 from bayesel.report.plots import style
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
-from bayesel.report.reading import by_outcome
 
 Fields = Mapping[str, Any]
 """A `Path`'s fields by name, as `Results.details` holds them."""
@@ -121,7 +121,7 @@ def stability(path: Fields, size: int, most: int) -> Plot:
 def babic(table: pd.DataFrame) -> Plot:
     """The joint path if there is one, and otherwise each outcome's own."""
     if "babic" not in table:
-        return _own_paths(by_outcome(table))
+        return _own_paths(each_outcome(table))
     figure, (axes,) = style.row_panels(_steps(list(table["term"][1:])), [""])
     own = [column for column in table if column.startswith("nbic[")]
     for index, column in enumerate(own if len(own) > 1 else [], 1):

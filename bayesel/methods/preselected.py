@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bayesel.data.labels import name_list
 from bayesel.design import Design
 from bayesel.errors import require_known
 from bayesel.fitting.cohort import Cohort
@@ -23,12 +24,9 @@ class Preselected(Method):
 
     terms: Sequence[str] = ()
 
-    def _terms(self) -> list[str]:
-        return [self.terms] if isinstance(self.terms, str) else list(self.terms)
-
     def check(self, cohort: Cohort, design: Design) -> None:
-        for term in self._terms():
+        for term in name_list(self.terms):
             require_known(term, design.encoder.names, "terms")
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        return refit(cohort, design, self._terms())
+        return refit(cohort, design, name_list(self.terms))

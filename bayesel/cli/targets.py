@@ -1,0 +1,30 @@
+"""The files that a command writes, checked before any work."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from bayesel.cli.options import Given
+from bayesel.errors import DataError
+
+
+def out_path(given: Given) -> Path | None:
+    if given["out"] is not None:
+        return Path(given["out"]).expanduser()
+    if given["overwrite"]:
+        raise DataError("--overwrite needs --out.")
+    return None
+
+
+def check_target(path: Path, inputs: Iterable[str | None], overwrite: bool) -> None:
+    """A table goes to a CSV file, which is no input, and replaces nothing unasked."""
+    if path.suffix.lower() != ".csv":
+        raise DataError(f"--out: the table is written as CSV, so {path} should end in .csv.")
+    if not path.parent.is_dir():
+        raise DataError(f"--out: there is no folder {path.parent}.")
+    if not path.exists():
+        return
+    sources = (Path(name).expanduser() for name in inputs if name)
+    if any(source.exists() and path.samefile(source) for source in sources):
+        raise DataError(f"--out: {path} is an input, and inputs are never changed.")
+    if not overwrite:
+        raise DataError(f"--out: {path} exists. Choose another name, or add --overwrite.")

@@ -1,0 +1,23 @@
+"""Link functions and their inverses, kept finite in the tails."""
+
+import numpy as np
+from scipy.special import logit
+
+from bayesel.runtime import Array
+
+
+def clipped_logit(risk: Array) -> Array:
+    return logit(np.clip(risk, 1e-15, 1 - 1e-15))
+
+
+def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
+    # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
+    odds = np.exp(np.minimum(linear, 700))
+    total = odds + 1
+    odds /= total
+    return np.maximum(np.log(total, out=total), linear, out=total), odds
+
+
+def bounded_exp(values: Array) -> Array:
+    """Stays finite on a wild trial step, which the line search then rejects."""
+    return np.exp(np.minimum(values, 300))
