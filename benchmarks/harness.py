@@ -48,11 +48,11 @@ def cpu(work, repeats=3, warm_up=True):
     return statistics.median(seconds[warm_up:])
 
 
-def in_r(code):
+def in_r(code, timeout=None):
     """Run R code, which may call `cpu(expression)`, and return its last value through JSON."""
     script = f"{R_TIMER}result <- local({{{code}}})\n"
     script += "cat('\\n', jsonlite::toJSON(result, auto_unbox = TRUE, digits = NA))"
-    return _last_line(["Rscript", "-"], script)
+    return _last_line(["Rscript", "-"], script, timeout)
 
 
 def in_python(code, executable=sys.executable):
@@ -60,8 +60,10 @@ def in_python(code, executable=sys.executable):
     return _last_line([str(executable), "-c", code], "")
 
 
-def _last_line(command, script):
-    done = subprocess.run(command, input=script, text=True, capture_output=True, env=ONE_THREAD)
+def _last_line(command, script, timeout=None):
+    done = subprocess.run(
+        command, input=script, text=True, capture_output=True, env=ONE_THREAD, timeout=timeout
+    )
     if done.returncode:
         raise RuntimeError(f"{command[0]} failed:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout.splitlines()[-1])

@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import subprocess
 import tempfile
 import warnings
 from pathlib import Path
@@ -17,11 +18,11 @@ EFFECTS = [1.5, -1.5, 1.2, -1.2, 1.0]
 SEARCH = {"max_terms": 15, "draws": 400, "method": "l1", "validate": None}
 
 
-def projpred_seconds(X, y, draws):
+def projpred_seconds(X, y, draws, timeout):
     folder = Path(tempfile.mkdtemp())
     X.assign(y=y).to_csv(folder / "table.csv", index=False)
     draws.to_csv(folder / "draws.csv", index=False)
-    return in_r(f"""
+    code = f"""
         suppressMessages(library(projpred))
         d <- read.csv("{folder}/table.csv")
         draws <- as.matrix(read.csv("{folder}/draws.csv"))
@@ -37,11 +38,14 @@ def projpred_seconds(X, y, draws):
         reference <- init_refmodel(list(), d, reformulate(columns, "y"), binomial(),
             ref_predfun = predictor, extract_model_data = parts)
         cpu(varsel(reference, method = "L1", nterms_max = 15, ndraws_pred = 400, verbose = FALSE))
-    """)
+    """
+    return in_r(code, timeout)
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--peer-minutes", type=float, default=30, help="before R is stopped")
+    minutes = options.parse_args().peer_minutes
     warnings.simplefilter("ignore")
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.standard_normal((200, 2000))).add_prefix("x")
@@ -54,10 +58,9 @@ if __name__ == "__main__":
     row("Whole default selection", f"{seconds:.0f} s", f"{gigabytes:.2f} GB", kept)
     reference = model.reference_
     seconds = cpu(lambda: reference.search(**SEARCH))
-    peer = projpred_seconds(X, y, model.regressions_["outcome"][0].model.coefficients)
-    row(
-        "One L1 search",
-        f"{seconds:.1f} s",
-        f"projpred: {peer:.0f} s",
-        f"{peer / seconds:.0f} times",
-    )
+    draws = model.regressions_["outcome"][0].model.coefficients
+    try:
+        peer = f"{projpred_seconds(X, y, draws, 60 * minutes):.0f} s"
+    except subprocess.TimeoutExpired:
+        peer = f"unfinished after {minutes:g} minutes"
+    row("One L1 search", f"{seconds:.1f} s", f"projpred: {peer}")

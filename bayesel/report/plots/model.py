@@ -60,7 +60,7 @@ class FitPlots:
     def _search(self) -> tuple[paths.Fields, int]:
         path = self._detail("path_")
         if not isinstance(path, Path | Mapping):
-            raise NothingToPlot("This figure needs the search of a Projection, as it was fitted.")
+            raise NothingToPlot("This figure needs the search of a Projection.")
         return vars(path) if isinstance(path, Path) else path, self._detail("size_")
 
     def sizes(self, metric: str | None = None) -> Plot:
@@ -79,14 +79,14 @@ class FitPlots:
     def babic(self) -> Plot:
         """Normalised BIC by size."""
         if self._detail("babic_") is None:
-            raise NothingToPlot("This figure needs the path of a BaBIC, as it was fitted.")
+            raise NothingToPlot("This figure needs the path of a BaBIC.")
         return paths.babic(self._detail("path_"))
 
     def frequency(self, most: int = MOST_ROWS) -> Plot:
         """How often a resampling selector chose each term."""
         require_count(most, "most")
         if self._detail("frequency_") is None:
-            raise NothingToPlot("This figure needs a resampling selector, as it was fitted.")
+            raise NothingToPlot("This figure needs a resampling selector.")
         shares = pd.DataFrame(each_outcome(self._detail("frequency_")))
         shown = shares.loc[shares.mean(axis=1).nlargest(most).index]
         kept = each_outcome(self._detail("summary"))
@@ -116,7 +116,7 @@ class FitPlots:
         if summary["estimate"].isna().all():
             raise NothingToPlot("This model has no coefficients to show.")
         if dropped and reference is None:
-            raise NothingToPlot("dropped=True needs a Projection's reference, as it was fitted.")
+            raise NothingToPlot("dropped=True needs a Projection's reference.")
         own, others = each_outcome(summary), {} if reference is None else each_outcome(reference)
         tables = [*own.values(), *(others.values() if dropped else ())]
         names = list(dict.fromkeys(column for table in tables for column in table.index))
@@ -154,7 +154,7 @@ def _ratio_axis(axes: Axes, measure: str) -> None:
 
 
 class ModelPlots(FitPlots):
-    """What `model.plot` offers. A loaded model has `ratios` and `cumulative_incidence`."""
+    """What `model.plot` offers."""
 
     def __init__(self, model: Predictor, level: float = 0.95) -> None:
         self._model, self._level = model, level
