@@ -18,6 +18,8 @@ from bayesel.families.likelihood import ALL, Members, of_members
 from bayesel.families.links import clipped_logit, softplus_and_expit
 from bayesel.runtime import Array
 
+ROWS_IN_A_PRODUCT = 32
+
 
 @dataclass(frozen=True)
 class Binomial(Family):
@@ -108,6 +110,16 @@ class Logistic(CanonicalGLM):
     def cumulant(self, linear: Array) -> tuple[Array, Array]:
         return softplus_and_expit(linear)
 
+    def summed_cumulant(self, linear: Array) -> tuple[Array, Array]:
+        """One logarithm serves a product of many rows, unless that could overflow."""
+        if (self.weights != 1).any() or linear.max(initial=0) * ROWS_IN_A_PRODUCT > 680:
+            return super().summed_cumulant(linear)
+        odds = np.exp(linear)
+        total = odds + 1
+        starts = np.arange(0, linear.shape[1], ROWS_IN_A_PRODUCT)
+        products = np.multiply.reduceat(total, starts, axis=1)
+        return np.log(products).sum(axis=1), np.divide(odds, total, out=odds)
+
     def variance(self, linear: Array) -> Array:
         smaller = np.exp(-np.abs(linear))
         return smaller / (1 + smaller) ** 2
@@ -123,7 +135,8 @@ class Logistic(CanonicalGLM):
     def log_density(self, eta: Array, base: Array) -> Array:
         linear = self.linear(eta, base)
         each = self.outcome.y * linear - self.cumulant(linear)[0]
-        return self.outcome.trials * each + self._log_choices()
+        trials = self.outcome.trials
+        return each if (trials == 1).all() else trials * each + self._log_choices()
 
     def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
         return value + of_members(self.weights, members) @ (

@@ -23,6 +23,11 @@ class CanonicalGLM(Pointwise):
     def cumulant(self, linear: Array) -> tuple[Array, Array]:
         """A and its derivative, the mean."""
 
+    def summed_cumulant(self, linear: Array) -> tuple[Array, Array]:
+        """The weighted sum of A over the rows, and the mean."""
+        cumulant, mean = self.cumulant(linear)
+        return cumulant @ self.weights[0], mean
+
     @abstractmethod
     def variance(self, linear: Array) -> Array: ...
 
@@ -44,14 +49,12 @@ class CanonicalGLM(Pointwise):
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
         weights = of_members(self.weights, members)
         linear = self._linear(theta)
-        cumulant, mean = self.cumulant(linear)
         if self.target is None:
-            y = self.outcome.y
+            y, (cumulant, mean) = self.outcome.y, self.cumulant(linear)
             gradient = (weights * (y - mean)) @ self.with_ones
             return np.vecdot(y * linear - cumulant, weights), gradient
-        target = self.target[members]
-        value = np.vecdot(target, theta) - cumulant @ weights[0]
-        return value, target - mean @ self.weighted
+        target, (total, mean) = self.target[members], self.summed_cumulant(linear)
+        return np.vecdot(target, theta) - total, target - mean @ self.weighted
 
     def _curvatures(self, theta: Array, members: Members) -> Array:
         return of_members(self.weights, members) * self.variance(self._linear(theta))

@@ -36,7 +36,10 @@ class HeldOut:
 def mixture(likelihood: Pointwise, eta: Array, base: Array, weights: Array) -> Prediction:
     """The prediction for the likelihood's rows from draws mixed by rows x draws of weights."""
     weights = (weights / weights.sum(axis=1, keepdims=True)).T
-    density = logsumexp(likelihood.log_density(eta, base) + np.log(weights), axis=0)
+    logs = likelihood.log_density(eta, base)
+    # SciPy's logsumexp, with a logarithm of each weight, is a tenth of a search.
+    top = logs.max(axis=0, initial=-1e300)
+    density = top + np.log(np.einsum("dr,dr->r", weights, np.exp(logs - top)))
     means = likelihood.family.mean(eta, base, likelihood.outcome.offset, np.inf)
     mean = np.einsum("dr,dr...->r...", weights, means)
     return Prediction(mean, np.einsum("dr,dr->r", weights, eta[..., 0]), density)

@@ -222,3 +222,13 @@ def test_the_information_of_few_free_parameters_is_that_block_of_the_whole(seed)
     block = free[:, :, None] & free[:, None]
     expected = batch.information(theta, members) * block
     assert batch.free_information(theta, members, free) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("level", [-800, -5, 0, 21, 22, 800])
+@pytest.mark.parametrize("weight", [1, 3])
+def test_the_summed_logistic_cumulant_is_exact_at_any_level(level, weight):
+    linear = level + np.random.default_rng(0).uniform(0, 0.2, (2, 70))
+    likelihood = bs.Binomial().pointwise(Outcome.of(np.zeros(70)).weighted(np.full(70, weight)))
+    total, mean = likelihood.summed_cumulant(linear)
+    assert total == pytest.approx(weight * np.logaddexp(0, linear).sum(axis=1), rel=1e-12)
+    assert mean == pytest.approx(expit(linear), rel=1e-12)
