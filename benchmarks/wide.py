@@ -58,9 +58,10 @@ if __name__ == "__main__":
     row("Whole default selection", f"{seconds:.0f} s", f"{gigabytes:.2f} GB", kept)
     reference = model.reference_
     seconds = cpu(lambda: reference.search(**SEARCH))
+    row("One L1 search", f"{seconds:.1f} s")  # now, in case R is interrupted
     draws = model.regressions_["outcome"][0].model.coefficients
     try:
         peer = f"{projpred_seconds(X, y, draws, 60 * minutes):.0f} s"
     except subprocess.TimeoutExpired:
         peer = f"unfinished after {minutes:g} minutes"
-    row("One L1 search", f"{seconds:.1f} s", f"projpred: {peer}")
+    row("The same in projpred", peer)
