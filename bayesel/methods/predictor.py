@@ -1,5 +1,6 @@
 """The face of a fitted model: predictions and coefficients, for one outcome or several."""
 
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,8 +93,8 @@ class Predictor:
         if not hasattr(model.family, "labels"):
             better = "predict_risk" if isinstance(model.family, Survival) else "predict"
             raise DataError(f"A {model.family.name} outcome has no classes. Use {better}.")
-        risk = model.predict(X)
-        return np.column_stack([1 - risk, risk]) if risk.ndim == 1 else risk
+        _refuse_unsorted_scoring(list(model.family.labels))
+        return _class_probabilities(model, X)
 
     def predict(self, X: object, outcome: str | None = None) -> Array:
         """The likeliest class, the expected value, or for survival the log hazard ratio."""
@@ -101,7 +102,7 @@ class Predictor:
         if isinstance(model.family, Survival):
             return model.linear_predictor(X)
         if hasattr(model.family, "labels"):
-            return np.array(model.family.labels)[self.predict_proba(X, outcome).argmax(axis=1)]
+            return np.array(model.family.labels)[_class_probabilities(model, X).argmax(axis=1)]
         return model.predict(X)
 
     def predict_risk(self, X: object, times: object, outcome: str | None = None) -> Array:
@@ -123,6 +124,24 @@ class Predictor:
         if values[0].ndim == 2:
             names = [f"{name}[{label}]" for name in names for label in model.family.labels]
         return pd.DataFrame(np.column_stack(values), index, names)
+
+
+def _class_probabilities(model: Any, X: object) -> Array:
+    risk = model.predict(X)
+    return np.column_stack([1 - risk, risk]) if risk.ndim == 1 else risk
+
+
+def _refuse_unsorted_scoring(labels: list[Any]) -> None:
+    """scikit-learn's scorers ignore `classes_`, and would give each label another's probability.
+
+    They offer no hook, so they are recognised by the module through which they all call.
+    """
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    if "sklearn.utils._response" in callers and labels != sorted(labels):
+        raise DataError(
+            "scikit-learn's scorers assume sorted labels, but this model's are in the order "
+            f"{listed(labels)}. Code the outcome 0, 1, ... in that order, or use bayesel.compare."
+        )
 
 
 def checked_time(model: Any, time: float | None) -> float | None:
