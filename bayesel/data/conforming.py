@@ -20,13 +20,9 @@ def conform(
 
     Only the factors in `open_levels`, such as a site, may have levels that training lacks.
     """
-    spare = [name for name in table.columns if name not in training.columns]
-    found = {
-        name: name if name in table.columns else match_name(name, spare)
-        for name in training.columns
-    }
-    if lacking := [name for name, source in found.items() if source is None]:
-        others = [name for name in spare if name not in found.values()]
+    table = _respelled(table, training.columns.tolist())
+    if lacking := [name for name in training.columns if name not in table.columns]:
+        others = [name for name in table.columns if name not in training.columns]
         raise DataError(
             f"The external cohort lacks {listed(lacking)}. Drop from the training table what was "
             "not measured in both."
@@ -34,12 +30,24 @@ def conform(
             * bool(others)
         )
     columns = {
-        name: _like_numbers(table[found[name]], known)
+        name: _like_numbers(table[name], known)
         if known.dtype == float
-        else _like_factor(table[found[name]], known, name in open_levels)
+        else _like_factor(table[name], known, name in open_levels)
         for name, known in training.items()
     }
     return pd.DataFrame(columns, index=table.index)
+
+
+def _respelled(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """The table under these names, where it differs only in letter case or spacing."""
+    present = set(table.columns.tolist())
+    if lost := [name for name in names if name not in present]:
+        spare = present.difference(names)
+        meant = [match_name(name, spare) for name in lost]
+        pairs = zip(meant, lost, strict=True)
+        # A column that could be either of two is neither.
+        return table.rename(columns={old: new for old, new in pairs if meant.count(old) == 1})
+    return table
 
 
 def _like_numbers(column: pd.Series, training: pd.Series) -> np.ndarray:
@@ -67,12 +75,8 @@ def _like_factor(column: pd.Series, training: pd.Series, is_open: bool) -> pd.Ca
 
 
 def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
-    """The named columns, matched without regard to letter case or spacing where need be."""
-    table = as_table(data)
-    if not set(table.columns.tolist()).issuperset(names):
-        spare = [name for name in table.columns if name not in names]
-        lost = [name for name in names if name not in table.columns]
-        table = table.rename(columns={match_name(name, spare): name for name in lost})
+    """The named columns, in that order."""
+    table = _respelled(as_table(data), names)
     if lacking := [name for name in names if name not in table.columns]:
         raise DataError(f"The model needs columns that the table lacks: {listed(lacking)}.")
     return table if table.columns.tolist() == list(names) else table[list(names)]

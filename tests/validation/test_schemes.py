@@ -168,6 +168,15 @@ def test_each_folds_model_and_the_final_one_are_scored_on_each_external_cohort()
     assert list(results.cohorts["events"]) == [Y.sum(), y.sum(), y[:90].sum()]
 
 
+def test_a_new_column_that_could_be_either_of_two_is_refused():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(80, 2)), columns=["crp max", "crp_max"])
+    y = random.binomial(1, 0.5, 80)
+    other = X[["crp max"]].rename(columns=str.upper)
+    with pytest.raises(bs.DataError, match=r"lacks.*'crp max'.*'crp_max'"):
+        bs.compare(["full"], X, y, [bs.External(other, y)])
+
+
 def test_external_weights_count_as_patients_and_groups_as_one():
     def auc_and_brier(external):
         summary = bs.compare("full", X, Y, external, random_state=1).summary().set_index("metric")
