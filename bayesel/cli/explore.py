@@ -42,7 +42,7 @@ TABLES: options.Group = {
 def explore(reading: ReadOptions, **given: Any) -> None:
     """Tabulate characteristics and associations, and screen markers."""
     from bayesel.cli import text
-    from bayesel.storage.outputs import write_table
+    from bayesel.data.writing import write_csv
 
     for key in (*SCREENING, "groups", "jobs"):
         if given[key] not in (None, ()) and not given["screen"]:
@@ -54,7 +54,7 @@ def explore(reading: ReadOptions, **given: Any) -> None:
         tables, notes = _tables(given, reading)
     notes = list(dict.fromkeys([*notes, *warned]))
     for name, path in paths.items():
-        write_table(tables[name], path)
+        write_csv(tables[name], path)
     if given["json"]:
         click.echo(text.as_json(tables | {"notes": notes}))
     else:
@@ -62,7 +62,7 @@ def explore(reading: ReadOptions, **given: Any) -> None:
 
 
 def _targets(given: Given) -> dict[str, Path]:
-    from bayesel.storage.files import writing
+    from bayesel.data.disk import writing
 
     if (out := out_path(given)) is None:
         return {}

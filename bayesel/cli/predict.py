@@ -44,8 +44,7 @@ def predict(reading: ReadOptions, **given: Any) -> None:
     in a pipe or a file.
     """
     from bayesel.cli import text
-    from bayesel.data.writing import csv_text
-    from bayesel.storage.outputs import write_table
+    from bayesel.data.writing import csv_text, write_csv
 
     if out := out_path(given):
         check_target(out, [given["model"], given["data"]], given["overwrite"])
@@ -54,7 +53,7 @@ def predict(reading: ReadOptions, **given: Any) -> None:
         predictions, notes = _predictions(model, given, reading)
     notes = list(dict.fromkeys([*notes, *warned]))
     if out:
-        write_table(predictions, out)
+        write_csv(predictions, out)
     if given["json"]:
         click.echo(text.as_json({"predictions": predictions, "notes": notes}))
         return

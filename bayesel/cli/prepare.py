@@ -61,7 +61,7 @@ if TYPE_CHECKING:
 def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: Any) -> None:
     """Turn laboratory time series into one row per patient."""
     from bayesel.data import labs as laboratory
-    from bayesel.storage.outputs import write_table
+    from bayesel.data.writing import write_csv
 
     target = Path(out).expanduser()
     check_target(target, [labs, given["patients"], given["ranges"]], given.pop("overwrite"))
@@ -75,7 +75,7 @@ def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: A
     }
     with recorded_warnings():  # they are the notes, which are printed below
         prepared = laboratory.prepare(labs, **given, **vars(reading))
-    write_table(prepared.table.reset_index(), target)
+    write_csv(prepared.table.reset_index(), target)
     click.echo(_document(prepared, out) if as_json else _text(prepared, out))
 
 

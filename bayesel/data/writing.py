@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesel.errors import DataError
+from bayesel.data.disk import write_atomically
 
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
@@ -29,7 +29,4 @@ def csv_text(table: pd.DataFrame) -> str:
 def write_csv(table: pd.DataFrame, path: str | Path) -> None:
     """Write `csv_text`. Excel shows letters beyond ASCII only after a byte-order mark."""
     text = csv_text(table)
-    try:
-        Path(path).write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
-    except OSError as error:
-        raise DataError(f"{path} cannot be written: {error.strerror}.") from None
+    write_atomically(Path(path), text.encode("ascii" if text.isascii() else "utf-8-sig"))

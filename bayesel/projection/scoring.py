@@ -37,7 +37,7 @@ def mixture(likelihood: Pointwise, eta: Array, base: Array, weights: Array) -> P
     """The prediction for the likelihood's rows from draws mixed by rows x draws of weights."""
     weights = (weights / weights.sum(axis=1, keepdims=True)).T
     logs = likelihood.log_density(eta, base)
-    # SciPy's logsumexp, with a logarithm of each weight, is a tenth of a search.
+    # Written out, because SciPy's logsumexp would take a tenth of a search's time.
     top = logs.max(axis=0, initial=-1e300)
     density = top + np.log(np.einsum("dr,dr->r", weights, np.exp(logs - top)))
     means = likelihood.family.mean(eta, base, likelihood.outcome.offset, np.inf)

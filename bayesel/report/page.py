@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bayesel.data.disk import write_atomically
 from bayesel.data.writing import csv_text
 from bayesel.report import methods_text, reading, tables, tripod
 from bayesel.report.answer import answer
@@ -16,7 +17,6 @@ from bayesel.report.calculator import calculator
 from bayesel.report.equation import equation
 from bayesel.report.figures import figures
 from bayesel.report.wording import joined, percent, without_rows
-from bayesel.storage.files import write_atomically
 from bayesel.validation.results import Results
 
 

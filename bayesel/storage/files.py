@@ -2,52 +2,19 @@
 
 import hashlib
 import json
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import bayesel
+from bayesel.data.disk import write_atomically
 from bayesel.errors import DataError
 from bayesel.storage.codec import decode, encode
 
 FORMAT = "bayesel"
 VERSION = 1
 MOST_BYTES = 512 * 2**20
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a full disk or a missing folder into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise DataError(f"{path} cannot be written: {error.strerror or error}.") from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path` in one step.
-
-    Whenever the process dies, `path` holds either all of the old content or all of the new.
-    """
-    partial = path.parent / f".{secrets.token_hex(8)}.partial"
-    with writing(path):
-        partial.touch(exist_ok=False)
-        try:
-            yield partial
-            with partial.open("rb+") as stream:
-                os.fsync(stream.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content)
 
 
 def _compact(plain: Any) -> bytes:

@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from bayesel.data.disk import write_atomically, writing
 from bayesel.errors import DataError, listed
 from bayesel.methods.predictor import Predictor
 from bayesel.storage import files, outputs
@@ -57,7 +58,7 @@ class Destination:
     def opened(self, plan: Plan) -> Iterator["StudyFolder"]:
         """The folder, for this run alone. The system frees the lock if the process dies."""
         folder, lock = StudyFolder(self, plan), FileLock(self.path / LOCK)
-        with files.writing(self.path):
+        with writing(self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise DataError(f"{self.path} is a file, and a study needs a folder.")
             self.path.mkdir(parents=True, exist_ok=True)
@@ -66,7 +67,7 @@ class Destination:
             except Timeout:
                 raise DataError(f"Another run is writing to {self.path}.") from None
         try:
-            with files.writing(self.path):
+            with writing(self.path):
                 folder.claim()
             yield folder
         finally:
@@ -101,7 +102,7 @@ class StudyFolder:
         self._private.mkdir(mode=0o700, exist_ok=True)
         for name, text in PRIVATE_FILES.items():
             if not (self._private / name).exists():
-                files.write_atomically(self._private / name, text.encode())
+                write_atomically(self._private / name, text.encode())
         self._install(self._destination.extras)
 
     def _entries(self) -> list[Path]:
@@ -143,7 +144,7 @@ class StudyFolder:
             self._digests[name] = sorted({*self._digests.get(name, ()), _digest(content)})
         self._record()
         for name, content in contents.items():
-            files.write_atomically(self._path / name, content)
+            write_atomically(self._path / name, content)
 
     def _checkpoint(self, split: str) -> Path:
         return self._private / f"split-{self._places[split]:05}.json"
@@ -169,7 +170,7 @@ class StudyFolder:
         """Write the report, tables and models. Each appears whole or not at all."""
         results.notes.extend(outputs.missing_models(results))
         staging = self._private / "staging"
-        with files.writing(self._path):
+        with writing(self._path):
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(parents=True)
             outputs.write_outputs(results, staging)

@@ -10,7 +10,6 @@ import pandas as pd
 
 from bayesel.data.writing import write_csv
 from bayesel.errors import BayeselWarning, DataError, listed
-from bayesel.storage import files
 from bayesel.storage.saved import UNSAVABLE, can_save
 from bayesel.validation.results import Results
 
@@ -40,12 +39,6 @@ def missing_models(results: Results) -> list[str]:
     """A note on the methods that get no model file, if there are any."""
     names = [name for name, model in results.models.items() if not can_save(model)]
     return [f"There is no model file for {listed(names)}: {UNSAVABLE}"] * bool(names)
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """As `write_csv`, but a failure leaves an earlier file whole."""
-    with files.replacing(path) as partial:
-        write_csv(table, partial)
 
 
 def write_outputs(results: Results, folder: Path) -> None:

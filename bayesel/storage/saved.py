@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bayesel.data.disk import writing
 from bayesel.errors import BayeselWarning, DataError, listed
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.predictor import Predictor
@@ -83,7 +84,7 @@ def save_results(results: Results, path: str | Path) -> None:
 def _target(given: str | Path) -> Path:
     """A slip of the name must not replace someone's data with a model."""
     path = Path(given).expanduser()
-    with files.writing(path):
+    with writing(path):
         is_foreign = path.is_file() and path.stat().st_size and not files.starts_as_ours(path)
     if is_foreign and path.suffix != ".bayesel":
         raise DataError(f"{path} exists and is not a bayesel file. Choose another name.")

@@ -236,7 +236,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
 
     path, model = tmp_path / "m.bayesel", bs.load(VERSION_1 / "model.bayesel")
     path.write_text("old")
-    monkeypatch.setattr(files.os, "fsync", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(bs.DataError, match=r"m\.bayesel cannot be written: No space"):
         model.save(path)
     assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]
