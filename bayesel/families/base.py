@@ -8,52 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesel.errors import DataError, listed, require_known
+from bayesel.families.outcome import Outcome
 from bayesel.runtime import Array
 
 if TYPE_CHECKING:
     from bayesel.families.likelihood import Likelihood, Pointwise
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """One outcome as numbers, a value per row.
-
-    `y` is a share of `trials` for the binomial, a category's position for categories, and for
-    survival 0 (censored), 1 (the event) or 2 (a competing event) at `time`. `weights` count
-    repeated rows or, if `sampled`, are a survey's sampling weights.
-    """
-
-    y: Array
-    offset: Array
-    weights: Array
-    trials: Array
-    time: Array
-    sampled: bool = False
-
-    @classmethod
-    def of(cls, y: Array, **given: Array) -> "Outcome":
-        zeros, ones = np.zeros(len(y)), np.ones(len(y))
-        defaults = {"offset": zeros, "weights": ones, "trials": ones, "time": zeros}
-        return cls(np.asarray(y, float), **defaults | given, sampled=False)
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def take(self, rows: Array) -> "Outcome":
-        parts = (self.y, self.offset, self.weights, self.trials, self.time)
-        y, offset, weights, trials, time = (part[rows] for part in parts)
-        return Outcome(y, offset, weights, trials, time, self.sampled)
-
-    def weighted(self, weights: Array) -> "Outcome":
-        return replace(self, weights=self.weights * weights)
-
-    def as_sample(self) -> "Outcome":
-        """With sampling weights scaled to sum to Kish's effective sample size.
-
-        Their scale is arbitrary, and this one makes likelihoods about as sure as they should be.
-        """
-        weights = self.weights * self.weights.sum() / (self.weights @ self.weights)
-        return replace(self, weights=weights, sampled=True)
 
 
 @dataclass(frozen=True)

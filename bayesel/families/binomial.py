@@ -15,7 +15,7 @@ from bayesel.families.base import Family, Outcome
 from bayesel.families.glm import CanonicalGLM
 from bayesel.families.labels import Label, label_codes, labels_of, obvious_event
 from bayesel.families.likelihood import ALL, Members, of_members
-from bayesel.families.links import clipped_logit, softplus_and_expit
+from bayesel.families.links import finite_logit, softplus_and_expit
 from bayesel.runtime import Array
 
 ROWS_IN_A_PRODUCT = 32
@@ -100,7 +100,7 @@ class Binomial(Family):
         return expit(eta[..., 0] + base[:, :1] + offset)
 
     def link(self, mean: Array) -> Array:
-        return clipped_logit(mean)
+        return finite_logit(mean)
 
     def inverse_link(self, linked: Array) -> Array:
         return expit(linked)

@@ -6,6 +6,7 @@ slopes. Members are the draws of a projection or the resamples of a bootstrap.
 
 from abc import ABC, abstractmethod
 from copy import copy
+from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -167,12 +168,12 @@ class Pointwise(Likelihood):
         return expected
 
     def robust_meat(self, theta: Array) -> Array | None:
-        """With sampling weights, the sum of squares of the rows' weighted gradients."""
-        if not self.outcome.sampled:
+        if not self.outcome.needs_sandwich:
             return None
-        count, meat = len(self.outcome), np.zeros((theta.shape[1],) * 2)
+        count, gradients = len(self.outcome), []
+        unweighted = replace(self.outcome, weights=np.ones(count))
         for rows in np.array_split(np.arange(count), -(-count // 100)):
-            alone = self.held_out(self.outcome.take(rows)).reweighted(np.eye(len(rows)))
-            gradients = alone.on(self.matrix[rows]).score(theta.repeat(len(rows), axis=0))[1]
-            meat += gradients.T @ gradients
-        return meat * count / (count - 1)
+            alone = self.held_out(unweighted.take(rows)).reweighted(np.eye(len(rows)))
+            gradients.append(alone.on(self.matrix[rows]).score(theta.repeat(len(rows), axis=0))[1])
+        meat = self.outcome.meat(np.vstack(gradients))
+        return meat * count / (count - 1) if self.outcome.clusters is None else meat

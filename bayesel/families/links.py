@@ -10,6 +10,11 @@ def clipped_logit(risk: Array) -> Array:
     return logit(np.clip(risk, 1e-15, 1 - 1e-15))
 
 
+def finite_logit(risk: Array) -> Array:
+    """As near to the logit as a float allows, so that a tiny risk keeps its own limits."""
+    return logit(np.clip(risk, 1e-300, 1 - 1e-15))
+
+
 def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
     # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
     odds = np.exp(np.minimum(linear, 700))

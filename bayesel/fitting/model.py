@@ -14,6 +14,7 @@ from bayesel.errors import require_share
 from bayesel.families import Family, Outcome
 from bayesel.families.products import linear_predictors
 from bayesel.fitting.prediction import Prediction
+from bayesel.fitting.summary import slope_table, tails
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**21
@@ -26,6 +27,7 @@ class LinearModel:
     A maximum-likelihood fit has `directions`, whose rows D span the base and the slopes with
     covariance D'D. `unestimable` gives the reason for each coefficient that has no estimate.
     `clustered` draws have lost the spread within each cluster, and so give no intervals.
+    `reselected` is resamples x slopes when the selection is repeated, 0 for a dropped term.
     """
 
     family: Family
@@ -37,6 +39,7 @@ class LinearModel:
     log_likelihood: float | None = None
     unestimable: Mapping[str, str] = field(default_factory=dict)
     clustered: bool = False
+    reselected: Array | None = None
 
     @classmethod
     def from_standardised(
@@ -70,38 +73,11 @@ class LinearModel:
         means = pd.Series(self.slopes.mean(axis=0).ravel(), index=self.slope_names, dtype=float)
         return means.mask(means.index.isin(self.unestimable))
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`."""
-        require_share(level, "level")
-        estimate = self.mean_slopes
-        se = lower = upper = p_value = estimate * np.nan
-        if len(self.slopes) > 1 and not self.clustered:
-            draws = self.slopes.reshape(len(self.slopes), -1)
-            se = draws.std(axis=0, ddof=1) + 0 * estimate
-            lower, upper = (q + 0 * estimate for q in np.quantile(draws, _tails(level), axis=0))
-        elif self.directions is not None:
-            se = np.linalg.norm(self.directions[:, self.base.shape[1] :], axis=0) + 0 * estimate
-            lower, upper = (estimate + z * se for z in self._error().ppf(_tails(level)))
-            p_value = 2 * self._error().sf((estimate / se).abs())
-        shown = {"estimate": estimate, "lower": lower, "upper": upper}
-        if self.family.ratio:
-            with np.errstate(over="ignore"):
-                shown = {name: np.exp(values) for name, values in shown.items()}
-        terms = [term.name for term in self.encoder.terms for _ in term.columns]
-        return pd.DataFrame(
-            {
-                "term": np.repeat(np.array(terms, object), self.family.width),
-                "measure": self.family.ratio or "difference",
-                **shown,
-                "coefficient": estimate,
-                "se": se,
-                "p_value": p_value,
-                "note": [self.unestimable.get(name, "") for name in estimate.index],
-            },
-            index=estimate.index.rename("column"),
-        )
+        return slope_table(self, level, selection)
 
-    def _error(self) -> stats.rv_continuous:
+    def sampling_error(self) -> stats.rv_continuous:
         return stats.norm() if self.residual_df is None else stats.t(self.residual_df)
 
     def _chunks(self, matrix: Array, draws: int) -> Iterator[Array]:
@@ -140,11 +116,17 @@ class LinearModel:
         matrix, offset = self._read(data)
         means = self._means(matrix, offset, time)
         if len(self.base) > 1 and not self.clustered:
-            limits = np.concatenate([np.quantile(m, _tails(level), axis=0) for m in means], axis=1)
-            return limits[0], limits[1]
-        centre = self.family.link(np.concatenate([mean.mean(axis=0) for mean in means]))
-        margin = self._error().ppf(_tails(level)[1]) * self._linked_se(matrix, offset, time)
-        return self.family.inverse_link(centre - margin), self.family.inverse_link(centre + margin)
+            parts = [[m.mean(axis=0), *np.quantile(m, tails(level), axis=0)] for m in means]
+            estimate, lower, upper = np.concatenate(parts, axis=1)
+        else:
+            estimate = np.concatenate([mean.mean(axis=0) for mean in means])
+            se = self._linked_se(matrix, offset, time)
+            centre, error = self.family.link(estimate), self.sampling_error()
+            lower, upper = (
+                self.family.inverse_link(centre + z * se) for z in error.ppf(tails(level))
+            )
+        # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
+        return np.minimum(lower, estimate), np.maximum(upper, estimate)
 
     def _linked_se(self, matrix: Array, offset: Array, time: float | None) -> Array:
         if self.directions is None:
@@ -188,7 +170,3 @@ def in_data_units(
     """Undo the standardisation. `slopes` may be flat, as in theta."""
     slopes = slopes.reshape(len(base), len(design.scale), family.width) / design.scale[:, None]
     return base - (design.centre @ slopes) @ family.shift.T, slopes
-
-
-def _tails(level: float) -> list[float]:
-    return [(1 - level) / 2, (1 + level) / 2]

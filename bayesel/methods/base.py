@@ -17,7 +17,8 @@ from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
 from bayesel.errors import BayeselWarning, listed, require_known
 from bayesel.families import FAMILIES, FamilySpec
-from bayesel.fitting.cohort import Cohort, per_row, read_cohort
+from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
+from bayesel.fitting.rows import per_row
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
@@ -54,16 +55,32 @@ class Method(Predictor, BaseEstimator):
         )
 
     def fit(
-        self, X: object, y: object, groups: object = None, sample_weight: object = None
+        self,
+        X: object,
+        y: object,
+        groups: object = None,
+        sample_weight: object = None,
+        counts: object = None,
     ) -> Self:
-        """Fit to a raw table.
+        """Fit to a raw table. The last three take a value per row, or the name of a column of X.
 
-        `groups` keeps a patient's rows together in any resampling. `sample_weight` counts each
-        row that many times. Both take a value per row, or the name of a column of X.
+        Parameters
+        ----------
+        groups : Each row's patient. A patient's rows stay together in any resampling, and tests
+            and intervals allow for their likeness. By default, an identifier that repeats.
+        sample_weight : Sampling or class weights, whose scale does not matter.
+        counts : How many identical patients each row stands for.
         """
-        keep = self.design_options().named_columns
+        options = self.design_options()
         cohort = read_cohort(
-            X, y, self.family, groups=groups, sample_weight=sample_weight, keep=keep
+            X,
+            y,
+            self.family,
+            groups=groups,
+            sample_weight=sample_weight,
+            counts=counts,
+            keep=options.named_columns,
+            only=columns_read(options, X),
         )
         self.fit_cohort(cohort, Workspace(root_seed(getattr(self, "random_state", 0))))
         self.notes_ = [*cohort.notes, *self.notes_]

@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from bayesel.design import Design
 from bayesel.errors import DataError, FitError, require_count, require_known
-from bayesel.families import Family, Outcome
+from bayesel.families import Family
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.methods.base import Method
@@ -27,6 +27,8 @@ from bayesel.methods.learner_model import LearnerModel, features
 from bayesel.methods.techniques import TECHNIQUES, Technique
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import Array, derive_seed
+
+MOST_COPIES = 20  # of the average row
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,8 @@ class Training:
     seed: int
 
     @classmethod
-    def of(cls, cohort: Cohort, design: Design, seed: int) -> "Training":
-        """Trials and whole weights become repeated rows, which every estimator can take."""
+    def of(cls, cohort: Cohort, design: Design, estimator: Any, seed: int) -> "Training":
+        """Trials and counts become repeated rows, as do weights if the estimator takes none."""
         ((name, family),) = cohort.families.items()
         outcome = cohort.outcomes[name]
         rows, y, weights = np.arange(len(cohort)), outcome.y, outcome.weights
@@ -53,10 +55,11 @@ class Training:
             weights = weights[rows] * counts[rows, y]
         y = y.astype(int) if hasattr(family, "labels") else y
         options = {}
-        if _has_fractions(outcome):
+        if outcome.sampled and has_fit_parameter(estimator, "sample_weight"):
             options["sample_weight"] = weights
         else:
-            rows, y = (np.repeat(values, weights.astype(int)) for values in (rows, y))
+            copies = _copies(weights) if outcome.sampled else weights.astype(int)
+            rows, y = rows.repeat(copies), y.repeat(copies)
         return cls(cohort, rows, features(design.matrix[rows]), y, options, seed)
 
     def splits(self, folds: int) -> list[tuple[Array, Array]]:
@@ -64,8 +67,10 @@ class Training:
         return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
-def _has_fractions(outcome: Outcome) -> bool:
-    return bool((outcome.weights % 1).any())
+def _copies(weights: Array) -> Array:
+    """Whole numbers in proportion to the weights, each rounding error carried to the next row."""
+    scaled = weights / max(weights.min(), weights.mean() / MOST_COPIES)
+    return np.diff(np.round(scaled.cumsum()), prepend=0).astype(int)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -114,9 +119,9 @@ class Learner(Method):
             raise DataError(
                 f"estimator must be a scikit-learn estimator such as SVC(), not {self.estimator!r}."
             )
-        for name, family in cohort.families.items():
+        for family in cohort.families.values():
             technique = self._technique(design, family)
-            if reason := _unsuited(technique.estimator, family, cohort.outcomes[name]):
+            if reason := _unsuited(technique.estimator, family):
                 raise DataError(f"{self._label} cannot predict {family.describe()}: {reason}.")
             for option, values in technique.grid.items():
                 require_known(option, list(technique.estimator.get_params()), "grid")
@@ -127,7 +132,9 @@ class Learner(Method):
         models, self.settings_ = {}, {}
         for name, family in cohort.families.items():
             technique = self._technique(design, family)
-            training = Training.of(cohort.only(name), design, self._seed(workspace))
+            training = Training.of(
+                cohort.only(name), design, technique.estimator, self._seed(workspace)
+            )
             try:
                 with warnings.catch_warnings():
                     if isinstance(self.estimator, str):  # its cap on iterations is deliberate
@@ -143,7 +150,7 @@ class Learner(Method):
         return models
 
 
-def _unsuited(estimator: Any, family: Family, outcome: Outcome) -> str | None:
+def _unsuited(estimator: Any, family: Family) -> str | None:
     if family.kind == "survival":
         return "it cannot allow for censoring. Use a regression method"
     if family.input_columns:
@@ -152,8 +159,6 @@ def _unsuited(estimator: Any, family: Family, outcome: Outcome) -> str | None:
         return "this outcome needs a classifier"
     if not hasattr(family, "labels") and not is_regressor(estimator):
         return "this outcome needs a regressor"
-    if _has_fractions(outcome) and not has_fit_parameter(estimator, "sample_weight"):
-        return "it takes whole-number weights only"
     return None
 
 

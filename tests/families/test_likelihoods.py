@@ -95,7 +95,7 @@ def test_integer_weights_equal_repeated_rows(kind):
     weights = np.random.default_rng(0).integers(0, 4, 120)
     rows = np.arange(120).repeat(weights)
     # With groups the weights stay weights, and are not written out as rows.
-    weighted = bs.Full(family=family).fit(X, y, X.index, sample_weight=weights).summary()
+    weighted = bs.Full(family=family).fit(X, y, X.index, counts=weights).summary()
     repeated = bs.Full(family=family).fit(X.iloc[rows], y.iloc[rows]).summary()
     pd.testing.assert_frame_equal(weighted, repeated, rtol=1e-5, atol=1e-6)
 

@@ -109,7 +109,7 @@ def test_a_table_of_counts_equals_its_patients():
     X, eta = planted(400)
     patients = (X[["a", "b", "noise0"]] > 0).assign(y=binary_outcome(eta))
     table = patients.value_counts().reset_index()
-    model = bs.Lasso(random_state=0).fit(table.drop(columns="y"), table["y"], sample_weight="count")
+    model = bs.Lasso(random_state=0).fit(table.drop(columns="y"), table["y"], counts="count")
     full = bs.Full().fit(patients.drop(columns="y"), patients["y"])
     np.testing.assert_allclose(model.coef_[["a", "b"]], full.coef_[["a", "b"]], rtol=0.25)
 

@@ -124,7 +124,7 @@ def test_noise_leaves_a_model_of_the_forced_terms(search):
 def test_weights_equal_repeated_rows_and_units_do_not_matter():
     X, y, family = mixed_problem(200)
     counts = np.random.default_rng(0).integers(0, 3, len(X))
-    weighted = bs.BaBIC(family=family).fit(X, y, sample_weight=counts)
+    weighted = bs.BaBIC(family=family).fit(X, y, counts=counts)
     X, y = (table.loc[table.index.repeat(counts)].reset_index(drop=True) for table in (X, y))
     repeated = bs.BaBIC(family=family).fit(X.assign(a=1000 * X["a"]), y)
     pd.testing.assert_frame_equal(weighted.path_, repeated.path_)

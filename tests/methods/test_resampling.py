@@ -75,7 +75,7 @@ def test_a_patients_rows_are_drawn_together(selector):
 def test_a_table_of_counts_is_resampled_by_person(selector):
     X = pd.DataFrame({"smoker": [0, 0, 1, 1] * 2, "tall": [0] * 4 + [1] * 4})
     y, people = pd.Series([0, 1] * 4, name="died"), [90, 30, 40, 80] * 2
-    model = small(selector, n_resamples=200).fit(X, y, sample_weight=people)
+    model = small(selector, n_resamples=200).fit(X, y, counts=people)
     assert model.frequency_["smoker"] == 1 and model.frequency_["tall"] < 0.1
     assert model.selected_ == ["smoker"]
 
