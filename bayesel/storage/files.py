@@ -13,7 +13,7 @@ from bayesel.errors import DataError
 from bayesel.storage.codec import decode, encode
 
 FORMAT = "bayesel"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 512 * 2**20
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
+from bayesel.storage.files import VERSION
 from bayesel.validation.description import plain, versions
 from bayesel.validation.plan import Plan
 
@@ -33,6 +34,7 @@ def fingerprint(plan: Plan) -> dict[str, str]:
             "settings": _digest(settings),
             "splits": _digest([vars(split) for split in plan.splits]),
             "software versions": _digest(versions()),
+            "format": str(VERSION),
         }
     except (PicklingError, AttributeError, TypeError) as error:
         raise DataError(

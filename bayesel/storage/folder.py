@@ -88,9 +88,7 @@ class StudyFolder:
         self._digests = manifest["files"] if manifest else {}
         changed = [k for k, v in self._study.items() if manifest and manifest["study"].get(k) != v]
         if changed and not self._destination.overwrite:
-            # Other data or settings make other splits, which needs no mention of its own.
-            causes = " and ".join(cause for cause in changed if cause != "splits") or "splits"
-            raise DataError(f"{self._path} holds an earlier study, with other {causes}. {ADVICE}")
+            raise DataError(f"{self._path} holds {_other_study(changed)}. {ADVICE}")
         self._refuse_clashes()
         if changed:
             for path in filter(self._is_ours, self._entries()):
@@ -177,6 +175,17 @@ class StudyFolder:
             self._refuse_clashes()  # a long run gives time for a file to appear
             self._install({path.name: path.read_bytes() for path in sorted(staging.iterdir())})
             shutil.rmtree(staging)
+
+
+def _other_study(changed: Collection[str]) -> str:
+    if "format" in changed:  # its other digests were made in another way, and say nothing
+        return (
+            "a study from an earlier release of bayesel, whose defaults differ, so it cannot be "
+            "resumed. Any models and results there still open with bayesel.load"
+        )
+    # Other data or settings make other splits, which needs no mention of its own.
+    causes = " and ".join(cause for cause in changed if cause != "splits") or "splits"
+    return f"an earlier study, with other {causes}"
 
 
 def _digest(content: bytes) -> str:

@@ -194,7 +194,7 @@ def with_content(text, change):
 DAMAGE = {
     "cut short": lambda text: text[: len(text) // 2],
     "checksum": lambda text: text.replace(b'"A"', b'"C"'),
-    "version 2, which is newer": lambda text: text.replace(b'"version":1', b'"version":2'),
+    "version 3, which is newer": lambda text: text.replace(b'"version":1', b'"version":3'),
     "not a bayesel model": lambda text: pickle.dumps({"a": 1}),
     "not a bayesel": lambda text: b"",
     "nested too deeply": lambda text: b'{"format":"bayesel","content":' + b"[" * 200_000,
