@@ -19,6 +19,7 @@ OPTIONS = {
     "key_date": "admitted",
     "outcome": "status=dead",
     "end": "discharged",
+    "landmark": True,
 }
 LONG = OPTIONS | {"test": "test", "value": "result"}
 CASES = {"long": LONG, "european": LONG, "wide": OPTIONS}

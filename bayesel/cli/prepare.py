@@ -44,7 +44,11 @@ if TYPE_CHECKING:
     help="What becomes of patients who leave follow-up before the horizon.",
 )
 @click.option("--survival", is_flag=True, help="Give the days to the event or censoring too.")
-@click.option("--landmark", is_flag=True, help="Start follow-up at the end of the window.")
+@click.option(
+    "--landmark/--no-landmark",
+    default=None,
+    help="Start follow-up at the end of the window, or keep the outcomes that fall inside it.",
+)
 @click.option("--after-outcome", is_flag=True, help="Use readings at or after the outcome too.")
 @click.option("--name", default="outcome", show_default=True, help="The outcome column's name.")
 @click.option("--tests", multiple=True, metavar="A,B", help="Only these tests, however sparse.")

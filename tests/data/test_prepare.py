@@ -1,15 +1,19 @@
 """Laboratory series to rows, against values worked out by hand or by a plain loop."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 from support import shared_path, survival_data
 
 import bayesel as bs
+from bayesel.cli.prepare import prepare as prepare_command
 from bayesel.data.writing import write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesel.errors.BayeselWarning")
@@ -60,6 +64,7 @@ STUDY = {
     "outcome": ["status=dead", "icu"],
     "end": "left",
     "include": "age>=18",
+    "landmark": False,
 }
 
 
@@ -142,6 +147,58 @@ def test_a_landmark_starts_the_clock_at_the_end_of_the_window():
     assert table["outcome_time"]["D"] == 4
 
 
+def noise_series(seed, leaves):
+    """Results are noise, and come at random while the patient is in. Some stays are short."""
+    random, size = np.random.default_rng(seed), 3000
+    died = random.random(size) < 0.3
+    short = (died if leaves == "dead" else ~died) & (random.random(size) < 0.39)
+    stay = np.where(short, random.uniform(0, 3, size), random.uniform(3, 28, size))
+    labs = pd.DataFrame({"id": np.arange(size).repeat(40), "day": random.uniform(0, 28, 40 * size)})
+    labs = labs.assign(test=random.choice([*"abc"], len(labs)), value=random.normal(size=len(labs)))
+    options = {"patient": "id", "time": "day", "test": "test", "value": "value", "end": "stay"}
+    people = pd.DataFrame({"id": np.arange(size), "died": 1 * died, "stay": stay})
+    return labs[labs["day"] < stay[labs["id"]]], options | {"patients": people, "outcome": "died"}
+
+
+@pytest.mark.parametrize(("leaves", "named"), [("dead", r"of \d+ events"), ("alive", "without an")])
+def test_a_stay_that_ends_inside_the_window_cannot_leak_in_silence(leaves, named):
+    labs, options = noise_series(0, leaves)
+    with pytest.raises(bs.DataError, match=f"{named}.*--landmark.*--no-landmark"):
+        bs.prepare(labs, **options)
+
+    def leak(table):
+        return abs(roc_auc_score(table["outcome"], table[[*"abc"]].isna().sum(axis=1)) - 0.5)
+
+    assert leak(bs.prepare(labs, landmark=True, **options).table) < 0.03
+    everyone = bs.prepare(labs, landmark=False, **options)
+    assert len(everyone.table) == 3000
+    assert leak(everyone.table) > 0.08
+    assert any("less time to be tested" in note for note in everyone.notes)
+
+
+def test_no_choice_is_asked_for_when_every_stay_outlasts_the_window():
+    assert study(window=1, landmark=None).table.equals(study(window=1).table)
+
+
+def test_a_landmark_leaves_out_an_event_on_the_last_whole_day_of_the_window():
+    # B's window ends on the 8th at 10:00, but readings without hours lose all of the event's day.
+    patients = PATIENTS.assign(icu=[None, "2020-03-08 15:00", *[None] * 4])
+    assert "B" in study(patients=patients, landmark=True).table.index
+    labs = LABS.assign(taken=LABS["taken"].str[:10])
+    assert "B" not in study(labs, patients=patients, landmark=True).table.index
+
+
+def test_the_command_asks_for_the_same_choice(tmp_path):
+    labs = tmp_path / "labs.csv"
+    labs.write_text("id,day,crp,died,left\n1,0,5,1,2\n1,1,6,1,2\n2,0,7,0,9\n3,1,8,1,9\n")
+    words = f"{labs} --patient id --time day --outcome died --end left --overwrite --json".split()
+    words += ["--out", str(tmp_path / "rows.csv")]
+    assert "1 of 2 events" in str(CliRunner().invoke(prepare_command, words).exception)
+    for flag, patients in [("--landmark", 2), ("--no-landmark", 3)]:
+        printed = CliRunner().invoke(prepare_command, [*words, flag]).stdout
+        assert json.loads(printed)["patients"] == patients
+
+
 def test_unknown_undated_and_earlier_outcomes_are_excluded():
     patients = PATIENTS.copy()
     patients.loc[0, "status"], patients.loc[1, "icu"], patients.loc[2, "left"] = (
@@ -170,13 +227,13 @@ def test_a_result_can_be_the_key_date_or_the_event():
         "2,1,Positive,a,4\n2,2,,a,5\n3,0,negative,a,6\n"
     )
     options = {"key_date": "pcr=positive", "outcome": "ward=icu@day", "reading": "last"}
-    table = bs.prepare(labs, patient="id", time="day", **options).table
+    table = bs.prepare(labs, patient="id", time="day", landmark=False, **options).table
     assert table.to_dict("index") == {"1": {"crp": 2, "outcome": 1}, "2": {"crp": 5, "outcome": 0}}
 
 
 def test_a_column_of_numbers_is_an_event_day_only_if_so_named():
     labs = pd.DataFrame({"id": [1, 1, 2], "day": [0, 2, 0], "crp": [1, 2, 3], "icu": [2, 2, None]})
-    options = {"patient": "id", "time": "day", "reading": "last"}
+    options = {"patient": "id", "time": "day", "reading": "last", "landmark": False}
     table = bs.prepare(labs, outcome="@icu", **options).table
     assert table.to_dict("list") == {"crp": [1, 3], "outcome": [1, 0]}
     with pytest.raises(bs.DataError, match="write '@icu'"):
@@ -266,7 +323,7 @@ def test_long_and_wide_agree_with_a_plain_loop(results, ends, rule):
     wide = long.pivot(index=["p", "t"], columns="k", values="v").reset_index()
     people = pd.DataFrame({"p": [1, 2, 3, 4], "end": ends, "died": [0, 1, 0, 1]})
     options = {"patient": "p", "time": "t", "patients": people, "outcome": "died", "end": "end"}
-    options |= {"reading": rule, "tests": ["a", "b"]}
+    options |= {"reading": rule, "tests": ["a", "b"], "landmark": False}
     table = bs.prepare(long, test="k", value="v", **options).table
     pd.testing.assert_frame_equal(bs.prepare(wide, **options).table, table)
     pick = {"first": lambda v: v[0], "last": lambda v: v[-1], "mean": np.mean, "highest": max}
@@ -311,7 +368,9 @@ def tongji(name, **options):
 
 
 def test_the_tongji_workbooks_become_tables_and_validate_a_model():
-    train, test = tongji("375_prerpocess"), tongji("test_110_preprocess")
+    train, test = (
+        tongji(name, landmark=False) for name in ("375_prerpocess", "test_110_preprocess")
+    )
     assert (len(train), train["died"].sum(), len(test), test["died"].sum()) == (375, 174, 110, 13)
     rows = pd.read_csv(shared_path("data/tongji_train.csv"), parse_dates=[1, 4, 5])
     days = (rows["RE_DATE"] - rows["Admission time"]) / pd.Timedelta(days=1)

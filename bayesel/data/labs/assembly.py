@@ -140,10 +140,12 @@ def _outcomes(
     days = days_between(records, start, np.where(happened, course.event, course.end))
     unknown = np.isnan(course.happened) | (np.isnan(days) & plan.survival)
     flow.require("with a known outcome", ~unknown)
-    moment = "the window's end" if plan.landmark else "the key date"
-    flow.require(
-        f"followed and event-free up to {moment}", ~(days <= 0 if plan.landmark else days < 0)
-    )
+    early = _ends_within_window(records, plan, key, course)
+    if plan.landmark:
+        flow.require("followed and event-free up to the window's end", ~(early | (days <= 0)))
+    else:
+        flow.require("followed and event-free up to the key date", ~(days < 0))
+        _settle_early_endings(records, plan, early & flow.included, happened & flow.included)
     if plan.horizon is not None:
         short = flow.included & ~happened & ~(days >= plan.horizon)
         if not plan.survival:
@@ -151,6 +153,37 @@ def _outcomes(
         happened, days = happened & (days <= plan.horizon), np.minimum(days, plan.horizon)
     status = pd.Series(happened.astype(int), name=plan.name)
     return [pd.Series(days, name=f"{plan.name}_time"), status] if plan.survival else [status]
+
+
+def _ends_within_window(
+    records: Records, plan: Plan, key: np.ndarray, course: Ending
+) -> np.ndarray:
+    """Whose event or end of follow-up left them less than the whole window to be tested in."""
+    start, last = (records.as_precise_as(when, records.times) for when in (key, course.last))
+    return last - start <= plan.window[1] * records.day
+
+
+def _settle_early_endings(
+    records: Records, plan: Plan, early: np.ndarray, happened: np.ndarray
+) -> None:
+    if not early.any():
+        return
+    found = []
+    if events := int((early & happened).sum()):
+        found.append(f"{events} of {counted(int(happened.sum()), 'event')}")
+    if left := int((early & ~happened).sum()):
+        found.append(f"the end of follow-up of {counted(left, 'patient')} without an event")
+    problem = (
+        f"The window of readings holds {', and '.join(found)} ({listed(records.ids[early], 3)}). "
+        "With less time to be tested, a test that was not taken can seem to predict the outcome."
+    )
+    if plan.landmark is None:
+        raise DataError(
+            f"{problem} Choose --landmark (landmark=True) to predict from the window's end, for "
+            "those still followed and event-free then, or a shorter --window. --no-landmark "
+            "(landmark=False) keeps everyone, with that bias."
+        )
+    records.notes.append(problem)
 
 
 def _settle_short_follow_up(records: Records, plan: Plan, short: np.ndarray, flow: _Flow) -> None:

@@ -21,7 +21,7 @@ class Plan:
     horizon: float | None
     short_follow_up: str | None
     survival: bool
-    landmark: bool
+    landmark: bool | None
     after_outcome: bool
     name: str
     tests: Sequence[str] | None

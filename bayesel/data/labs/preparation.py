@@ -35,7 +35,7 @@ def prepare(
     horizon: float | None = None,
     short_follow_up: str | None = None,
     survival: bool = False,
-    landmark: bool = False,
+    landmark: bool | None = None,
     after_outcome: bool = False,
     name: str = "outcome",
     tests: Names = None,
@@ -70,7 +70,9 @@ def prepare(
     short_follow_up : "exclude" or "event-free": the fate of patients who leave follow-up before
         the horizon. If there are any, it must be given.
     survival : Give the days to the event or to censoring too, as `<name>_time`.
-    landmark : Count days from the window's end, among those still without an event then.
+    landmark : True counts days from the window's end, among those still followed and without an
+        event then. False counts from the key date and keeps the others too, although they had
+        less time to be tested. If there are any such patients, it must be given.
     name : The name of the outcome's column.
     tests : The tests to use, however sparse. By default all that `min_share` of patients had.
     keep : The columns to carry over. By default all that describe patients, except dates.
