@@ -41,6 +41,11 @@ class Family(ABC):
         return 1
 
     @property
+    def may_be_overdispersed(self) -> bool:
+        """Whether the mean fixes a variance that the data can exceed."""
+        return False
+
+    @property
     def slope_suffixes(self) -> tuple[str, ...]:
         """What tells a column's `width` slopes apart."""
         return ("",)

@@ -38,6 +38,10 @@ class Binomial(Family):
         return (str(self.column), *filter(None, [self.trials]))
 
     @property
+    def may_be_overdispersed(self) -> bool:
+        return self.trials is not None
+
+    @property
     def labels(self) -> tuple[Label, ...]:
         return (
             (0, 1) if self.event is None or self.non_event is None else (self.non_event, self.event)
@@ -123,6 +127,12 @@ class Logistic(CanonicalGLM):
     def variance(self, linear: Array) -> Array:
         smaller = np.exp(-np.abs(linear))
         return smaller / (1 + smaller) ** 2
+
+    def overdispersion(self, theta: Array, n_parameters: float) -> float:
+        risk, trials = self.cumulant(self._linear(theta))[1][0], self.outcome.trials
+        return self._pearson_test(
+            risk, risk * (1 - risk), 1 - 2 * risk, 1 - 1 / trials, n_parameters
+        )
 
     def rough_base(self) -> Array:
         events, total = self.weights @ self.outcome.y, self.weights.sum(axis=1)

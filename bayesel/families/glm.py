@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
+from scipy.special import chdtrc
 
 from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
 from bayesel.families.products import longest_row, masked_grams, weighted_grams
@@ -66,6 +67,22 @@ class CanonicalGLM(Pointwise):
         if free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
             return self.information(theta, members)
         return masked_grams(self.with_ones, self._curvatures(theta, members), free)
+
+    def _pearson_test(
+        self, mean: Array, variance: Array, variance_slope: Array, df: Array, n_parameters: float
+    ) -> float:
+        """Pearson's chi-square, as Farrington (1996) modified it to hold for small counts.
+
+        `variance_slope` is the variance's derivative in the mean, and `df` each row's share.
+        """
+        outcome, residuals = self.outcome, self.outcome.y - mean
+        rows = (
+            (outcome.trials * residuals - variance_slope) * residuals / np.maximum(variance, 1e-12)
+        )
+        total_df = outcome.weights @ df
+        left = total_df * (1 - n_parameters / outcome.weights.sum())
+        statistic = outcome.weights @ (rows - 1) + total_df
+        return float(chdtrc(left, max(statistic, 0))) if left >= 1 else 1.0
 
     def reach(self, whitener: Array) -> Array:
         return longest_row(self.with_ones, whitener)

@@ -29,6 +29,10 @@ class NegativeBinomial(Poisson):
     name: ClassVar[str] = "negative_binomial"
 
     @property
+    def may_be_overdispersed(self) -> bool:
+        return False
+
+    @property
     def base_names(self) -> tuple[str, ...]:
         return ("Intercept", "log_theta")
 

@@ -34,6 +34,10 @@ class Poisson(Family):
             raise DataError("Give either exposure= or offset=, as the name of a column of X.")
 
     @property
+    def may_be_overdispersed(self) -> bool:
+        return True
+
+    @property
     def input_columns(self) -> tuple[str, ...]:
         return tuple(filter(None, [self.exposure, self.offset]))
 
@@ -79,6 +83,10 @@ class LogLinear(CanonicalGLM):
 
     def variance(self, linear: Array) -> Array:
         return bounded_exp(linear)
+
+    def overdispersion(self, theta: Array, n_parameters: float) -> float:
+        mean, ones = bounded_exp(self._linear(theta))[0], np.ones(len(self.outcome))
+        return self._pearson_test(mean, mean, ones, ones, n_parameters)
 
     def rough_base(self) -> Array:
         exposure = self.weights @ np.exp(self.outcome.offset)

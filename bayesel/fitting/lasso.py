@@ -1,6 +1,7 @@
 """glmnet's objective along a path of lambdas, with the inner folds fitted alongside."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.linalg import block_diag
 from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
+from bayesel.fitting.design_effects import bic_penalties, design_effects
 from bayesel.fitting.linalg import estimable, whiten
 from bayesel.fitting.maximum_likelihood import SEPARATED, check_separation
 from bayesel.fitting.model import LinearModel
@@ -38,10 +40,12 @@ class LassoPath:
         """The number of slopes in each model."""
         return np.count_nonzero(self.theta[:, self.likelihood.n_base :], axis=1)
 
-    @property
+    @cached_property
     def bic(self) -> Array:
-        size = self.likelihood.family.sample_size(self.likelihood.outcome)
-        return -2 * self.log_likelihood + self.nonzero * np.log(size)
+        family, outcome = self.likelihood.family, self.likelihood.outcome
+        effects = design_effects(self.design.matrix, outcome, family.width)
+        held = self.theta[:, self.likelihood.n_base :] != 0
+        return -2 * self.log_likelihood + held @ bic_penalties(effects, family, outcome)
 
     def _slopes(self, step: int) -> Array:
         return self.theta[step, self.likelihood.n_base :].reshape(-1, self.likelihood.family.width)

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from bayesel.design import Design
 from bayesel.errors import FitError, listed
 from bayesel.families import Family, Likelihood, Outcome
+from bayesel.fitting.covariance import covariance_factor, error_df
 from bayesel.fitting.linalg import estimable, whiten
 from bayesel.fitting.model import LinearModel, in_data_units
 from bayesel.fitting.newton import maximise
@@ -63,7 +64,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         )
 
     size = free.sum(axis=1)
-    directions = _directions(likelihood, theta, whitener, likelihood.dispersion(value, size))
+    directions = covariance_factor(likelihood, theta, whitener, value, size)
     base_moves = directions @ likelihood.base_jacobian(theta).T
     moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
@@ -72,7 +73,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         # Centring makes the solver's intercept diverge with any slope. The user's need not.
         diverged = np.linalg.norm(moves[0], axis=0) > 1e4
         unestimable |= dict.fromkeys(np.array(fitted.base_names, object)[diverged], SEPARATED)
-    residual_df = float(likelihood.residual_df(size)[0])
+    residual_df = error_df(likelihood, size)
     return replace(
         model,
         directions=np.hstack([moves[0], moves[1].reshape(len(directions), len(model.slope_names))]),
@@ -116,12 +117,3 @@ def _tempered(likelihood: Likelihood, theta: Array, information: Array, first: A
         return precision @ point**2 / 2 - value[0], flat @ (precision * point - gradient[0])
 
     return theta + minimize(loss, np.zeros(len(flat)), jac=True).x @ flat
-
-
-def _directions(likelihood: Likelihood, theta: Array, whitener: Array, dispersion: Array) -> Array:
-    """Rows D such that D'D is the covariance: the inverse information, or a sandwich."""
-    meat = likelihood.robust_meat(theta)
-    if meat is None:
-        return whitener * np.sqrt(dispersion)
-    spread, axes = np.linalg.eigh(whitener @ meat @ whitener.T)
-    return (axes * np.sqrt(np.maximum(spread, 0))).T @ whitener

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesel.design import Design
 from bayesel.families import Family, Outcome
+from bayesel.fitting.design_effects import design_effects
 from bayesel.fitting.linalg import estimable, newton_steps, whiten
 from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP
 from bayesel.fitting.newton import Solution, maximise
@@ -66,6 +67,9 @@ class Resampled:
         owner = np.repeat(np.arange(-1, len(sizes)), [self.likelihood.n_base, *sizes])
         self.owns = np.arange(len(sizes))[:, None] == owner
         self.is_base = owner < 0
+        # For each parameter. The base is never tested, and gets 1.
+        effects = design_effects(matrix, outcome, family.width)
+        self.effects = np.append(np.ones(self.likelihood.n_base), effects)
         self.null = self.likelihood.start()
         self.null_value = self.likelihood.score(self.null)[0]
         self.null_information = self.likelihood.information(self.null)
@@ -81,6 +85,11 @@ class Resampled:
     def by_term(self, parameters: Array) -> Array:
         """How many of each term's parameters are marked."""
         return parameters @ self.owns.T.astype(float)
+
+    def term_means(self, values: Array) -> Array:
+        """The mean over each term's parameters. A term without any gets 1."""
+        sizes = self.owns.sum(axis=1)
+        return np.where(sizes > 0, self.by_term(values) / np.maximum(sizes, 1), 1)
 
     def outcome_of(self, member: int) -> Outcome:
         rows = np.flatnonzero(self.counts[member])

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesel.fitting import term_tests
 from bayesel.fitting.bounds import loss_limits
+from bayesel.fitting.design_effects import bic_penalties
 from bayesel.fitting.resampled import Fits, Resampled
 from bayesel.runtime import Array
 
@@ -72,10 +73,11 @@ class Search:
         self.needs = np.array(needs, float).reshape(len(terms), len(terms))
         self.seen: set[tuple[int, bytes]] = set()
         self.found = Selections.empty(members, len(terms))
-        self.penalty = np.full(members, 2.0)
+        penalties = np.tile(2 * batch.effects, (members, 1))
         if rule.criterion == "bic":
             outcomes = map(batch.outcome_of, range(members))
-            self.penalty = np.log([batch.family.sample_size(outcome) for outcome in outcomes])
+            penalties = np.array([bic_penalties(batch.effects, batch.family, o) for o in outcomes])
+        self.penalty = batch.term_means(penalties)
 
     def run(self) -> Selections:
         batch, found = self.batch, self.found
@@ -141,7 +143,7 @@ class Search:
     def _changes(self, fits: Fits, allowed: Array, adding: bool) -> Array:
         """The change in AIC or BIC from each move; NaN for a move that is provably not the best."""
         batch, sign = self.batch, -1 if adding else 1
-        penalty = self.penalty[fits.members, None]
+        penalty = self.penalty[fits.members]
         likely, least = self._foreseen(fits, allowed, adding)
         changes = np.full(allowed.shape, np.nan)
 
@@ -175,7 +177,7 @@ class Search:
         def change(shift: Array) -> Array:
             after = likelihood.log_likelihood(fits.value[rows] + shift, members)
             changes = np.full(allowed.shape, np.inf)
-            changes[allowed] = 2 * (now - after) + self.penalty[members] * df
+            changes[allowed] = 2 * (now - after) + self.penalty[fits.members][allowed] * df
             return changes
 
         likely = change(statistic / 2 if adding else -statistic / 2)

@@ -1,5 +1,6 @@
 """The BIC of one outcome's models on subsets of the terms, each started from a larger model."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.bounds import loss_limits
+from bayesel.fitting.design_effects import bic_penalties, design_effects
 from bayesel.fitting.linalg import estimable, newton_steps, whiten
 from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP, require_enough_rows
 from bayesel.fitting.newton import Solution, maximise
@@ -33,13 +35,16 @@ class Subsets:
     """Sets of terms leave out the forced ones, which every model has. Each is fitted once.
 
     BIC is -2 log L + k log N, where k counts slopes. Under separation log L is the supremum.
+    With design effects each slope has its own penalty in place of log N.
     """
 
     def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
         require_enough_rows(design, outcome)
         self.design, self.family, self.fits = design, family, dict[Terms, Fit]()
         self.full = frozenset(design.candidates)
-        self.log_size = float(np.log(family.sample_size(outcome)))
+        effects = design_effects(design.matrix, outcome, family.width)
+        penalties = bic_penalties(effects, family, outcome)
+        self.log_size = float(penalties.mean()) if penalties.size else 1.0
         if self.log_size <= 0:
             raise FitError(f"BIC needs more than one event, or row, in {family.describe()}.")
         self.likelihood = family.likelihood(outcome).on(design.matrix)
@@ -50,6 +55,10 @@ class Subsets:
         self.places = {
             term: self.likelihood.parameters(columns)[self.likelihood.n_base :]
             for term, columns in design.encoder.positions.items()
+        }
+        self.penalty = {
+            term: float(penalties[places - self.likelihood.n_base].sum())
+            for term, places in self.places.items()
         }
         self._packed = self.likelihood, np.arange(len(self.null))
         self.bic(self.full)
@@ -62,15 +71,19 @@ class Subsets:
     def slopes(self, terms: Terms) -> int:
         return sum(len(self.places[term]) for term in (*terms, *self.design.forced))
 
+    def charged(self, terms: Terms) -> float:
+        """The penalty of these terms' model, summed so that their order cannot move a digit."""
+        return math.fsum(self.penalty[term] for term in (*terms, *self.design.forced))
+
     def bic(self, terms: Terms) -> float:
         if terms not in self.fits:
             likelihood, places = self.packed(terms)
             free = self.free(self.mask(terms)[None])[:, places]
             self.keep([terms], places, self.from_null(likelihood, places, free))
-        return float(self.bic_at(np.array([self.fits[terms].value]), self.slopes(terms))[0])
+        return float(self.bic_at(np.array([self.fits[terms].value]), self.charged(terms))[0])
 
-    def bic_at(self, values: Array, slopes: Array | int) -> Array:
-        return -2 * self.likelihood.log_likelihood(values) + slopes * self.log_size
+    def bic_at(self, values: Array, penalty: Array | float) -> Array:
+        return -2 * self.likelihood.log_likelihood(values) + penalty
 
     def mask(self, terms: Terms) -> Array:
         """Which of the full model's parameters these terms' model has."""
@@ -149,9 +162,9 @@ class Removals:
         least[(self.free & ~free).any(axis=1)] = 0  # a released column may make up the loss
         margin = SLACK * self.likelihood.unit
         losses = least * (1 - SLACK) - margin, wald / 2, most * (1 + SLACK) + margin
-        slopes = subsets.slopes(parent) - leaving.sum(axis=1)
+        penalty = subsets.charged(parent) - np.array([subsets.penalty[term] for term in terms])
         self.lower, self.likely, self.upper = (
-            subsets.bic_at(fit.value - loss, slopes) for loss in losses
+            subsets.bic_at(fit.value - loss, penalty) for loss in losses
         )
 
     def settle(self, which: Array) -> None:

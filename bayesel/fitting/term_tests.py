@@ -1,6 +1,7 @@
 """Wald, score and likelihood-ratio tests of whole terms, on a batch of fits.
 
 Where the dispersion is estimated, the Wald and score tests are both the partial F test.
+Every statistic is divided by its term's design effect.
 """
 
 from dataclasses import dataclass
@@ -81,12 +82,13 @@ def log_p_value(statistic: Array, df: Array, residual_df: Array) -> Array:
 
 def _tested(batch: Resampled, fits: Fits, forms: Forms, wanted: Array, adding: bool) -> Array:
     """The dispersion comes from the larger of the two models."""
-    likelihood, rows = batch.likelihood, np.nonzero(wanted)[0]
+    likelihood, (rows, terms) = batch.likelihood, np.nonzero(wanted)
     statistic, df, members = forms.statistic[wanted], forms.df[wanted], fits.members[rows]
     size = fits.free.sum(axis=1)[rows] + adding * df
     dispersion = likelihood.dispersion(fits.value[rows] + adding * statistic / 2, size, members)
     # An exact fit leaves only rounding error, which must not be tested against itself.
     statistic = statistic / np.maximum(dispersion, 1e-12 * likelihood.unit)
+    statistic /= batch.term_means(batch.effects)[terms]
     logs = np.full(wanted.shape, np.nan)
     logs[wanted] = log_p_value(statistic, df, likelihood.residual_df(size, members))
     return logs
@@ -114,5 +116,6 @@ def ratio_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
 
 def ratio_test(batch: Resampled, fits: Fits, wanted: Array) -> Array:
     forms, logs = ratio_forms(batch, fits, wanted), np.full(wanted.shape, np.nan)
-    logs[wanted] = log_p_value(forms.statistic[wanted], forms.df[wanted], np.array(np.inf))
+    statistic = forms.statistic / batch.term_means(batch.effects)
+    logs[wanted] = log_p_value(statistic[wanted], forms.df[wanted], np.array(np.inf))
     return logs

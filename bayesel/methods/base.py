@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from bayesel.design.formula import parse_candidates
 from bayesel.errors import BayeselWarning, listed, require_known
 from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
+from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.rows import per_row
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.workspace import Workspace
@@ -44,6 +45,9 @@ class Method(Predictor, BaseEstimator):
     force: Sequence[str] | None = None
     formula: str | None = None
     impute: str | None = None
+
+    can_memorise: ClassVar[bool] = False
+    """Whether it can learn its rows by heart, which Harrell's correction for optimism misses."""
 
     def design_options(self) -> DesignOptions:
         if self.impute is not None:
@@ -99,6 +103,7 @@ class Method(Predictor, BaseEstimator):
                 options, lambda: learn_design(cohort.table, options, cohort.schema)
             )
             self.check(cohort, design)
+            cohort = workspace.once(("pilot", options), lambda: with_residuals(cohort, design))
             self.models_ = self._fit(cohort, design, workspace)
         kept = {name for model in self.models_.values() for name in model.encoder.names}
         ranked = dict.fromkeys(
@@ -108,6 +113,12 @@ class Method(Predictor, BaseEstimator):
         self.candidates_ = design.completed(design.candidates)
         if constant := [name for name in design.encoder.names if name not in self.candidates_]:
             self.notes_.append(f"These columns do not vary, and are left out: {listed(constant)}.")
+        self.overdispersed_ = overdispersed(cohort)
+        if self.overdispersed_:
+            self.notes_.append(
+                f"{listed(self.overdispersed_)} varies more than its family allows. Tests, "
+                "criteria and intervals are widened to match."
+            )
         if absent := design.absent_levels():
             self.notes_.append(
                 f"The training rows lack {listed(absent)}, predicted as the reference level."

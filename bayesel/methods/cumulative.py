@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.design_effects import design_effects
 from bayesel.fitting.maximum_likelihood import ALIASED, fit_maximum_likelihood
 from bayesel.metrics import metrics_for
 
@@ -49,7 +50,9 @@ def cumulative_table(cohort: Cohort, design: Design, ranking: Sequence[str]) -> 
     elif not explained:
         table["r2"] = -np.expm1(-ratio / family.sample_size(outcome))
     added = table["columns"].diff()
-    p_value = chdtrc(added, ratio.diff().clip(lower=0))
+    effects = design_effects(design.matrix, outcome, family.width).reshape(-1, family.width)
+    of_terms = [1, *(effects[design.encoder.positions[t]].mean() for t in table["term"][1:])]
+    p_value = chdtrc(added, ratio.diff().clip(lower=0) / of_terms)
     return table.assign(p_value=np.where(added == 0, 1, p_value))
 
 

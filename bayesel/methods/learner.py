@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
@@ -92,6 +92,8 @@ class Learner(Method):
     grid: Mapping[str, Sequence[Any]] | None = None
     folds: int = 5
     random_state: int | None = None
+
+    can_memorise: ClassVar[bool] = True
 
     @property
     def _label(self) -> str:

@@ -74,7 +74,10 @@ class Trace:
         prediction: Prediction,
         baselines: Mapping[str, Mapping[str, Prediction]],
     ) -> dict[str, float]:
-        outcome, density = self.cohort.outcomes[name], np.asarray(prediction.log_density)
+        # The reference's weights are tempered by any design effect, so that a difference in elpd
+        # is as much evidence as it would be among independent rows.
+        part = self.search.parts[list(self.search.outcome_of).index(name)]
+        outcome, density = part.posterior.likelihood.outcome, np.asarray(prediction.log_density)
         pointwise = {key: density - found[name].log_density for key, found in baselines.items()}
         scores = {}
         for key, values in ({"elpd": density} | pointwise).items():

@@ -26,7 +26,7 @@ def clustered(posterior: Posterior, wanted: int, seed: int) -> list[Array]:
     shift = posterior.likelihood.family.shift
     level = posterior.base @ shift / np.abs(shift).sum(axis=0)
     rows = thinned(posterior.eta.shape[1], MOST_CLUSTERING_ROWS)
-    linear = (posterior.eta[:, rows] + level[:, None]).reshape(len(draws), -1)
+    linear = (posterior.common[:, rows] + level[:, None]).reshape(len(draws), -1)
     # Single precision is ample once the draws are centred, and twice as fast.
     linear = (linear - linear.mean(axis=0)).astype(np.float32)
     with warnings.catch_warnings():

@@ -26,9 +26,10 @@ def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None =
     draws = np.arange(len(posterior)) if draws is None else draws
     density = np.empty((len(draws), len(groups)))
     for part in np.array_split(np.arange(len(draws)), -(-len(draws) // 100)):
-        density[part] = likelihood.log_density(
-            posterior.eta[draws[part]], posterior.base[draws[part]]
-        )
+        eta = posterior.eta[draws[part]]
+        if posterior.nuisance is not None:
+            eta = eta + posterior.nuisance[draws[part]]
+        density[part] = likelihood.log_density(eta, posterior.base[draws[part]])
     return leave_out(density, likelihood.outcome.weights, groups)
 
 

@@ -16,8 +16,10 @@ from bayesel.design.formula import Formula, name_of
 from bayesel.design.learning import terms_called
 from bayesel.design.terms import MISSING
 from bayesel.families import Family, Outcome
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.pilot import with_residuals
 from bayesel.reference import priors
-from bayesel.reference.posterior import Posterior
+from bayesel.reference.posterior import GroupPart, Posterior
 from bayesel.reference.regression import Regression
 from bayesel.reference.sampling import Sampler, sample
 from bayesel.reference.scaled import Scaled
@@ -81,8 +83,10 @@ class Multilevel(Regression):
         return super().eta_of(table) + self._group_eta(table, self.design.standardise(table))
 
     def posterior(self) -> Posterior:
-        common = super().posterior()
-        return replace(common, eta=common.eta + self._group_eta(self.table, self.design.matrix))
+        common, matrix = super().posterior(), self.design.matrix
+        variances = [np.outer(g.sigma, g.varying.multiplier(matrix)) ** 2 for g in self.groups]
+        groups = GroupPart(self._group_eta(self.table, matrix), np.sqrt(np.sum(variances, axis=0)))
+        return replace(common, eta=common.eta + groups.eta, groups=groups)
 
     def to_arviz(self) -> Any:
         """With Bambi's names: `1|site_sigma`, and `1|site[label]` for each group."""
@@ -131,6 +135,24 @@ class _Block:
         self.columns = (columns - self.means) @ self.rotation
 
 
+def beyond_groups(cohort: Cohort, design: Design, varying: list[Varying]) -> Cohort:
+    """The cohort with the residuals that are left once the groups have their own intercepts."""
+    groupings = [one.groups(cohort.table)[0] for one in varying if one.column is None]
+    outcomes = dict(cohort.outcomes)
+    for name, outcome in outcomes.items():
+        if outcome.clusters is not None and any(_alike(outcome.clusters, g) for g in groupings):
+            outcomes[name] = replace(outcome, clusters=None)
+    indicators = [codes[:, None] == np.arange(1, codes.max() + 1) for codes in groupings]
+    columns = [(block - block.mean(axis=0)) / block.std(axis=0) for block in indicators]
+    wider = replace(design, matrix=np.hstack([design.matrix, *columns]))
+    return with_residuals(replace(cohort, outcomes=outcomes), wider)
+
+
+def _alike(first: Array, second: Array) -> bool:
+    """Whether two sets of codes part the rows in the same way."""
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
+
+
 def fit_multilevel(
     design: Design,
     table: pd.DataFrame,
@@ -160,7 +182,7 @@ def fit_multilevel(
     }
     chains = sample(nutpie_model(values, with_groups(observation), prior.shrinks), sampler, seed)
 
-    recorded, slopes = scaled.draws(chains)
+    recorded, slopes, nuisance = scaled.draws(chains)
     ends = np.cumsum([recorded.shape[1] - len(blocks) - sum(sizes), len(blocks), *sizes[:-1]])
     base, sigmas, *turned = np.split(recorded, ends, axis=1)
     groups = []
@@ -170,4 +192,5 @@ def fit_multilevel(
         groups.append(
             GroupEffects(one, sigma, dict(zip(block.labels, effects.T, strict=True)), seed)
         )
-    return Multilevel(design, family.pointwise(outcome), base, slopes, chains, table, tuple(groups))
+    likelihood = scaled.tempering.likelihood(family, outcome)
+    return Multilevel(design, likelihood, base, slopes, chains, nuisance, table, tuple(groups))

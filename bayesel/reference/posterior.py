@@ -1,7 +1,7 @@
 """A reference model's draws for one outcome, whatever produced them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +11,26 @@ from bayesel.design import Design
 from bayesel.families import Pointwise
 from bayesel.runtime import Array
 
+QUADRATURE_NODES = 7
+
+
+@dataclass(frozen=True, eq=False)
+class GroupPart:
+    """The known groups' share of `eta`, and as draws x rows its standard deviation in a new one."""
+
+    eta: Array
+    spread: Array
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """`design` holds the terms to project onto, which the reference need not have used.
 
     `eta` is draws x rows x width, without the base or the offset. `eta_of` gives it for new
-    rows, where the reference can predict them.
+    rows, where the reference can predict them. `nuisance` is a further part of the linear
+    predictor that the training rows were fitted with, and that predicts nothing.
+
+    `groups` is the part of `eta` that a submodel cannot know, since it predicts for new groups.
     """
 
     design: Design
@@ -25,6 +38,8 @@ class Posterior:
     eta: Array
     base: Array
     eta_of: Callable[[pd.DataFrame], Array] | None = None
+    nuisance: Array | None = None
+    groups: GroupPart | None = None
 
     def __len__(self) -> int:
         return len(self.eta)
@@ -40,4 +55,25 @@ class Posterior:
     @cached_property
     def statistics(self) -> Array:
         """Draws x statistics: all that any projection needs."""
-        return self.likelihood.on(self.design.matrix).statistics(self.eta, self.base)
+        return self.statistics_on(self.design.matrix)
+
+    def statistics_on(self, matrix: Array) -> Array:
+        """The statistics of the predictions for a new group, whose effects are integrated out."""
+        likelihood = self.likelihood.on(matrix)
+        if self.groups is None:
+            return likelihood.statistics(self.eta, self.base)
+        nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
+        common, spread = self.common, self.groups.spread[..., None]
+        parts = [likelihood.statistics(common + node * spread, self.base) for node in nodes]
+        # The statistics of counts end where the counts' probabilities do.
+        width = max(part.shape[1] for part in parts)
+        padded = [np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
+        return np.average(padded, axis=0, weights=weights)
+
+    @property
+    def common(self) -> Array:
+        """`eta` without the groups' effects."""
+        return self.eta if self.groups is None else self.eta - self.groups.eta
+
+    def at_typical_group(self) -> "Posterior":
+        return replace(self, eta=self.common, groups=None)

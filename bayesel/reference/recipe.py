@@ -6,7 +6,8 @@ from bayesel.design import Design, DesignOptions, imputed_designs, learn_design
 from bayesel.design.learning import terms_called
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
-from bayesel.reference.multilevel import fit_multilevel, varying_of
+from bayesel.fitting.pilot import with_residuals
+from bayesel.reference.multilevel import beyond_groups, fit_multilevel, varying_of
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
 from bayesel.reference.regression import Regression, fit_regression
@@ -75,10 +76,14 @@ class Recipe:
         recipe = replace(
             self, sampler=self.sampler.for_folds(), seed=derive_seed(self.seed, "fold", fold)
         )
-        return recipe.fit(cohort, design).posteriors()
+        return recipe.fit(with_residuals(cohort, design), design).posteriors()
 
     def _regression(self, cohort: Cohort, name: str, design: Design, seed: int) -> Regression:
+        varying = []
+        if self.options.reference is not None:
+            varying = varying_of(self.options.reference, design)
+            cohort = beyond_groups(cohort.only(name), design, varying)
         settings = (cohort.families[name], cohort.outcomes[name], self.prior, self.sampler, seed)
-        if self.options.reference and (varying := varying_of(self.options.reference, design)):
+        if varying:
             return fit_multilevel(design, cohort.table, varying, *settings)
         return fit_regression(design, *settings)

@@ -20,13 +20,17 @@ from bayesel.runtime import Array
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """Draws of `base` and `slopes` for the standardised design, and the chains behind them."""
+    """Draws of `base` and `slopes` for the standardised design, and the chains behind them.
+
+    `nuisance` holds the columns that `Tempering` added, and the draws of their slopes.
+    """
 
     design: Design
     likelihood: Pointwise
     base: Array
     slopes: Array
     chains: Chains
+    nuisance: tuple[Array, Array]
 
     @cached_property
     def model(self) -> LinearModel:
@@ -38,7 +42,8 @@ class Regression:
 
     def posterior(self) -> Posterior:
         eta = linear_predictors(self.design.matrix, self.slopes)
-        return Posterior(self.design, self.likelihood, eta, self.base, self.eta_of)
+        nuisance = linear_predictors(*self.nuisance) if self.nuisance[0].size else None
+        return Posterior(self.design, self.likelihood, eta, self.base, self.eta_of, nuisance)
 
     def to_arviz(self) -> Any:
         """The posterior in the data's units, with what `az.summary` and `az.loo` need."""
@@ -80,4 +85,6 @@ def fit_regression(
     observation = OBSERVATIONS[type(scaled.likelihood)]
     values = scaled.prior_data(prior) | observation.data(scaled.likelihood)
     chains = sample(nutpie_model(values, observation, prior.shrinks), sampler, seed)
-    return Regression(design, family.pointwise(outcome), *scaled.draws(chains), chains)
+    base, slopes, nuisance = scaled.draws(chains)
+    likelihood = scaled.tempering.likelihood(family, outcome)
+    return Regression(design, likelihood, base, slopes, chains, nuisance)

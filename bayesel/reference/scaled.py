@@ -9,27 +9,32 @@ from bayesel.families import Family, Outcome
 from bayesel.fitting.newton import maximise
 from bayesel.reference import priors
 from bayesel.reference.sampling import Chains
+from bayesel.reference.tempering import Tempering
 from bayesel.runtime import Array
 
 
 class Scaled:
-    """`likelihood` is bound to the scaled columns, and a Gaussian outcome has variance 1 in it."""
+    """`likelihood` is bound to the scaled columns, and a Gaussian outcome has variance 1 in it.
+
+    It is tempered by the design effects, and any nuisance columns follow the design's own.
+    """
 
     def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
         self.design, self.scaling = design, priors.prior_scaling(design)
         self.y_scale = family.pointwise(outcome).unit ** 0.5
-        # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
-        matrix = np.round(design.matrix * self.scaling, 7)
-        rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
+        self.tempering = tempering = Tempering.of(design.matrix, outcome, family.width)
         # A model without terms is sampled with one column of zeros.
-        self.forced = design.is_forced if matrix.size else np.ones(1, bool)
-        self.likelihood = family.pointwise(rounded).on(
-            matrix if matrix.size else np.zeros((len(outcome), 1))
-        )
+        own = design.matrix * self.scaling if design.matrix.size else np.zeros((len(outcome), 1))
+        self.forced = design.is_forced if design.matrix.size else np.ones(1, bool)
+        # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
+        matrix = np.round(np.hstack([own, tempering.nuisance / self.y_scale]), 7)
+        rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
+        self.likelihood = tempering.likelihood(family, rounded).on(matrix)
 
     def prior_data(self, prior: priors.Prior) -> dict[str, Array]:
         likelihood, flat = self.likelihood, np.full(len(self.forced), priors.FLAT_SD)
         fixed_sd = priors.FORCED_SD * self.forced if prior.shrinks else flat
+        fixed_sd = np.append(fixed_sd, np.ones(self.tempering.nuisance.shape[1]))
         global_scale = prior.global_scale(self.design, likelihood)
         evidence, pull = priors.rough_evidence(likelihood, fixed_sd**2, global_scale)
         fixed_sd = fixed_sd.repeat(likelihood.family.width)
@@ -44,9 +49,10 @@ class Scaled:
             "pull": pull,
         }
 
-    def draws(self, chains: Chains) -> tuple[Array, Array]:
-        """The base and the slopes, for the design's own standardised columns."""
+    def draws(self, chains: Chains) -> tuple[Array, Array, tuple[Array, Array]]:
+        """The base, the slopes of the design's own standardised columns, and the nuisance."""
         base, slopes = (np.concatenate(chains.variables[name]) for name in ("base", "slopes"))
         slopes = slopes.reshape(len(slopes), -1, self.likelihood.family.width)
-        slopes = slopes[:, : len(self.scaling)]
-        return base * self.y_scale, slopes * self.scaling[:, None] * self.y_scale
+        own = slopes[:, : len(self.scaling)]
+        nuisance = self.tempering.nuisance, slopes[:, len(self.forced) :]
+        return base * self.y_scale, own * self.scaling[:, None] * self.y_scale, nuisance

@@ -1,0 +1,54 @@
+"""Making the posterior as sure as the data allow, where the likelihood alone is not.
+
+The likelihood is raised to the power 1 / d for a design effect d. That serves all slopes only if
+they share d, but a patient's sex has a larger one than a value measured at each visit. Such a
+column also gets a nuisance twin with a standard normal prior: the part of the patients' own
+effects that happens to lie along it. The twin absorbs the excess variance, and predicts nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesel.families import Family, Outcome, Pointwise
+from bayesel.fitting.design_effects import centred, design_effects, intercept_effect
+from bayesel.runtime import Array
+
+MOST_TWINS = 60
+NEGLIGIBLE_EXCESS = 1.25
+
+
+@dataclass(frozen=True, eq=False)
+class Tempering:
+    """`nuisance` is rows x twins, in the units of the linear predictor."""
+
+    power: float
+    nuisance: Array
+
+    @classmethod
+    def of(cls, matrix: Array, outcome: Outcome, width: int) -> "Tempering":
+        if outcome.curvatures is None:
+            return cls(1.0, np.empty((len(outcome), 0)))
+        slopes = design_effects(matrix, outcome, width).reshape(-1, width).mean(axis=1)
+        effects = np.append(slopes, intercept_effect(outcome))
+        shared = np.quantile(slopes if len(slopes) else effects, 0.25)
+        shared = max([shared, *np.sort(effects)[:-MOST_TWINS]])
+        excess = np.flatnonzero(effects > NEGLIGIBLE_EXCESS * shared)
+        weights = outcome.weights * outcome.curvatures.mean(axis=1)
+        twins = np.column_stack([_uncorrelated(matrix, weights), np.ones(len(matrix))])[:, excess]
+        twins *= np.sqrt((effects[excess] - shared) / np.maximum(weights @ twins**2, 1e-300))
+        return cls(
+            float(f"{1 / shared:.4g}"), twins
+        )  # rounded, so that a change of units changes nothing
+
+    def likelihood(self, family: Family, outcome: Outcome) -> Pointwise:
+        plain = family.pointwise(outcome)
+        return plain if self.power == 1 else plain.held_out(outcome.weighted(self.power))
+
+
+def _uncorrelated(matrix: Array, weights: Array) -> Array:
+    """The uncorrelated columns that are nearest to these (Löwdin's orthogonalisation)."""
+    columns = centred(matrix, weights)
+    _, values, axes = np.linalg.svd(columns * np.sqrt(weights)[:, None], full_matrices=False)
+    kept = values > 1e-6 * values.max(initial=0)
+    return (columns @ axes[kept].T / values[kept]) @ axes[kept]
