@@ -25,6 +25,7 @@ class Cox(Survival):
     name: ClassVar[str] = "cox"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_known(self.ties, ["efron", "breslow"], "ties")
 
     def describe(self) -> str:
@@ -56,4 +57,4 @@ class Cox(Survival):
         return PartialLikelihood(self, outcome, efron=self.ties == "efron")
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential.learn(self, outcome, spread_ties=self.ties == "efron")
+        return PiecewiseExponential.learn(self, outcome)

@@ -25,6 +25,10 @@ COMPETING_CODES = range(9)
 class FineGray(Survival):
     """Any status other than `event` and `censored` is a competing event. Ties are Breslow's.
 
+    Rows with a competing event stay at risk, weighted by the chance of staying uncensored. Where
+    the data show that this depends on the predictors, it is estimated within groups of like
+    follow-up. `censoring="independent"` uses one curve for all, as `cmprsk::crr` does by default.
+
     `wolbers=True` approximates the model by a Cox fit in which rows with a competing event are
     censored at the longest follow-up.
     """
@@ -37,8 +41,13 @@ class FineGray(Survival):
     ratio: ClassVar[str] = "subdistribution_hazard_ratio"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if truth_key(self.event) == truth_key(self.censored):
             raise DataError(f"FineGray: event and censored are both {self.event!r}.")
+
+    @property
+    def fit_weights_for_censoring(self) -> bool:
+        return not self.wolbers
 
     def describe(self) -> str:
         return f"{self.time}, {self.status} (Fine-Gray, event: {self.event})"
@@ -79,4 +88,4 @@ class FineGray(Survival):
         return kind(self, self._approximated(outcome))
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential.learn(self, outcome, linger_fully=self.wolbers)
+        return PiecewiseExponential.learn(self, outcome, censored_after_competing=not self.wolbers)

@@ -2,18 +2,21 @@
 
 Rows are sorted by time, so the sum over a risk set is a cumulative sum from the end. A row with
 a competing event at s stays at risk at t > s with weight G(t-) / G(s-). That weight has a factor
-per row and a factor per time, so those rows add a cumulative sum from the start.
+per row and a factor per time, so those rows add a cumulative sum from the start: one for each
+censoring group, which has its own G.
 """
 
 from typing import Self
 
 import numpy as np
 
-from bayesel.families.base import Outcome
+from bayesel.families.base import Family, Outcome
+from bayesel.families.baseline import Blocks
+from bayesel.families.censoring import CensoringCurves
 from bayesel.families.likelihood import ALL, Likelihood, Members
 from bayesel.families.products import longest_row
 from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
-from bayesel.families.survival import Censoring, Survival
+from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 
@@ -30,16 +33,17 @@ class PartialLikelihood(Likelihood):
         self.event_weights = rows.weights * (rows.y == 1)
         times, self.time_of_death = np.unique(rows.time[self.died], return_inverse=True)
         self.events = np.bincount(self.time_of_death, rows.weights[self.died], len(times))
-        super().__init__(family.with_baseline(outcome, times, self.events), outcome)
-        self.times = times
+        super().__init__(family.with_jumps(outcome, times, self.events), outcome)
+        self.survival, self.times = family, times
         self.first = np.searchsorted(rows.time, times)
         self.passed = np.searchsorted(times, rows.time, side="right")
-        self.censoring = Censoring.of(rows)
-        self.uncensored = self.censoring.before(times)
-        self.lingering = (rows.y == 2) / self.censoring.before(rows.time)
+        self.censoring = CensoringCurves.of(rows)
+        self.group, self.uncensored = self.censoring.group(rows), self.censoring.before(times)
+        self.lingering = self.censoring.competing_weights(rows)
+        self.competing = np.flatnonzero(rows.y == 2)
         self.ones = np.ones((len(rows), 1))
         # Efron takes tied events one at a time, each from a risk set thinned by `fraction`.
-        whole = bool((rows.weights % 1 == 0).all())
+        whole = not rows.sampled and bool((rows.weights % 1 == 0).all())
         tied = self.events if whole else np.bincount(self.time_of_death, minlength=len(times))
         steps = tied.astype(int) if efron else np.ones(len(times), int)
         self.step_time = np.repeat(np.arange(len(times)), steps)
@@ -57,7 +61,7 @@ class PartialLikelihood(Likelihood):
         return np.empty((1, 0))
 
     def _step_sums(self, values: Array, risk: Array) -> Array:
-        sums = risk_sums(values, risk, self.first, self.lingering, self.uncensored)
+        sums = risk_sums(values, risk, self.first, self.lingering, self.group, self.uncensored)
         if not self.thins:
             return sums
         sums = sums.take(self.step_time, axis=0)
@@ -73,13 +77,17 @@ class PartialLikelihood(Likelihood):
 
     def _exposed(self, increments: Array) -> Array:
         """For each row, the sum of `increments` over the event times, weighted by its presence."""
-        so_far, to_come = self._split_sums(increments[:, None])
-        return so_far[:, 0][self.passed] + to_come[:, 0][self.passed] * self.lingering
+        exposed = running_sums(increments[:, None])[:, 0][self.passed]
+        if len(late := self.competing):
+            to_come = _sums_from(increments[:, None] * self.uncensored)
+            exposed[late] += to_come[self.passed[late], self.group[late]] * self.lingering[late]
+        return exposed
 
-    def _split_sums(self, increments: Array) -> tuple[Array, Array]:
-        """Row k: the sum over the first k event times, and over the others weighted by G."""
-        discounted = increments[::-1] * self.uncensored[::-1, None]
-        return running_sums(increments), running_sums(discounted)[::-1]
+    def _jumps(self, totals: Array) -> Array:
+        return self._by_time(self.step_weight / totals)
+
+    def _spared(self, totals: Array) -> Array:
+        return self._by_time(self.step_weight * self.fraction / totals)
 
     def _state(self, slopes: Array) -> tuple[Array, float, Array, Array, Array]:
         """Linear predictors less their maximum, that maximum, risks, totals, expected events."""
@@ -88,10 +96,9 @@ class PartialLikelihood(Likelihood):
         eta -= top
         risk = self.rows.weights * np.exp(np.maximum(eta, -600))
         totals = self._step_sums(self.ones, risk)[:, 0]
-        hazard = self._exposed(self._by_time(self.step_weight / totals))
+        hazard = self._exposed(self._jumps(totals))
         if self.thins:
-            spared = self._by_time(self.step_weight * self.fraction / totals)
-            hazard[self.died] -= spared[self.time_of_death]
+            hazard[self.died] -= self._spared(totals)[self.time_of_death]
         return eta, top, risk, totals, risk * hazard
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
@@ -121,8 +128,10 @@ class PartialLikelihood(Likelihood):
         return float(-self.step_weight @ np.log(remaining))
 
     def base(self, theta: Array) -> Array:
-        states = map(self._state, theta)
-        return np.array([np.log(self._by_time(self.step_weight / s[3])) - s[1] for s in states])
+        eta = self.sorted_matrix @ theta.T
+        top = eta.max(axis=0)
+        totals = self._step_sums(np.exp(np.maximum(eta - top, -600)), self.rows.weights)
+        return (np.log(self._rows_by_time(1 / totals, self.step_weight)) - top).T
 
     def base_jacobian(self, theta: Array) -> Array:
         _, _, risk, totals, _ = self._state(theta[0])
@@ -130,21 +139,56 @@ class PartialLikelihood(Likelihood):
         sums = self._step_sums(self.sorted_matrix, risk)
         return self._rows_by_time(sums, -shares / totals / self._by_time(shares)[self.step_time])
 
-    def robust_meat(self, theta: Array) -> Array | None:
-        return self._meat(self._residuals(theta)[0]) if self.rows.sampled else None
+    def expected_events(self, theta: Array) -> Array:
+        """Of one patient in each row, in the outcome's own order."""
+        expected = np.empty(len(self.order))
+        expected[self.order] = np.maximum(self._state(theta[0])[4], 0) / self.rows.weights
+        return expected
 
-    def _meat(self, influence: Array) -> Array:
-        """A survey weight scales one row's influence. Any other weight counts its copies."""
-        weights = self.rows.weights
-        influence *= (weights if self.rows.sampled else np.sqrt(weights))[:, None]
-        return influence.T @ influence
+    def null_jumps(self) -> tuple[Array, Array]:
+        """The hazard's jumps without terms, and the part of each that Efron spares its events."""
+        totals = self._step_sums(self.ones, self.rows.weights)[:, 0]
+        return self._jumps(totals), self._spared(totals)
 
-    def _residuals(self, theta: Array) -> tuple[Array, Array, Array, Array]:
-        """How the score moves with each row's weight, while G is held fixed.
+    def blocks(self) -> Blocks:
+        """Runs of event times, which depend on the outcome alone."""
+        return Blocks.by_variance(self.null_jumps()[0] ** 2 / self.events)
 
-        Also the risks, and from each event time on the sums of G times the hazard, and of that
-        times the risk set's mean.
+    def block_variances(self, theta: Array, blocks: Blocks) -> Array:
+        """What each block adds to the variance of the cumulative baseline, the slopes held fixed.
+
+        For independent rows this is Breslow's. Otherwise it comes from each patient's influence.
         """
+        _, top, risk, totals, _ = self._state(theta[0])
+        jumps = self._jumps(totals)
+        variances = blocks.sums(jumps**2 / self.events)
+        if self.rows.needs_sandwich:
+            per_event, own_risk = jumps / self.events, risk / self.rows.weights
+            influence = np.empty((len(risk), len(blocks.ends)))
+            for index, end in enumerate(blocks.ends):
+                counted = per_event * (np.arange(len(jumps)) < end)
+                influence[:, index] = -own_risk * self._exposed(counted * jumps)
+                influence[self.died, index] += counted[self.time_of_death]
+            # An estimated variance can fall with time, which a sum of increments cannot.
+            total = np.maximum.accumulate(np.diag(self.rows.meat(influence)))
+            variances = np.maximum(np.diff(total, prepend=0), 1e-6 * variances)
+        return variances * np.exp(-2 * top)
+
+    def fitted_family(self, theta: Array) -> Family:
+        """With each time's events counted as the independent events that they are worth."""
+        if not self.rows.needs_sandwich:
+            return self.family
+        blocks, jumps = self.blocks(), np.exp(self.base(theta)[0])
+        worth = blocks.sums(jumps**2 / self.events) / self.block_variances(theta, blocks)
+        return self.survival.with_jumps(
+            self.outcome, self.times, self.events * blocks.spread(worth)
+        )
+
+    def robust_meat(self, theta: Array) -> Array | None:
+        return self.rows.meat(self._influence(theta)) if self.rows.needs_sandwich else None
+
+    def _influence(self, theta: Array) -> Array:
+        """Sorted rows x slopes: how the score moves with each row's weight."""
         matrix, rows, passed = self.sorted_matrix, self.rows, self.passed
         _, _, risk, totals, expected = self._state(theta[0])
         sums, jumps = self._step_sums(matrix, risk), self.step_weight / totals
@@ -152,32 +196,47 @@ class PartialLikelihood(Likelihood):
         residuals = matrix * (died - expected / rows.weights)[:, None]
         means = self._rows_by_time(sums, jumps / self.events[self.step_time])
         add_rows(residuals, -died, means, passed - 1)
-        means_before, means_after = self._split_sums(self._rows_by_time(sums, jumps / totals))
-        add_rows(residuals, own_risk, means_before, passed)
-        add_rows(residuals, own_risk * self.lingering, means_after, passed)
+        weighted_means = self._rows_by_time(sums, jumps / totals)
+        add_rows(residuals, own_risk, running_sums(weighted_means), passed)
         if self.thins:
             spared = self._rows_by_time(sums, self.fraction * jumps / totals)
             add_rows(residuals, -died * own_risk, spared, passed - 1)
-        return residuals, risk, self._split_sums(self._by_time(jumps)[:, None])[1], means_after
+        self._add_competing(residuals, risk, self._by_time(jumps), weighted_means)
+        return residuals
+
+    def _add_competing(self, influence: Array, risk: Array, jumps: Array, means: Array) -> None:
+        """Add what competing events bring. `means` is each risk set's mean times its jump."""
 
 
 class SubdistributionLikelihood(PartialLikelihood):
     """Fine and Gray's weighted version, whose variance must allow for G being estimated."""
 
     def robust_meat(self, theta: Array) -> Array:
-        matrix, rows, censoring = self.sorted_matrix, self.rows, self.censoring
-        influence, risk, hazard_after, means_after = self._residuals(theta)
-        # What a censoring at u does to the score, through the weights of the rows whose
-        # competing event came before u, at the event times from u on.
-        happened = censoring.censored > 0
-        at, at_risk = censoring.times[happened], censoring.at_risk[happened]
-        earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
-        lingering = risk * self.lingering
-        effect = running_sums(sums_between(matrix, lingering, earlier))[1:] * hazard_after[later]
-        effect -= np.append(0, lingering.cumsum())[earlier, None] * means_after[later]
-        effect /= at_risk[:, None]
-        compensator = running_sums(effect * (censoring.censored[happened] / at_risk)[:, None])
-        seen = np.searchsorted(at, rows.time, side="right")
-        add_rows(influence, -self.ones[:, 0], compensator, seen)
-        add_rows(influence, 1.0 * (rows.y == 0), effect, seen - 1)
-        return self._meat(influence)
+        return self.rows.meat(self._influence(theta))
+
+    def _add_competing(self, influence: Array, risk: Array, jumps: Array, means: Array) -> None:
+        matrix, rows = self.sorted_matrix, self.rows
+        for group, censoring in enumerate(self.censoring.curves):
+            member, uncensored = 1.0 * (self.group == group), self.uncensored[:, [group]]
+            hazard_after = _sums_from(jumps[:, None] * uncensored)
+            means_after = _sums_from(means * uncensored)
+            lingering = risk * self.lingering * member
+            add_rows(influence, lingering / rows.weights, means_after, self.passed)
+            # What a censoring at u does to the score, through the weights of the group's rows
+            # whose competing event came before u, at the event times from u on.
+            happened = censoring.censored > 0
+            at, at_risk = censoring.times[happened], censoring.at_risk[happened]
+            earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
+            effect = running_sums(sums_between(matrix, lingering, earlier))[1:]
+            effect *= hazard_after[later]
+            effect -= np.append(0, lingering.cumsum())[earlier, None] * means_after[later]
+            effect /= at_risk[:, None]
+            compensator = running_sums(effect * (censoring.censored[happened] / at_risk)[:, None])
+            seen = np.searchsorted(at, rows.time, side="right")
+            add_rows(influence, -member, compensator, seen)
+            add_rows(influence, member * (rows.y == 0), effect, seen - 1)
+
+
+def _sums_from(values: Array) -> Array:
+    """Row k is the sum of all but the first k rows."""
+    return running_sums(np.ascontiguousarray(values[::-1]))[::-1]

@@ -1,78 +1,79 @@
-"""Survival with a piecewise-constant baseline hazard, for the reference model and projection.
+"""Survival with a baseline hazard in a few pieces, for the reference model and projection.
 
 A partial likelihood has no term per row. This one is a Poisson likelihood in each row's exposure
-per interval, computed without expanding the rows.
+per interval, computed without expanding the rows. Exposure is measured on the clock of the hazard
+without terms, so each piece has the shape that the data show. As with a partial likelihood, only
+the order of the times matters.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import digamma
 
 from bayesel.families.base import Outcome
+from bayesel.families.baseline import Blocks
+from bayesel.families.censoring import CensoringCurves
 from bayesel.families.likelihood import ALL, Members, Pointwise
 from bayesel.families.links import bounded_exp
+from bayesel.families.partial import PartialLikelihood
 from bayesel.families.products import longest_row, weighted_grams
-from bayesel.families.survival import Censoring, Survival
+from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 MOST_INTERVALS = 14
 
 
-def interval_ends(outcome: Outcome) -> Array:
-    """Event-time quantiles, closer together at both ends, where a hazard changes fastest."""
-    times, last = outcome.time[outcome.y == 1], outcome.time.max()
-    count = int(np.clip(np.sqrt(len(times)) / 1.5, 2, MOST_INTERVALS))
-    levels = (1 - np.cos(np.pi * np.arange(1, count) / count)) / 2
-    inner = np.unique(np.quantile(times, levels, method="lower"))
-    # Events at time 0 get an interval of their own.
-    return np.union1d(inner[inner < times.max()], [last, 0] if times.min() == 0 else [last])
+def intervals(null: PartialLikelihood) -> Blocks:
+    """At quantiles of the events, closer together at both ends, where risk sets change fastest."""
+    count = int(np.clip(np.sqrt(len(null.died)) / 1.5, 2, MOST_INTERVALS))
+    levels = (1 - np.cos(np.pi * np.arange(1, count + 1) / count)) / 2
+    return Blocks(np.unique(np.quantile(null.time_of_death, levels, method="lower")) + 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """All that is learned from the training rows' times.
 
-    Tied events fell somewhere since the time recorded before theirs. Those at each of `tied` are
-    moved `earlier`, by the amount that gives Efron's hazard in the model without terms. Time 0
-    stands for a span as long as the first positive time.
+    The clock jumps at each of the event `times`. `clock[k]` is its reading after k of them, and
+    `discounted[k]` the same with each jump weighted by each censoring group's G. Under Efron's
+    ties, a row that has its event at one of these times is `spared` a part of that jump.
     """
 
-    ends: Array
-    widths: Array
-    censoring: Censoring
-    tied: Array
-    earlier: Array
+    times: Array
+    blocks: Blocks
+    clock: Array
+    discounted: Array
+    spared: Array
+    censoring: CensoringCurves
 
     @classmethod
-    def of(cls, outcome: Outcome, spread_ties: bool, linger_fully: bool) -> "Timeline":
-        ends = interval_ends(outcome)
-        times, position = np.unique(outcome.time, return_inverse=True)
-        origin = -times[1] if ends[0] == 0 else 0
-        # Survey weights are no count of events, but tied rows are.
-        counts = np.ones(len(outcome)) if outcome.sampled else outcome.weights
-        events = np.maximum(np.bincount(position, counts * (outcome.y == 1)), 1)
-        leaving = np.bincount(position, counts * (outcome.y != 2))
-        at_risk = np.maximum(counts.sum() - leaving.cumsum() + leaving, events)
-        efron_hazard = digamma(at_risk + 1) - digamma(at_risk - events + 1)
-        share = (at_risk / events - 1 / efron_hazard) * (events > 1) * spread_ties
-        # Under Wolbers' approximation nobody is censored after a competing event: G is 1.
-        observed = replace(outcome, y=np.ones(len(outcome))) if linger_fully else outcome
-        earlier = share * np.diff(times, prepend=origin)
-        return cls(ends, np.diff(ends, prepend=origin), Censoring.of(observed), times, earlier)
+    def of(cls, null: PartialLikelihood, censoring: CensoringCurves) -> "Timeline":
+        jumps, spared = null.null_jumps()
+        weighted = jumps[:, None] * censoring.before(null.times)
+        discounted = np.vstack([np.zeros(weighted.shape[1]), weighted.cumsum(axis=0)])
+        clock = np.append(0, jumps.cumsum())
+        return cls(null.times, intervals(null), clock, discounted, spared, censoring)
+
+    @property
+    def ends(self) -> Array:
+        return self.times[self.blocks.ends - 1]
+
+    @property
+    def widths(self) -> Array:
+        return np.diff(self.clock[self.blocks.ends], prepend=0)
 
     def exposure(self, outcome: Outcome) -> Array:
         """Rows x intervals, in units of each interval's width."""
-        nearest = np.minimum(np.searchsorted(self.tied, outcome.time), len(self.tied) - 1)
-        is_tied = (self.tied[nearest] == outcome.time) & (outcome.y == 1)
-        time = (outcome.time - is_tied * self.earlier[nearest])[:, None]
-        starts = self.ends - self.widths
-        # The last hazard carries on, for a held-out row that outlives every training row.
-        exposure = np.clip(time - starts, 0, np.append(self.widths[:-1], np.inf))
-        competing = outcome.y == 2
-        since, area = time[competing], self.censoring.integral
-        after = area(np.maximum(self.ends, since)) - area(np.maximum(starts, since))
-        exposure[competing] += after / np.maximum(self.censoring.before(since), 1e-12)
+        passed = np.searchsorted(self.times, outcome.time, side="right")
+        is_tied = (self.times[passed - 1] == outcome.time) & (outcome.y == 1)
+        reading = self.clock[passed] - is_tied * self.spared[passed - 1]
+        edges = np.append(0, self.blocks.ends)
+        exposure = np.diff(np.minimum(reading[:, None], self.clock[edges]), axis=1)
+        if (competing := outcome.y == 2).any():
+            rows = outcome.take(competing)
+            since = np.maximum(edges, passed[competing, None])
+            after = np.diff(self.discounted[since, self.censoring.group(rows)[:, None]], axis=1)
+            exposure[competing] += after * self.censoring.competing_weights(rows)[:, None]
         return exposure / self.widths
 
 
@@ -90,14 +91,14 @@ class PiecewiseExponential(Pointwise):
 
     @classmethod
     def learn(
-        cls,
-        family: Survival,
-        outcome: Outcome,
-        spread_ties: bool = True,
-        linger_fully: bool = False,
+        cls, family: Survival, outcome: Outcome, censored_after_competing: bool = True
     ) -> "PiecewiseExponential":
-        timeline = Timeline.of(outcome, spread_ties, linger_fully)
-        return cls(family.with_baseline(outcome, timeline.ends), outcome, timeline)
+        # Where nobody counts as censored, G is 1.
+        seen = outcome if censored_after_competing else replace(outcome, y=np.ones(len(outcome)))
+        timeline = Timeline.of(family.likelihood(outcome), CensoringCurves.of(seen))
+        jumps = np.diff(timeline.clock)
+        fitted = family.with_blocks(outcome, timeline.times, timeline.blocks, jumps)
+        return cls(fitted, outcome, timeline)
 
     def held_out(self, outcome: Outcome) -> "PiecewiseExponential":
         return PiecewiseExponential(self.survival, outcome, self.timeline)

@@ -5,8 +5,11 @@ from numba import njit
 
 
 @njit(cache=True)
-def risk_sums(values, risk, first, lingering, uncensored):  # type: ignore[no-untyped-def]
-    """Event times x columns: the sum of risk * values over each risk set."""
+def risk_sums(values, risk, first, lingering, group, uncensored):  # type: ignore[no-untyped-def]
+    """Event times x columns: the sum of risk * values over each risk set.
+
+    A row stays in later risk sets with weight `lingering[row] * uncensored[time, group[row]]`.
+    """
     rows, columns = values.shape
     sums = np.empty((len(first), columns))
     running = np.zeros(columns)
@@ -18,16 +21,21 @@ def risk_sums(values, risk, first, lingering, uncensored):  # type: ignore[no-un
                 running[column] += risk[row] * values[row, column]
         for column in range(columns):
             sums[time, column] = running[column]
-    running[:] = 0
+    if not lingering.any():
+        return sums
+    staying = np.zeros((uncensored.shape[1], columns))
     row = 0
     for time in range(len(first)):
         while row < first[time]:
             if lingering[row] > 0:
+                own, weight = group[row], lingering[row] * risk[row]
                 for column in range(columns):
-                    running[column] += lingering[row] * risk[row] * values[row, column]
+                    staying[own, column] += weight * values[row, column]
             row += 1
-        for column in range(columns):
-            sums[time, column] += uncensored[time] * running[column]
+        for own in range(len(staying)):
+            weight = uncensored[time, own]
+            for column in range(columns):
+                sums[time, column] += weight * staying[own, column]
     return sums
 
 

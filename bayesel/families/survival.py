@@ -1,8 +1,8 @@
-"""What Cox and Fine-Gray share: reading times, the censoring curve, and absolute risk."""
+"""What Cox and Fine-Gray share: reading times, and absolute risk."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,45 +11,40 @@ from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
 from bayesel.errors import DataError, require_known
 from bayesel.families.base import Family, Outcome
+from bayesel.families.baseline import Baseline, Blocks
 from bayesel.families.likelihood import Likelihood
 from bayesel.families.links import bounded_exp
 from bayesel.families.stack import Stack
 from bayesel.runtime import Array
 
+if TYPE_CHECKING:
+    from bayesel.families.partial import PartialLikelihood
 
-@dataclass(frozen=True)
-class Baseline:
-    """Where a fitted baseline hazard is defined. A model's base is the log of each increment.
-
-    With `events`, the hazard jumps at each of `times`, where that many events occurred.
-    Without, it accrues evenly over the intervals that end at `times`.
-    """
-
-    times: tuple[float, ...]
-    first_event: float
-    follow_up: float
-    events: tuple[float, ...] | None = None
-
-    def accrued(self, time: float) -> Array:
-        """The share of each increment that has accrued by `time`."""
-        ends = np.array(self.times)
-        if self.events is not None:
-            return (ends <= time).astype(float)
-        starts = np.append(0, ends[:-1])  # the first interval may be the instant 0
-        return np.where(
-            ends <= time, 1, np.maximum(time - starts, 0) / np.maximum(ends - starts, 1e-300)
-        )
+ROUND_OFF = float(np.sqrt(np.finfo(float).eps))
 
 
 @dataclass(frozen=True)
 class Survival(Family):
+    """`censoring="auto"` lets censoring weights depend on the predictors where the data show that
+    censoring does. With "independent", all rows share one censoring curve.
+    """
+
     time: str = "time"
     status: str = "status"
+    censoring: str = field(default="auto", kw_only=True)
     baseline: Baseline | None = field(default=None, kw_only=True, repr=False)
 
     kind: ClassVar[str] = "survival"
     ratio: ClassVar[str] = "hazard_ratio"
     has_likelihood_per_row: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_known(self.censoring, ["auto", "independent"], "censoring")
+
+    @property
+    def fit_weights_for_censoring(self) -> bool:
+        """Whether fitting uses the censoring curve. Scoring by a horizon always does."""
+        return False
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
@@ -86,8 +81,8 @@ class Survival(Family):
                 "such as (end - start).dt.days."
             )
         time = complete_numbers(y, self.time, "time")
-        refuse_rows(y[self.time], time < 0, "a time cannot be negative")
-        return Outcome.of(self.read_status(y[self.status]), time=time)
+        refuse_rows(y[self.time], time < -ROUND_OFF, "a time cannot be negative")
+        return Outcome.of(self.read_status(y[self.status]), time=tied(np.maximum(time, 0)))
 
     def check(self, outcome: Outcome) -> None:
         super().check(outcome)
@@ -103,12 +98,25 @@ class Survival(Family):
     def sample_size(self, outcome: Outcome) -> float:
         return float(outcome.weights @ (outcome.y == 1))
 
+    @abstractmethod
+    def likelihood(self, outcome: Outcome) -> "PartialLikelihood": ...
+
     def resampled(self, outcome: Outcome, counts: Array) -> Likelihood:
         return Stack(self, outcome, counts)
 
-    def with_baseline(self, outcome: Outcome, times: Array, events: Array | None = None) -> Self:
-        jumps = None if events is None else tuple(events.tolist())
-        return replace(self, baseline=Baseline(tuple(times.tolist()), *follow_up(outcome), jumps))
+    def with_jumps(self, outcome: Outcome, times: Array, events: Array) -> Self:
+        """With a parameter for the baseline's jump at each event time."""
+        return self._with_baseline(outcome, times=times, events=events)
+
+    def with_blocks(self, outcome: Outcome, times: Array, blocks: Blocks, jumps: Array) -> Self:
+        """With a parameter for each block of event times, shared out in proportion to `jumps`."""
+        ends, shares = times[blocks.ends - 1], blocks.shares(jumps)
+        return self._with_baseline(outcome, times=ends, steps=times, shares=shares)
+
+    def _with_baseline(self, outcome: Outcome, **given: Array) -> Self:
+        parts: dict[str, Any] = {name: tuple(values.tolist()) for name, values in given.items()}
+        parts["first_event"], parts["follow_up"] = follow_up(outcome)
+        return replace(self, baseline=Baseline(**parts, tolerance=round_off(outcome.time)))
 
     def _increments(self, base: Array, time: float | None) -> tuple[Array, Array]:
         """The hazard increments up to `time`, over a common factor, and that factor's log."""
@@ -136,40 +144,29 @@ class Survival(Family):
         return float((increments**2 / events).sum() / increments.sum() ** 2)
 
 
+def round_off(times: Array) -> float:
+    """The largest gap between two of these times that is only an error of arithmetic."""
+    return ROUND_OFF * max(1.0, float(times.mean()))
+
+
+def tied(times: Array) -> Array:
+    """Times that differ by round-off alone become the least of them, as in R's `aeqSurv`."""
+    distinct, position = np.unique(times, return_inverse=True)
+    if len(distinct) < 2:
+        return times
+    is_first = np.diff(distinct, prepend=-np.inf) > round_off(distinct)
+    return distinct[is_first][is_first.cumsum() - 1][position]
+
+
 def follow_up(outcome: Outcome) -> tuple[float, float]:
     """The first event's time and the longest follow-up."""
     return float(outcome.time[outcome.y == 1].min(initial=np.inf)), float(outcome.time.max())
 
 
 def check_horizon(horizon: float, first_event: float, last_time: float) -> None:
-    if not first_event <= horizon <= last_time:
+    slack = round_off(np.array([last_time]))
+    if not first_event - slack <= horizon <= last_time + slack:
         raise DataError(
             f"The horizon {horizon:g} is outside follow-up, which runs from the first event at "
             f"{first_event:g} to {last_time:g}."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Censoring:
-    """The Kaplan-Meier curve G of staying uncensored. At a tie, every row is still at risk."""
-
-    times: Array
-    censored: Array
-    at_risk: Array
-    curve: Array
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "Censoring":
-        times, position = np.unique(outcome.time, return_inverse=True)
-        censored = np.bincount(position, outcome.weights * (outcome.y == 0))
-        at_risk = np.bincount(position, outcome.weights)[::-1].cumsum()[::-1]
-        return cls(times, censored, at_risk, np.cumprod(np.append(1, 1 - censored / at_risk)))
-
-    def before(self, times: Array) -> Array:
-        """G just before each time."""
-        return self.curve[np.searchsorted(self.times, times)]
-
-    def integral(self, times: Array) -> Array:
-        """The area under G from 0 to each time."""
-        grid = np.append(0, self.times)
-        return np.interp(times, grid, np.append(0, np.cumsum(np.diff(grid) * self.curve[:-1])))

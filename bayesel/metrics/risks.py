@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from bayesel.families import Outcome
-from bayesel.families.survival import Censoring
+from bayesel.metrics.censoring_weights import censoring_weights
 from bayesel.runtime import Array
 
 SMALLEST_RISK = 1e-15
@@ -53,22 +53,7 @@ class Risks:
 
         Nothing is known, and every weight is 0, if follow-up ends before the horizon.
         """
-        censoring = Censoring.of(outcome)
-        # At a tied time the events come first, so they are no longer at risk of censoring.
-        exposed = censoring.censored + np.append(censoring.at_risk[1:], 0)
-        curve = np.cumprod(np.append(1, 1 - censoring.censored / np.where(exposed, exposed, 1)))
-        ended = (outcome.time <= horizon) & (outcome.y > 0)
-        free, side = outcome.time > horizon, "right"
-        closing = (outcome.time == horizon) & (outcome.y == 0)
-        if outcome.weights @ closing > outcome.weights @ free:
-            # The study closes at the horizon. A few stragglers must not stand for all survivors.
-            free, side = free | closing, "left"
-        uncensored = curve[np.searchsorted(censoring.times, horizon, side)]  # type: ignore[call-overload]
-        weights = np.zeros(len(outcome))
-        if uncensored > 0:
-            weights[free] = 1 / uncensored
-            weights[ended] = 1 / curve[np.searchsorted(censoring.times, outcome.time[ended])]
-        weights *= outcome.weights
+        weights, ended = censoring_weights(outcome, horizon)
         is_case = ended & (outcome.y == 1)
         return cls(risk, weights * is_case, weights * ~is_case)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesel.errors import FitError, listed
 from bayesel.families import Pointwise
+from bayesel.fitting.breslow import model_of_draws
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
@@ -66,13 +67,14 @@ class Submodel:
             theta[part], value[part] = fit.theta, fit.value
         return Projected(self.parameters, likelihood, theta, value)
 
-    def model(self, projected: Projected) -> LinearModel:
+    def model(self, projected: Projected, clustered: bool = False) -> LinearModel:
         likelihood = projected.likelihood
-        return LinearModel.from_standardised(
+        return model_of_draws(
             self.posterior.design.subset(self.terms),
-            likelihood.family,
+            likelihood,
             likelihood.base(projected.theta),
             projected.theta[:, likelihood.n_base :],
+            clustered,
         )
 
 
@@ -92,7 +94,10 @@ def best_possible(posterior: Posterior, terms: Collection[str], mixture: Array) 
 
 
 def pooled(models: list[LinearModel]) -> LinearModel:
-    """The draws of several imputations' models, as one model."""
+    """The draws of several imputations' models, as one model.
+
+    A survival baseline's blocks depend on the outcome alone, so they are the same in each.
+    """
     base, slopes = (
         np.concatenate([getattr(m, part) for m in models]) for part in ("base", "slopes")
     )

@@ -50,9 +50,7 @@ def test_weights_equal_repeated_rows_in_any_order(family, seed):
     counts = random.integers(0, 4, len(X))
     rows = random.permutation(np.repeat(np.arange(len(X)), counts))
     repeated = (table.iloc[rows].reset_index(drop=True) for table in (X, y))
-    assert_allclose(
-        results(family, X, y, sample_weight=counts), results(family, *repeated), atol=1e-6
-    )
+    assert_allclose(results(family, X, y, counts=counts), results(family, *repeated), atol=1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

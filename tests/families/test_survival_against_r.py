@@ -75,7 +75,7 @@ def test_survey_weights(ties, coefficients, errors):
 def test_fine_gray():
     X, y = support.mgus2()
     truth = expected("mgus2_competing")["fine_gray"]
-    model = bs.Full(family=bs.FineGray()).fit(X, y)
+    model = bs.Full(family=bs.FineGray(censoring="independent")).fit(X, y)
     assert_allclose(model.coef_, pd.Series(truth["coef"])[X.columns], atol=1e-7)
     assert_allclose(model.summary()["se"], pd.Series(truth["se_robust"])[X.columns], rtol=1e-6)
     assert model.model_of().log_likelihood == pytest.approx(truth["pseudo_loglik"], abs=1e-6)
