@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,9 @@ from bayesel.errors import BayeselWarning
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesel.data.notation import Notation
     from bayesel.data.options import ReadOptions
+    from bayesel.data.reading import Source
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "categorical": {"multiple": True, "metavar": "A,B", "help": "Columns whose numbers are codes."},
@@ -68,22 +70,43 @@ def load_like(
 ) -> tuple[pd.DataFrame, list[str]]:
     """An external cohort or new patients, read as the training table was.
 
-    `columns` are renamed to the training spelling, and those among `factors` keep their labels,
-    even if these look like numbers here. Other columns stay as typed, and so cannot fail.
+    `columns` are renamed to the training spelling, and read unless they are among `factors`,
+    whose labels may look like numbers here. Other columns stay as typed, and so cannot fail.
     """
-    from bayesel.data.columns import as_factor
-    from bayesel.data.labels import match_name
+    from bayesel.data.notation import recall, remember
+
+    factors = set(factors)
+    source, found = _opened(path, reading, [*columns, *factors])
+    table = source.cells.copy(deep=False)
+    for own, name in found.items():
+        if name not in factors:
+            table[own] = source.read(table[own])
+    records = {found.get(own, own): one for own, one in recall(source.remembering(table)).items()}
+    return remember(table.rename(columns=found), records), source.notes
+
+
+def load_rows(
+    path: str | Path, reading: ReadOptions, notations: Mapping[str, Notation]
+) -> tuple[pd.DataFrame, pd.Series, list[str]]:
+    """New patients read by a model's notations, each row's reason for refusal or "", and notes."""
+    from bayesel.data.new_rows import read_rows_like
+
+    source, _ = _opened(path, reading, notations)
+    cells = source.remembering(source.cells.copy(deep=False))
+    table, reasons = read_rows_like(cells, notations, source.marks)
+    return table, reasons, source.notes
+
+
+def _opened(
+    path: str | Path, reading: ReadOptions, wanted: Iterable[str]
+) -> tuple[Source, dict[str, str]]:
+    """The file, and the training name of each of its columns that is wanted."""
+    from bayesel.data.conforming import respelled
     from bayesel.data.reading import Source
 
-    source = Source(path, reading).correct(lenient=True)
-    table, factors = source.cells.copy(deep=False), set(factors)
-    wanted = list(dict.fromkeys([*columns, *factors]))
-    spare = [name for name in table.columns if name not in wanted]
-    for name in wanted:
-        if found := name if name in table.columns else match_name(name, spare):
-            table[found] = (as_factor if name in factors else source.read)(table[found])
-            table = table.rename(columns={found: name})
-    return table, source.notes
+    source, names = Source(path, reading).correct(lenient=True), dict.fromkeys(wanted)
+    pairs = zip(source.cells.columns, respelled(source.cells, names).columns, strict=True)
+    return source, {own: name for own, name in pairs if name in names}
 
 
 @contextmanager

@@ -1,20 +1,34 @@
 """A column of typed text. Each distinct cell is read once, so the cost follows the levels."""
 
+import re
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
-from bayesel.data.numerals import Kind, read_numeral
-from bayesel.errors import DataError, counted
+from bayesel.data.numerals import Kind, is_gap, read_numeral
+from bayesel.data.spellings import look_alikes, merged
+from bayesel.data.units import unit_as_typed, unit_key
+from bayesel.errors import DataError, counted, listed
 
 # The name of a Categorical's categories when they were only found, and nobody chose their order.
 FOUND = "found"
 FEW_CODES = 10
 LARGEST_CODE = 20
+SHORT_SCALE = 5  # more numbers than this are a score, and a word among them is no further level
+RARE_WORDS = 0.1
+NOT_FINITE = "is not a finite number. Correct or empty the cell"
+_WRITTEN_FLOAT = re.compile(r"-?\d+\.0")
 _PLAIN = r" *-?[0-9]{1,15}([.,][0-9]+)?([eE][-+]?[0-9]{1,2})? *"
+
+
+Fault = tuple[np.ndarray, str]
+"""Which cells cannot be read, and why."""
 
 
 @dataclass(frozen=True)
@@ -22,19 +36,34 @@ class Marks:
     """Whether the comma in 1,234 and the point in 1.234 are decimal marks. None if unknown.
 
     With `by_column`, a column's other cells decide where they can. A DataFrame is read without
-    it, as a single new row would otherwise differ from the same row in training.
+    it, as a single new row would otherwise differ from the same row in training. They are
+    `proved` if the user or the file's other numbers gave them.
     """
 
     comma: bool | None = False
     point: bool | None = True
     by_column: bool = False
+    proved: bool = False
+
+
+def widened(values: np.ndarray) -> np.ndarray:
+    """Four-byte floats as the decimals that were typed: 5.7, and not 5.69999981."""
+    typed = pa.array(values).cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return np.where(np.floor(values) == values, values, typed)
+
+
+def is_narrow(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4
 
 
 class Cells:
+    """`is_factor` says that the labels are final, and `declared` that their order is too."""
+
     def __init__(self, column: pd.Series, marks: Marks | None = None) -> None:
         self.column, self.marks = column, marks or Marks()
         self.declared = False
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        self.is_factor = isinstance(column.dtype, pd.CategoricalDtype)
+        if self.is_factor:
             self.declared = bool(column.dtype.ordered) or column.dtype.categories.name != FOUND
             codes, categories = column.array.codes.astype(np.intp), column.dtype.categories
             used = np.bincount(codes + 1, minlength=len(categories) + 1)[1:] > 0
@@ -45,10 +74,18 @@ class Cells:
                 self.codes, self.values = column.array.factorize()
             except TypeError:
                 raise DataError(f"Column {column.name!r} holds lists, not single values.") from None
+        if is_narrow(self.values):
+            self.values = pd.array(widened(self.values.to_numpy(np.float32)), float)
 
     @cached_property
     def texts(self) -> list[str]:
         return [label_text(value) for value in self.values.tolist()]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """As `texts`, but text keeps its zeros: 250.0 and 250.00 are two diagnoses."""
+        cells = self.values.tolist()
+        return [tidy(cell) if isinstance(cell, str) else label_text(cell) for cell in cells]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -96,52 +133,113 @@ class Cells:
         if len(values) > FEW_CODES:
             return len(values) > int((kind == Kind.TEXT).sum())
         are_codes = (values % 1 == 0).all() and np.abs(values).max() <= LARGEST_CODE
-        return not are_codes and len(values) > 1 and rows[Kind.NUMBER] > words
+        if are_codes:
+            # A stage 3a is a level beside 1 and 2, but a stray "nd" does not make a score one.
+            texts = (self.texts[at] for at in np.flatnonzero(kind >= Kind.TRUTH))
+            stray = len(values) > SHORT_SCALE or words <= RARE_WORDS * rows[1:].sum()
+            if not stray or all(any(map(str.isdigit, text)) for text in texts):
+                return False
+        return len(values) > 1 and rows[Kind.NUMBER] > words
+
+    @property
+    def is_quoted(self) -> bool:
+        """Whether these are plain numbers that someone made text, as `astype(str)` does."""
+        only_numbers = 0 < self.rows_of[Kind.NUMBER] == self.rows_of[1:].sum()
+        return only_numbers and pd.api.types.infer_dtype(self.values) == "string"
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether `is_quoted` numbers are few enough to be the levels that text stands for."""
+        if not self.is_quoted:
+            return False
+        values = self.numerals["point"][self.numerals["kind"] == Kind.NUMBER]
+        if len(values) > LARGEST_CODE or np.isnan(values).any():
+            return False
+        small = (values % 1 == 0).all() and np.abs(values).max() <= LARGEST_CODE
+        return bool(small or 2 * len(values) <= self.rows_of[Kind.NUMBER])
 
     def numbers(self) -> np.ndarray:
+        values, faults = self.distinct_numbers()
+        for bad, problem in faults:
+            self.refuse(bad, problem)
         kind, unit = self.numerals["kind"], self.numerals["unit"]
-        self.refuse(kind == Kind.INFINITE, "is not a finite number. Correct or empty the cell")
+        if (unit != "").any():
+            keys = {one: unit_key(one) for one in set(unit)}
+            unit = np.array([keys[one] for one in unit], object)
+            stated = (kind == Kind.NUMBER) | (unit != "")
+            usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
+            found = f"are in {self.unit}" if usual else "have no unit"
+            self.refuse(stated & (unit != usual), f"differs from the others, which {found}")
+        return self.per_row(values, np.nan)
+
+    @property
+    def unit(self) -> str:
+        """The commonest unit in the cells, as it was typed."""
+        unit = self.numerals["unit"]
+        if not (stated := unit != "").any():
+            return ""
+        usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
+        return unit_as_typed(str(self.values[np.argmax(unit == usual)]), usual)
+
+    def distinct_numbers(self) -> tuple[np.ndarray, list[Fault]]:
+        """Each distinct cell's value whatever its unit, and the cells that have none."""
+        kind, point, comma = (self.numerals[key] for key in ("kind", "point", "comma"))
+        words = kind == Kind.TEXT
+        if not np.isin(point[kind == Kind.NUMBER], (0, 1)).all():
+            words |= kind == Kind.TRUTH
         advice = (
             "Correct it, or declare it missing (--missing), or declare the column a factor "
             "(--categorical) or drop it (--drop)"
         )
-        words = kind == Kind.TEXT
-        if not np.isin(self.numerals["point"][kind == Kind.NUMBER], (0, 1)).all():
-            words |= kind == Kind.TRUTH
-        self.refuse(words, f"is not a number. {advice}")
-        if (unit != "").any():
-            stated = (kind == Kind.NUMBER) | (unit != "")
-            usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
-            found = f"are in {usual}" if usual else "have no unit"
-            self.refuse(stated & (unit != usual), f"differs from the others, which {found}")
-        return self.per_row(self._values(), np.nan)
-
-    def _values(self) -> np.ndarray:
-        point, comma = self.numerals["point"], self.numerals["comma"]
-        only_point, only_comma = (
-            ~np.isnan(point) & np.isnan(comma),
-            np.isnan(point) & ~np.isnan(comma),
+        faults = [(kind == Kind.INFINITE, NOT_FINITE), (words, f"is not a number. {advice}")]
+        marks, (with_comma, with_point) = self._own_marks, self._unclear
+        problem = (
+            "may have a decimal mark or a thousands separator. Name the file's decimal mark with "
+            "--decimal, or with read_table(decimal=)"
         )
-        values = np.where(only_comma, comma, point)
-        own = (bool(only_comma.any()), bool(only_point.any()))
-        marks = self.marks
-        if own[0] and (own[1] or not marks.by_column):
-            marks = Marks(None, None)
-        elif any(own) and marks.by_column:
-            marks = Marks(*own)
-        with_comma, with_point = np.abs(comma) < np.abs(point), np.abs(point) < np.abs(comma)
         for unclear, is_decimal in ((with_comma, marks.comma), (with_point, marks.point)):
             if is_decimal is None:
-                self.refuse(
-                    unclear,
-                    "may have a decimal mark or a thousands separator. Name the file's decimal "
-                    "mark with --decimal, or with read_table(decimal=)",
-                )
-        return np.where(
-            (with_comma & bool(marks.comma)) | (with_point & (not marks.point)), comma, values
-        )
+                faults.append((unclear, problem))
+        by_comma = (with_comma & bool(marks.comma)) | (with_point & (not marks.point))
+        return np.where(by_comma | np.isnan(point), comma, point), faults
 
-    def number_notes(self) -> list[str]:
+    @cached_property
+    def _unclear(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells like 1,234, and those like 1.234."""
+        point, comma = np.abs(self.numerals["point"]), np.abs(self.numerals["comma"])
+        return comma < point, point < comma
+
+    @cached_property
+    def _proofs(self) -> tuple[bool, bool]:
+        """Whether some cell can only have a decimal comma, and some only a decimal point."""
+        point, comma = np.isnan(self.numerals["point"]), np.isnan(self.numerals["comma"])
+        return bool((point & ~comma).any()), bool((comma & ~point).any())
+
+    @property
+    def _own_marks(self) -> Marks:
+        comma, point = self._proofs
+        if comma and (point or not self.marks.by_column):
+            return Marks(None, None)
+        if (comma or point) and self.marks.by_column:
+            return Marks(comma, point, True, True)
+        return self.marks
+
+    @property
+    def marks_are_guessed(self) -> bool:
+        return not self._own_marks.proved and any(cells.any() for cells in self._unclear)
+
+    def marks_shown(self) -> tuple[str, str]:
+        """The decimal mark and the thousands separator that these numbers were read with."""
+        marks, decimal, thousands = self._own_marks, "", ""
+        readings = zip(",.", self._proofs, self._unclear, (marks.comma, marks.point), strict=True)
+        for mark, proved, unclear, is_decimal in readings:
+            if proved or (unclear.any() and is_decimal):
+                decimal = mark
+            elif unclear.any():
+                thousands = mark
+        return decimal, thousands
+
+    def number_notes(self, but: Kind | None = None) -> list[str]:
         """What reading these cells as numbers has changed."""
         rules = {
             Kind.LIMIT: "read as the limit itself",
@@ -153,29 +251,76 @@ class Cells:
             f"Column {self.column.name!r}: {counted(self.rows_of[kind], 'cell')} such as "
             f"{label_text(self.values[np.argmax(self.numerals['kind'] == kind)])!r} {rule}."
             for kind, rule in rules.items()
-            if self.rows_of[kind]
+            if self.rows_of[kind] and kind != but
         ]
 
-    def factor(self) -> pd.Categorical:
-        """Each level under its commonest spelling, and ordered only if its order was chosen."""
-        keys = [None if is_missing(text) else label_key(text) for text in self.texts]
-        names = {key: text for key, text in zip(keys, self.texts, strict=True) if key is not None}
-        if len(names) < len(keys):
-            for at in np.argsort(-self.counts, kind="stable")[::-1]:
-                if (key := keys[at]) is not None:
-                    names[key] = self.texts[at]
-        order = list(names)
-        banded = not self.declared and BANDS[0] in names and set(names) <= set(BANDS)
+    def _levels(self, merge: bool) -> list[str | None]:
+        """The level of each distinct cell, or None if it is missing."""
+        if self.is_factor:
+            return [label or None for label in self.labels]
+        labels = [None if is_missing(label) else label for label in self.labels]
+        dotted = {label for label in labels if label and "." in label.rstrip(".")}
+        if dotted and all(map(_WRITTEN_FLOAT.fullmatch, dotted)):
+            # A column of codes with a gap in it is exported as 1.0, 2.0 and so on.
+            whole = [label[:-2] if label in dotted else label for label in labels]
+            labels = whole if merge or len(set(whole)) == len(set(labels)) else labels
+        if not merge:
+            return labels
+        rows: Counter[str] = Counter()
+        for label, count in zip(labels, self.counts.tolist(), strict=True):
+            if label:
+                rows[label] += count
+        level = dict(zip(rows, merged(list(rows), list(rows.values())), strict=True))
+        return [label and level[label] for label in labels]
+
+    @cached_property
+    def levels(self) -> list[str | None]:
+        return self._levels(merge=True)
+
+    def factor(self, merge: bool = True) -> pd.Categorical:
+        """Ordered only if its order was chosen. With `merge`, the spellings of a level are one."""
+        levels = self.levels if merge else self._levels(merge=False)
+        order = [level for level in dict.fromkeys(levels) if level]
+        keys = [label_key(level) for level in order[: len(BANDS) + 1]]
+        banded = not self.declared and BANDS[0] in keys and set(keys) <= set(BANDS)
         if banded:
-            order.sort(key=BANDS.index)
+            order.sort(key=lambda level: BANDS.index(label_key(level)))
         elif not self.declared:
-            order.sort(key=lambda key: natural_order(names[key]))
-        position = {key: index for index, key in enumerate(order)}
-        codes = self.per_row(np.array([position.get(key or "", -1) for key in keys], int), -1)
+            order.sort(key=natural_order)
+        position = {level: index for index, level in enumerate(order)}
+        codes = self.per_row(np.array([position.get(one or "", -1) for one in levels], int), -1)
         ordered = self.declared or banded
-        levels = pd.Index([names[key] for key in order], dtype=str, name=None if ordered else FOUND)
-        dtype = pd.CategoricalDtype(levels, ordered)
-        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+        names = pd.Index(order, dtype=str, name=None if ordered else FOUND)
+        return pd.Categorical.from_codes(
+            codes, dtype=pd.CategoricalDtype(names, ordered), validate=False
+        )
+
+    def factor_notes(self) -> list[str]:
+        """The spellings that `factor` merges, and the look-alikes that it keeps apart."""
+        name, notes = self.column.name, []
+        shared = Counter(filter(None, self.levels))
+        changed = {
+            at: f"{str(self.values[at])!r} as {level!r}"
+            for at, level in enumerate(self.levels)
+            if level and shared[level] > 1 and str(self.values[at]) != level
+        }
+        if changed:
+            cells = counted(int(self.counts[list(changed)].sum()), "cell")
+            shown = ", ".join(list(changed.values())[:6]) + (", ..." if len(changed) > 6 else "")
+            notes.append(f"Column {name!r}: {cells} read under another spelling: {shown}.")
+        if alike := look_alikes(list(shared)):
+            notes.append(
+                f"Column {name!r}: {listed(alike[0])} look alike, but are kept as separate levels. "
+                "If they mean the same, spell them the same."
+            )
+        return notes
+
+    @property
+    def unanswered(self) -> np.ndarray:
+        """The distinct cells that give no answer, such as "unknown". Beside "+", "-" is one."""
+        answers = {"-"} if any(text.startswith("+") for text in self.texts) else set()
+        gaps = [is_missing(text) or (is_gap(text) and text not in answers) for text in self.texts]
+        return np.array(gaps, bool)
 
     def per_row(self, distinct: np.ndarray, missing: object) -> np.ndarray:
         return np.append(distinct, np.array([missing], distinct.dtype))[self.codes]
@@ -183,6 +328,18 @@ class Cells:
     def refuse(self, distinct: np.ndarray, problem: str) -> None:
         if distinct.any():
             refuse_cells(self.column, self.per_row(distinct, False), problem)
+
+
+def coded_missing(column: pd.Series, codes: Collection[object]) -> np.ndarray:
+    """The rows that hold one of these codes for a missing value."""
+    if not codes:
+        return np.zeros(len(column), bool)
+    keys = {label_key(code) for code in codes}
+    if column.dtype in (np.float64, np.int64):
+        numbers = pd.to_numeric(list(keys), errors="coerce").astype(float)
+        return np.isin(column.to_numpy(), numbers)
+    cells = Cells(column)
+    return cells.per_row(np.array([label_key(text) in keys for text in cells.texts], bool), False)
 
 
 def _plain_values(digits: pd.Series) -> list[np.ndarray]:

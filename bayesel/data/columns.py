@@ -4,48 +4,63 @@ They are the same for a file and for a DataFrame, and they run inside every fit.
 """
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells, refuse_cells, refuse_rows
+from bayesel.data.cells import NOT_FINITE, Cells, is_narrow, refuse_cells, refuse_rows, widened
 from bayesel.data.dates import are_dates
-from bayesel.data.labels import is_missing
+from bayesel.data.frames import as_table as as_table
+from bayesel.data.frames import refuse_complex
+from bayesel.data.labels import is_missing, label_key
 from bayesel.data.limits import MOST_LEVELS, require_columns
 from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
-from bayesel.errors import BayeselWarning, DataError, listed
+from bayesel.data.spellings import match_labels
+from bayesel.errors import BayeselWarning, DataError, counted
 
 
-def as_table(data: object) -> pd.DataFrame:
-    """A DataFrame whose column names are distinct strings."""
-    table = data if isinstance(data, pd.DataFrame) else pd.DataFrame(data)
-    if not all(isinstance(name, str) for name in table.columns.tolist()):
-        table = table.rename(columns=str)
-    if table.columns.has_duplicates:
-        repeated = table.columns[table.columns.duplicated()].unique()
-        raise DataError(f"These column names occur more than once: {listed(repeated)}.")
-    return table
+def as_floats(column: pd.Series) -> np.ndarray:
+    """A column of a numeric type as floats, and durations in days."""
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
+    if is_narrow(column):
+        return widened(column.to_numpy(np.float32, na_value=np.nan))
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Floats with NaN for missing, and durations in days. Any other cell is an error."""
-    if column.dtype.kind == "m":
-        column = column / pd.Timedelta(days=1)
-    if column.dtype.kind not in "biuf":
+    if column.dtype.kind not in "biufm":
         return Cells(column).numbers()
-    numbers = column.to_numpy(float, na_value=np.nan)
-    refuse_cells(column, np.isinf(numbers), "is not a finite number. Correct or empty the cell")
+    numbers = as_floats(column)
+    refuse_cells(column, np.isinf(numbers), NOT_FINITE)
     return numbers
 
 
 def as_factor(column: pd.Series) -> pd.Series:
-    """A Categorical of text labels, with the spellings of each level merged.
+    """A Categorical of text labels, with the spellings of each level merged unless it was one.
 
     It is marked as ordered when the user chose the order, by passing a Categorical, and when
     its levels are laboratory bands, which start at "normal".
     """
     return pd.Series(Cells(column).factor(), index=column.index, name=column.name, copy=False)
+
+
+def level_codes(
+    column: pd.Series, levels: Sequence[str], key: Callable[[str], str] = label_key
+) -> np.ndarray:
+    """Each row's position in `levels`: -1 if it is missing, and `len(levels)` if it is none.
+
+    Each cell is matched by itself, so that a row reads the same whatever rows come with it.
+    """
+    cells = Cells(column)
+    found = match_labels(cells.labels, levels, key)
+    codes = [
+        -1 if is_missing(label) and label not in levels else len(levels) if at is None else at
+        for label, at in zip(cells.labels, found, strict=True)
+    ]
+    return cells.per_row(np.array(codes, int), -1)
 
 
 def warn_of(notes: Iterable[str]) -> None:
@@ -65,17 +80,23 @@ def _predictor(column: pd.Series, kept: bool) -> np.ndarray | pd.Categorical | s
             raise DataError(f"Column {name!r} holds dates. Use the days between two dates instead.")
         return DATE
     filled = int(cells.counts.sum())
-    if not isinstance(column.dtype, pd.CategoricalDtype) and (cells.is_numeric or cells.is_truth):
+    if not cells.is_factor and (cells.is_numeric or cells.is_truth) and not cells.is_coded:
         if not kept and is_named_identifier(name, len(cells.values), filled):
             return IDENTIFIER
         numbers = cells.numbers()
         warn_of(cells.number_notes())
+        if cells.is_quoted and not (numbers[~np.isnan(numbers)] % 1).any():
+            advice = "If they are codes, make it a Categorical."
+            warn_of([f"Column {name!r} is text, but its many values are read as numbers. {advice}"])
         return (not kept and number_role(name, numbers)) or numbers
     factor = cells.factor()
     levels, filled = len(factor.categories), int((factor.codes >= 0).sum())
     if kept and levels > MOST_LEVELS:
         raise DataError(f"Column {name!r} has {levels:,} levels, and the limit is {MOST_LEVELS}.")
-    return (not kept and factor_role(name, levels, filled, len(factor))) or factor
+    role = None if kept else factor_role(name, levels, filled, len(factor))
+    if not role or levels == 1:
+        warn_of(cells.factor_notes())
+    return role or factor
 
 
 def predictor_table(
@@ -86,6 +107,7 @@ def predictor_table(
     Columns in `keep` are never left out.
     """
     require_columns(table.shape[1])
+    refuse_complex(table)
     read = {name: _predictor(column, name in keep) for name, column in table.items()}
     left_out = {name: reason for name, reason in read.items() if isinstance(reason, str)}
     columns = {name: values for name, values in read.items() if name not in left_out}
@@ -93,20 +115,35 @@ def predictor_table(
 
 
 def clean_outcomes(table: pd.DataFrame) -> pd.DataFrame:
-    """Outcome columns with missing cells as NaN and numbers as numbers. Labels stay as typed."""
+    """Outcome columns with numbers as numbers, and NaN where a cell gives no outcome.
+
+    Labels stay as typed. "Unknown" is a category only if the column is a Categorical.
+    """
+    refuse_complex(table)
     cleaned = table.copy(deep=False)
     for name, column in table.items():
-        if column.dtype.kind == "m":
+        if column.dtype.kind == "m" or is_narrow(column):
             cleaned[name] = as_numbers(column)
         if column.dtype.kind != "O":
             continue
         cells = Cells(column)
-        if not isinstance(column.dtype, pd.CategoricalDtype) and cells.is_numeric:
+        if not cells.is_factor and cells.is_numeric:
             cleaned[name] = compact(cells.numbers())
             warn_of(cells.number_notes())
-        elif any(gaps := [is_missing(text) for text in cells.texts]):
-            cleaned[name] = column.mask(cells.per_row(np.array(gaps), True))
+            continue
+        warn_of(cells.factor_notes())
+        blank = np.array([is_missing(text) for text in cells.texts], bool)
+        gaps = blank if cells.is_factor else cells.unanswered
+        if gaps.any():
+            cleaned[name] = column.mask(cells.per_row(gaps, True))
+        note_unanswered(cells, gaps & ~blank)
     return cleaned
+
+
+def note_unanswered(cells: Cells, gaps: np.ndarray) -> None:
+    if gaps.any():
+        count, first = counted(int(cells.counts[gaps].sum()), "cell"), cells.texts[gaps.argmax()]
+        warn_of([f"Column {cells.column.name!r}: {count} such as {first!r} read as missing."])
 
 
 def compact(numbers: np.ndarray) -> np.ndarray:

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor, as_numbers, compact
+from bayesel.data.cells import Cells
+from bayesel.data.columns import as_numbers, compact, note_unanswered
 from bayesel.data.dates import as_dates, holds_dates, is_date
-from bayesel.data.labels import find_name, match_name, truth_key
+from bayesel.data.labels import find_name, match_name, natural_order, tidy, truth_key
 from bayesel.data.numerals import Kind, read_numeral
+from bayesel.data.spellings import match_labels, meanings
 from bayesel.errors import DataError, listed
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -51,9 +53,7 @@ class Condition:
             values, bound = self._comparable(column)
             result = np.where(pd.isna(values), np.nan, _ORDERS[self.relation](values, bound))
         else:
-            factor = as_factor(column).array
-            equal = self._among(list(factor.categories))
-            result = np.append(equal != (self.relation == "!="), np.nan)[factor.codes]
+            result = self._equal(Cells(column))
         return pd.Series(compact(result), column.index, name=str(self))
 
     def _comparable(self, column: pd.Series) -> tuple[np.ndarray, Any]:
@@ -67,13 +67,24 @@ class Condition:
             raise DataError(f"{self}: {self.value!r} is not a number.")
         return as_numbers(column), numeral.comma if np.isnan(numeral.point) else numeral.point
 
-    def _among(self, levels: list[str]) -> np.ndarray:
-        keys = [truth_key(level) for level in levels]
-        wanted = [self.value] if truth_key(self.value) in keys else re.split("[,|]", self.value)
-        for value in wanted:
-            if truth_key(value) not in keys:
-                raise DataError(
-                    f"{self}: no row of {self.column!r} is {value.strip()!r}. "
-                    f"It holds {listed(levels) or 'nothing'}."
-                )
-        return np.isin(keys, [truth_key(value) for value in wanted])
+    def _equal(self, cells: Cells) -> np.ndarray:
+        """A cell such as "unknown" is on neither side, unless the condition names it."""
+        levels = [level for level in dict.fromkeys(cells.levels) if level]
+        meaning = dict(zip(levels, meanings(levels), strict=True))
+        named = self._named(list({key: level for level, key in meaning.items()}.values()))
+        wanted = {meaning[level] for level in named}
+        equal = np.array([meaning.get(level or "") in wanted for level in cells.levels], bool)
+        gaps = cells.unanswered & ~equal
+        note_unanswered(cells, gaps & np.array([bool(level) for level in cells.levels], bool))
+        return cells.per_row(np.where(gaps, np.nan, equal != (self.relation == "!=")), np.nan)
+
+    def _named(self, levels: list[str]) -> list[str]:
+        is_one = match_labels([tidy(self.value)], levels, truth_key) != [None]
+        values = [tidy(one) for one in ([self.value] if is_one else re.split("[,|]", self.value))]
+        found = match_labels(values, levels, truth_key)
+        if None in found:
+            raise DataError(
+                f"{self}: no row of {self.column!r} is {values[found.index(None)]!r}. "
+                f"It holds {listed(sorted(levels, key=natural_order)) or 'nothing'}."
+            )
+        return [levels[at] for at in found if at is not None]

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.cells import Cells, refuse_cells
-from bayesel.data.columns import as_numbers, as_table, warn_of
-from bayesel.data.labels import label_key, match_name
+from bayesel.data.columns import as_numbers, level_codes, warn_of
+from bayesel.data.frames import as_table
+from bayesel.data.labels import match_name
 from bayesel.errors import DataError, listed
 
 OTHER_UNIT = 5  # medians this many times apart suggest another unit
@@ -20,14 +21,13 @@ def conform(
 
     Only the factors in `open_levels`, such as a site, may have levels that training lacks.
     """
-    table = _respelled(table, training.columns.tolist())
+    table = respelled(table, training.columns.tolist())
     if lacking := [name for name in training.columns if name not in table.columns]:
         others = [name for name in table.columns if name not in training.columns]
+        only = f" Only the external cohort has {listed(others)}." if others else ""
         raise DataError(
             f"The external cohort lacks {listed(lacking)}. Drop from the training table what was "
-            "not measured in both."
-            + f" Only the external cohort has {listed(others)}."
-            * bool(others)
+            f"not measured in both.{only}"
         )
     columns = {
         name: _like_numbers(table[name], known)
@@ -38,7 +38,7 @@ def conform(
     return pd.DataFrame(columns, index=table.index)
 
 
-def _respelled(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+def respelled(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     """The table under these names, where it differs only in letter case or spacing."""
     present = set(table.columns.tolist())
     if lost := [name for name in names if name not in present]:
@@ -65,18 +65,22 @@ def _like_numbers(column: pd.Series, training: pd.Series) -> np.ndarray:
 
 
 def _like_factor(column: pd.Series, training: pd.Series, is_open: bool) -> pd.Categorical:
-    factor, levels = Cells(column).factor(), training.dtype.categories
-    spelled = {label_key(level): level for level in levels}
-    unseen = np.array([*(label_key(label) not in spelled for label in factor.categories), False])
+    levels = training.dtype.categories.tolist()
+    codes = level_codes(column, levels)
+    unseen = codes == len(levels)
     problem = f"is a level that was never seen in training, which had {listed(levels)}"
-    refuse_cells(column, unseen[factor.codes] & (not is_open), problem)
-    names = [spelled.get(label_key(label), label) for label in factor.categories]
-    return factor.rename_categories(pd.Index(names, dtype=str, name=factor.categories.name))
+    refuse_cells(column, unseen & (not is_open), problem)
+    if unseen.any():
+        others = Cells(column[unseen]).factor()
+        codes[unseen] += others.codes
+        levels += others.categories.tolist()
+    names = pd.Index(levels, dtype=str, name=training.dtype.categories.name)
+    return pd.Categorical.from_codes(codes, names, training.dtype.ordered)
 
 
 def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:
     """The named columns, in that order."""
-    table = _respelled(as_table(data), names)
+    table = respelled(as_table(data), names)
     if lacking := [name for name in names if name not in table.columns]:
         raise DataError(f"The model needs columns that the table lacks: {listed(lacking)}.")
     return table if table.columns.tolist() == list(names) else table[list(names)]

@@ -9,14 +9,28 @@ import numpy as np
 
 from bayesel.errors import require_known
 
+EVERY_COLUMN = "*"
 NOT_TAKEN = "not taken"
 GRADES = ("normal", "mild", "moderate", "severe")
 BANDS = (*GRADES, "abnormal", NOT_TAKEN)
 
+# Well-known answers and their opposites, each by the `label_key` of its spellings.
+OPPOSITES = (
+    (("1", "true", "y", "t"), ("0", "false", "n", "f")),
+    (("male", "m", "man", "men"), ("female", "f", "woman", "women")),
+    (("positive", "pos", "+ve", "+"), ("negative", "neg", "-ve", "-")),
+    (("dead", "died", "deceased", "d"), ("alive", "survived", "living", "a")),
+)
+
+_ANSWERS = {key: side[0] for pair in OPPOSITES for side in pair for key in side if len(key) > 1}
+_ANSWERS |= {"y": "1", "n": "0"}
 _MISSING = {"", ".", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
 _TRUTHS = {"yes": "true", "no": "false"}
 # Colour codes, control and zero-width characters, and the apostrophe that shields a formula.
-_INVISIBLE = re.compile("\x1b\\[[\\d;]*m|[\x00-\x08\x0e-\x1b\u200b\ufeff]|^'(?=[=+@-])")
+_INVISIBLE = re.compile(
+    "\x1b\\[[\\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]"
+    "|^'(?=[=+@-])"
+)
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _DECIMAL = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
@@ -35,7 +49,10 @@ def label_text(value: object) -> str:
 
 
 def label_key(value: object) -> str:
-    """What two spellings of one level share: "Male." and "male", "02" and 2, "yes" and True."""
+    """What labels that look alike share: "Male." and "male", "02" and 2, "yes" and True.
+
+    So do AA and aa: `spellings` decides which of them are one level.
+    """
     return _key(label_text(value))
 
 
@@ -107,9 +124,9 @@ def find_names(texts: str | Iterable[str] | None, names: Collection[str], option
 
 
 def truth_key(label: object) -> str:
-    """As `label_key`, with yes and no also the same as 1 and 0."""
+    """As `label_key`, with synonyms the same too: yes, Y and 1, or dead and died."""
     key = label_key(label)
-    return {"true": "1", "false": "0"}.get(key, key)
+    return _ANSWERS.get(key, key)
 
 
 def level_key(label: object) -> str:

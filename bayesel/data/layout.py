@@ -8,7 +8,8 @@ import pandas as pd
 from bayesel.data.dates import is_date
 from bayesel.data.files import SAMPLE_ROWS, Grid
 from bayesel.data.labels import label_key, label_text, tidy
-from bayesel.data.numerals import UNIT, Kind, read_numeral
+from bayesel.data.numerals import Kind, read_numeral
+from bayesel.data.units import UNIT
 from bayesel.errors import DataError, counted
 
 _SUMMARY = re.compile(

@@ -7,6 +7,7 @@ from math import isfinite, nan
 from typing import NamedTuple
 
 from bayesel.data.labels import NOT_TAKEN, is_missing, label_key
+from bayesel.data.units import CURRENCY, UNIT
 
 
 class Kind(IntEnum):
@@ -32,15 +33,12 @@ class Numeral(NamedTuple):
 
 
 _GAPS = {"-", "--", "---", "\u2013", "\u2014", "missing", "unknown", NOT_TAKEN}
-_GAPS |= {"not done", "not measured", "not recorded", "not available"}
+_GAPS |= {"not done", "not measured", "not recorded", "not available", "not known"}
+_GAPS |= {"not applicable", "not evaluated", "not reported", "not assessed", "no data", "unk"}
 _BROKEN = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 _TRUTHS = {"true": 1.0, "y": 1.0, "false": 0.0, "n": 0.0}
 _SIDES = {"<": -1, ">": 1}
-_BASE_UNIT = (
-    r"(?:[kdcmμunpf]|mc)?(?:g|l|m[23]?|mol|eq|i?u)|%|mmhg|kpa|bpm|°[cf]?|lbs?|s|secs?|mins?|h|hrs?"
-    r"|hours?|d|days?|weeks?|months?|y|yrs?|years?|cells|x? ?10[\^*e]?\d+|1\.73 ?m2"
-)
-UNIT = re.compile(rf"/?(?:{_BASE_UNIT})(?:/(?:{_BASE_UNIT}))*")
+_PRICE = re.compile(rf"([-(<>]?) ?({CURRENCY}) ?(-?[\d.,' ]+)(\)?)")
 _PARTS = re.compile(
     r"(?P<limit>[<>]=?|[≤≥])? ?(?P<sign>[-+]?)(?P<digits>[.,]?\d(?:[\d.,']| (?=\d{3}))*)"
     r"(?P<power>e[-+]?\d+)? ?(?P<unit>.*)",
@@ -53,11 +51,20 @@ _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 _POWER = re.compile("[²³¹⁰⁴-⁹]")
 
 
+def is_gap(text: str) -> bool:
+    """Whether a label says only that there is no value, as "unknown" and "[Not Available]" do."""
+    key = label_key(text)
+    if key[:1] + key[-1:] in ("[]", "()", "<>"):
+        key = key[1:-1].strip()
+        return key.replace("_", " ") in _GAPS or is_missing(key)
+    return key.replace("_", " ") in _GAPS
+
+
 def read_numeral(text: str) -> Numeral:
     if is_missing(text):
         return Numeral(Kind.MISSING)
     key = label_key(text)
-    if key in _GAPS:
+    if is_gap(text):
         return Numeral(Kind.GAP)
     if key in _BROKEN:
         return Numeral(Kind.BROKEN)
@@ -68,9 +75,12 @@ def read_numeral(text: str) -> Numeral:
     if (power := _POWER.search(text)) and text[power.start() - 1].isdigit():
         text = f"{text[: power.start()]}^{text[power.start() :]}"  # 10³ must not fold to 103
     text = unicodedata.normalize("NFKC", text).casefold().translate(_SIGNS)
+    currency = ""
+    if price := _PRICE.fullmatch(text):
+        text, currency = price[1] + price[3] + price[4], price[2]
     if negative := _NEGATIVE.fullmatch(text):
         text = f"-{negative[1] or negative[2]}"
-    parts = _PARTS.fullmatch(text)
+    parts = _PARTS.fullmatch(text + currency)
     if not parts or (parts["unit"] and not UNIT.fullmatch(parts["unit"])):
         return Numeral(Kind.TEXT)
     point, comma = (_value(parts, *style) for style in ((_POINT, "."), (_COMMA, ",")))

@@ -4,15 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells
+from bayesel.data.cells import Cells, coded_missing
 from bayesel.data.dates import ORDERS
-from bayesel.data.labels import find_names, label_key, match_name, split_names
+from bayesel.data.labels import EVERY_COLUMN as EVERY_COLUMN
+from bayesel.data.labels import find_names, label_text, match_name, split_names
 from bayesel.errors import DataError, counted, listed, require_known
-
-EVERY_COLUMN = "*"
 
 
 @dataclass(frozen=True)
@@ -60,22 +58,35 @@ class ReadOptions:
         find_names(self.drop, names, "drop")
         find_names([name for name in self.missing if name != EVERY_COLUMN], names, "missing")
 
+    def missing_codes(self, names: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """The codes of each column that has its own, and under "*" those of all the others."""
+        shared = _codes(self.missing.get(EVERY_COLUMN, []))
+        found = {EVERY_COLUMN: shared} if shared else {}
+        for given, codes in self.missing.items():
+            for name in split_names(given, names):
+                if column := match_name(name, names):
+                    found[column] = [*found.get(column, shared), *_codes(codes)]
+        return {name: tuple(dict.fromkeys(codes)) for name, codes in found.items()}
+
     def applied(self, cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """The cells after `drop`, `missing` and `categorical`, and a count of what went missing."""
         names, notes = list(cells.columns), []
         cells = cells.drop(columns=find_names(self.drop, names, "drop"))
         for name, given in self.missing.items():
-            codes = given if isinstance(given, list | tuple | set) else [given]
-            keys, total = {label_key(code) for code in codes}, 0
+            codes, total = _codes(given), 0
             named = names if name == EVERY_COLUMN else find_names(name, names, "missing")
             for column in cells.columns.intersection(named):
-                found = Cells(cells[column])
-                coded = found.per_row(np.array([label_key(t) in keys for t in found.texts]), False)
-                cells[column], total = cells[column].mask(coded > 0), total + int(coded.sum())
+                if (coded := coded_missing(cells[column], codes)).any():
+                    cells[column], total = cells[column].mask(coded), total + int(coded.sum())
             where = "All columns" if name == EVERY_COLUMN else f"Column {listed(named)}"
             notes.append(f"{where}: {counted(total, 'cell')} of {listed(codes)} read as missing.")
         for column in cells.columns.intersection(
             find_names(self.categorical, names, "categorical")
         ):
-            cells[column] = Cells(cells[column]).factor()
+            cells[column] = Cells(cells[column]).factor(merge=False)
         return cells, notes
+
+
+def _codes(given: Any) -> list[str]:
+    codes = given if isinstance(given, list | tuple | set) else [given]
+    return [label_text(code) for code in codes]

@@ -1,6 +1,7 @@
 """Files as people save them, to clean tables."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,16 @@ from bayesel.data import files
 from bayesel.data.cells import Cells, Marks
 from bayesel.data.columns import as_numbers, as_table, compact, warn_of
 from bayesel.data.dates import as_dates, holds_dates, orders_shown
-from bayesel.data.labels import label_text
+from bayesel.data.labels import EVERY_COLUMN, label_text
 from bayesel.data.layout import find_table
 from bayesel.data.limits import require_columns
+from bayesel.data.notation import Notation, Record, remember, written_in
 from bayesel.data.options import ReadOptions
 from bayesel.data.roles import is_named_identifier
 from bayesel.errors import DataError
 
 _DECIMALS = r"\s*[<>]?-?(?:\d[\d{0} ]*{1}(?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}){1}\d+)\s*"
+_PLAIN = (Notation(), Notation(decimal="."))  # as a DataFrame is read, so not worth remembering
 
 
 class Source:
@@ -32,6 +35,9 @@ class Source:
         self.options = options
         self.notes: list[str] = []
         self._separator: str | None = None
+        self._is_typed = False
+        self._stated: dict[str, Notation] = {}  # the units that the file gives beside its cells
+        self._records: dict[str, Record] = {}
         if not isinstance(data, pd.DataFrame | str | Path):
             raise DataError(f"Give a file's path or a DataFrame, not a {type(data).__name__}.")
         is_file = isinstance(data, str | Path)
@@ -49,6 +55,7 @@ class Source:
         with files.reading(path):
             if suffix in files.TYPED:
                 table, self.notes = files.typed_table(path)
+                self._is_typed = True
                 return table.rename(columns=label_text).set_axis(range(1, len(table) + 1))
             if is_text:
                 grid = files.text_grid(path, options.encoding, options.separator)
@@ -68,7 +75,7 @@ class Source:
     @cached_property
     def marks(self) -> Marks:
         if self.options.decimal:
-            return Marks(self.options.decimal == ",", self.options.decimal == ".", True)
+            return Marks(self.options.decimal == ",", self.options.decimal == ".", True, True)
         if self._separator is None:
             return Marks()
         texts = [column for _, column in self.cells.iloc[:5000].items() if column.dtype == "str"]
@@ -78,9 +85,10 @@ class Source:
         )
         european = self._separator == ";"
         if comma:
-            return Marks(None if point else True, False if european and not point else None, True)
+            thousands = False if european and not point else None
+            return Marks(None if point else True, thousands, True, not point)
         if point or self._separator in (",", ""):
-            return Marks(by_column=True)
+            return Marks(by_column=True, proved=point)
         return Marks(None, None if european else True, True)
 
     @cached_property
@@ -99,7 +107,12 @@ class Source:
         if column.dtype.kind != "O":
             return column
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return pd.Series(Cells(column).factor(), column.index, name=column.name)
+            cells = Cells(column)
+            self.notes += cells.factor_notes()
+            factor = cells.factor()
+            if cells.declared and not column.dtype.ordered:  # the first level stays the reference
+                factor = factor.as_unordered()
+            return pd.Series(factor, column.index, name=column.name)
         if holds_dates(column):
             try:
                 return self.dates(column)
@@ -114,15 +127,38 @@ class Source:
         if cells.is_truth:
             numbers = cells.numbers()
             return pd.array(numbers, "boolean") if np.isnan(numbers).any() else numbers == 1
-        if cells.is_numeric and not _are_codes(cells):
+        if cells.is_numeric and not (_are_codes(cells) or (self._is_typed and cells.is_coded)):
             numbers = cells.numbers()
             self.notes += cells.number_notes()
+            if (written := written_in(cells)) not in _PLAIN or cells.marks_are_guessed:
+                self._records[str(cells.column.name)] = Record(
+                    written, None, bool(written.unit), cells.marks_are_guessed
+                )
             return compact(numbers)
+        self.notes += cells.factor_notes()
         return pd.Series(cells.factor()).astype("str").array
 
-    def table(self) -> pd.DataFrame:
-        columns = {name: self.read(column) for name, column in self.cells.items()}
-        return pd.DataFrame(columns, self.cells.index)
+    def table(self, names: Collection[str] | None = None) -> pd.DataFrame:
+        """These columns, or all, in a table that remembers how they were written."""
+        wanted = self.cells.columns if names is None else names
+        columns = {name: self.read(self.cells[name]) for name in wanted}
+        return self.remembering(pd.DataFrame(columns, self.cells.index))
+
+    def remembering(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Mark a table of these columns, read or not, with their units, marks and codes."""
+        codes = self.options.missing_codes(table.columns.tolist())
+        shared = codes.get(EVERY_COLUMN, ())
+        records = {name: Record(Notation(missing=own)) for name, own in codes.items()}
+        for name in table.columns.intersection([*self._records, *self._stated]):
+            record = self._records.get(name, Record(Notation()))
+            notation = replace(record.notation, missing=codes.get(name, shared))
+            if not notation.unit and (stated := self._stated.get(name)):
+                notation = replace(notation, unit=stated.unit, scale=stated.scale)
+            span = None
+            if (notation.unit or record.guessed) and table[name].dtype.kind in "iuf":
+                span = (float(table[name].min()), float(table[name].max()))
+            records[name] = replace(record, notation=notation, span=span)
+        return remember(table, records)
 
 
 def _are_codes(cells: Cells) -> bool:

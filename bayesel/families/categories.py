@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from bayesel.data.labels import truth_key
+from bayesel.data.labels import label_text
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Family, Outcome
 from bayesel.families.labels import Label, label_codes, labels_of, plain
-from bayesel.families.links import clipped_logit
+from bayesel.families.links import finite_logit
 from bayesel.runtime import Array
 
 MOST_CATEGORIES = 30
@@ -32,7 +32,7 @@ class Categories(Family):
         family = super().resolve(y, name)
         given = self.default_levels(y[family.column]) if self.levels is None else self.levels
         levels = tuple(map(plain, given))
-        if not 2 <= len(set(map(truth_key, levels))) == len(levels) <= MOST_CATEGORIES:
+        if not 2 <= len(set(map(label_text, levels))) == len(levels) <= MOST_CATEGORIES:
             raise DataError(
                 f"The outcome {family.column!r} needs 2 to {MOST_CATEGORIES} distinct "
                 f"categories, but has {len(levels)}: {listed(levels)}."
@@ -57,7 +57,7 @@ class Categories(Family):
         return {f"rows of {label!r}": int(n) for label, n in zip(self.labels, counts, strict=True)}
 
     def link(self, mean: Array) -> Array:
-        return clipped_logit(mean)
+        return finite_logit(mean)
 
     def inverse_link(self, linked: Array) -> Array:
         return np.exp(-np.logaddexp(0, -linked))

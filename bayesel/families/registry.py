@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bayesel.errors import DataError, listed, require_known
+from bayesel.data.labels import label_text
+from bayesel.errors import DataError, counted, listed, require_known
 from bayesel.families.base import Family
 from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
 from bayesel.families.gaussian import Gaussian
-from bayesel.families.labels import labels_of
+from bayesel.families.labels import Label, labels_of
 from bayesel.families.multinomial import Multinomial
 from bayesel.families.negative_binomial import NegativeBinomial
 from bayesel.families.ordinal import Ordinal
@@ -29,6 +30,10 @@ FAMILIES: dict[str, type[Family]] = {
         FineGray,
     )
 }
+
+MOST_STRAY_CODES = 3
+LEAST_FAR_CODE = 7
+STRAY_SHARE = 0.05
 
 FamilySpec = str | Family | Mapping[str, str | Family | None] | None
 
@@ -59,8 +64,27 @@ def _family(spec: str | Family | None, y: pd.DataFrame, name: str) -> Family:
     if len(labels) <= 2:
         return Binomial()
     if pd.api.types.is_numeric_dtype(y[name]):
+        _refuse_stray_codes(y[name], set(labels))
         return Gaussian()
     raise DataError(
         f"The outcome {name!r} has the values {listed(labels)}. Reduce it to two, or choose the "
         "family 'ordinal' or 'multinomial'."
     )
+
+
+def _refuse_stray_codes(column: pd.Series, labels: set[Label]) -> None:
+    """A yes-or-no outcome with a few 9s for "unknown" must not pass for a measurement."""
+    pair = next((pair for pair in ((0, 1), (1, 2)) if labels.issuperset(pair)), None)
+    if pair is None or len(labels) > len(pair) + MOST_STRAY_CODES:
+        return
+    others = column.dropna()[lambda values: ~values.isin(pair)]
+    share = len(others) / column.count()
+    far = ((others < 0) | (others >= LEAST_FAR_CODE)).all()
+    if share <= STRAY_SHARE or (far and share < 0.5):
+        codes = [label_text(code) for code in sorted(others.unique())]
+        raise DataError(
+            f"The outcome {column.name!r} is {pair[0]} or {pair[1]}, except for "
+            f"{counted(len(others), 'row')} of {listed(codes)} (the first is row "
+            f"{others.index[0]}). Correct them, or declare them missing (--missing "
+            f"{column.name}={','.join(codes)}), or name the family if they are real."
+        )

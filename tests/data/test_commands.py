@@ -27,6 +27,7 @@ LABS = """pid,taken,crp,urea,rare,age,admitted,left,status
 2,2020-03-02 12:00,99,9,,70,2020-03-01,2020-03-02,dead
 """
 PREPARE = "labs.csv --patient PID --time taken --key-date admitted --outcome status=dead --end left"
+PREPARE += " --no-landmark"
 
 
 @pytest.fixture
@@ -139,7 +140,7 @@ def test_an_outcome_as_typed(text, column, values):
     ("text", "message"),
     [
         ("staus=dead", "Did you mean 'Status'"),
-        ("status=died", "It holds 'Dead', 'alive'"),
+        ("status=daed", "It holds 'Dead', 'alive'"),
         ("num>many", "not a number"),
         ("num=", "needs a value"),
     ],

@@ -1,0 +1,122 @@
+"""New rows, read by the notation of the training rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.cells import NOT_FINITE, Cells, Fault, Marks, coded_missing, refuse_cells
+from bayesel.data.columns import as_floats, warn_of
+from bayesel.data.conforming import respelled
+from bayesel.data.frames import as_table
+from bayesel.data.notation import Notation, Record, record_of, remember
+from bayesel.data.numerals import Kind
+from bayesel.data.units import unit_as_typed, unit_key
+from bayesel.errors import counted, listed
+
+
+def read_like(data: object, notations: Mapping[str, Notation]) -> pd.DataFrame:
+    """The table with these columns read as in training. A cell that cannot be is an error.
+
+    Numbers become floats, and missing codes become gaps. Columns that the table lacks, and those
+    without a notation, are left alone. Reading the result again changes nothing.
+    """
+    table, faults = _read(data, notations, None)
+    for column, bad, problem in faults:
+        refuse_cells(column, bad, problem)
+    return table
+
+
+def read_rows_like(
+    data: object, notations: Mapping[str, Notation], marks: Marks | None = None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """As `read_like`, with each row's reason for refusal, or "". A refused cell becomes a gap.
+
+    `marks` are those of the file that the cells are from, if they are.
+    """
+    table, faults = _read(data, notations, marks)
+    reasons = np.full(len(table), "", object)
+    for column, bad, problem in faults:
+        for row, cell in zip(np.flatnonzero(bad), column[bad].tolist(), strict=True):
+            reason = f"Column {column.name!r}: {str(cell).strip()[:60]!r} {problem}."
+            reasons[row] = f"{reasons[row]} {reason}".lstrip()
+    return table, pd.Series(reasons, table.index, str)
+
+
+def _read(
+    data: object, notations: Mapping[str, Notation], marks: Marks | None
+) -> tuple[pd.DataFrame, list[tuple[pd.Series, np.ndarray, str]]]:
+    given = as_table(data)
+    table = respelled(given, list(notations)).copy(deep=False)
+    faults = []
+    for old, name, dtype in zip(given.columns, table.columns, table.dtypes, strict=True):
+        known = notations.get(name)
+        if known is None or not (known.numeric or known.missing):
+            continue
+        record, column = record_of(given, old), table[name]
+        if known.missing and (coded := coded_missing(column, known.missing)).any():
+            table[name] = column = column.mask(coded)
+            cells = counted(int(coded.sum()), "cell")
+            warn_of([f"Column {name!r}: {cells} of {listed(known.missing)} read as missing."])
+        if not known.numeric:
+            continue
+        if dtype.kind in "biufm":
+            values, found = _from_numbers(column, known, record)
+        else:
+            values, found = _from_text(column, known, record, marks or Marks())
+        refused = np.zeros(len(column), bool)
+        for bad, problem in found:
+            if (bad := bad & ~refused).any():
+                faults.append((column, bad, problem))
+                refused |= bad
+        if dtype != np.float64 or refused.any() or known.scale != record.notation.scale:
+            table[name] = np.where(refused, np.nan, values)
+    return remember(table, {}), faults
+
+
+def _other_unit(unit: str, known: Notation) -> str:
+    if known.unit:
+        return f"is in {unit}, but the model was fitted in {known.unit}. Convert it"
+    return (
+        f"is in {unit}, but the training values stated no unit. Give the number alone, in the "
+        "unit that they had"
+    )
+
+
+def _from_numbers(
+    column: pd.Series, known: Notation, record: Record
+) -> tuple[np.ndarray, list[Fault]]:
+    values, own = as_floats(column), record.notation
+    faults = [(np.isinf(values), NOT_FINITE)]
+    unit = "days" if column.dtype.kind == "m" else own.unit
+    if unit and unit_key(unit) == unit_key(known.unit):
+        values = values * (known.scale / own.scale)
+    elif unit and (known.unit or record.in_cells):
+        faults.append((~np.isnan(values), _other_unit(unit, known)))
+    swapped = {(own.decimal, known.thousands), (own.thousands, known.decimal)}
+    if record.guessed and swapped & {(".", "."), (",", ",")}:
+        mark = "," if known.thousands == "." or known.decimal == "," else "."
+        problem = f"may be misread: training had the decimal mark {mark!r}. Name this file's"
+        faults.append((~np.isnan(values), f"{problem} with --decimal or read_table(decimal=)"))
+    return values, faults
+
+
+def _from_text(
+    column: pd.Series, known: Notation, record: Record, marks: Marks
+) -> tuple[np.ndarray, list[Fault]]:
+    cells = Cells(column, marks if marks.proved else known.marks(marks))
+    values, faults = cells.distinct_numbers()
+    typed, own = cells.numerals["unit"], record.notation
+    for unit in dict.fromkeys(typed.tolist()):
+        here = (typed == unit) & ~np.isnan(values)
+        if unit:
+            stated, scale = unit_as_typed(cells.texts[int(np.argmax(here))], unit), 1.0
+        else:
+            stated, scale = own.unit, own.scale
+        if stated and unit_key(stated) == unit_key(known.unit):
+            values = np.where(here, values * (known.scale / scale), values)
+        elif stated and (known.unit or unit):
+            faults.append((here, _other_unit(stated, known)))
+    warn_of(cells.number_notes(but=Kind.MEASURE))
+    rows = [(cells.per_row(bad, False), problem) for bad, problem in faults]
+    return cells.per_row(values, np.nan), rows
