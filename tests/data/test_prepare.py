@@ -283,7 +283,7 @@ def test_missing_codes_and_drop_reach_the_tests_of_a_long_table():
         ({"key_date": None}, "key_date: name the date"),
         ({"key_date": "age"}, "holds numbers, but 'taken' holds dates"),
         ({"end": None}, "nothing dates 'status=dead'"),
-        ({"outcome": "status=died"}, "no row of 'status' is 'died'"),
+        ({"outcome": "status=daed"}, "no row of 'status' is 'daed'"),
         ({"outcome": "age"}, "which value of 'age' is the event"),
         ({"reading": "worst"}, "needs its reference range"),
         ({"reading": "frist"}, "Did you mean 'first'"),
@@ -307,6 +307,11 @@ def test_missing_codes_and_drop_reach_the_tests_of_a_long_table():
 def test_bad_input_is_named(changes, message):
     with pytest.raises(bs.DataError, match=message):
         study(**changes)
+
+
+def test_spellings_of_one_unit_are_one_unit():
+    labs, ranges = LABS.assign(unit=(["µmol/L", "umol/l"] * 8)[:15]), RANGES.assign(unit="umol/L")
+    pd.testing.assert_frame_equal(study(labs, ranges=ranges).table, study(ranges=RANGES).table)
 
 
 READING = st.tuples(st.integers(1, 4), st.integers(-2, 6), st.sampled_from("ab"))

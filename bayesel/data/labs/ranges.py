@@ -10,6 +10,7 @@ from bayesel.data.cells import refuse_cells
 from bayesel.data.columns import as_factor, as_numbers
 from bayesel.data.labels import GRADES, NOT_TAKEN, find_name, label_key, label_text, match_name
 from bayesel.data.reading import Source
+from bayesel.data.units import unit_key
 from bayesel.errors import DataError, listed
 
 BOUNDS = ("moderate_low", "mild_low", "low", "high", "mild_high", "moderate_high")
@@ -83,7 +84,9 @@ class Ranges:
         if not rows:
             return None
         stated = self.units.iloc[list(rows.values())].dropna()
-        if unit and (others := {label_key(other) for other in stated} - {label_key(unit)}):
+        if unit and (
+            others := {other for other in stated if unit_key(str(other)) != unit_key(unit)}
+        ):
             raise DataError(f"ranges: {test!r} is measured in {unit!r}, not in {listed(others)}.")
         position = np.full(len(sex), rows.get("", -1))
         if set(rows) != {""}:

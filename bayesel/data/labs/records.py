@@ -14,6 +14,7 @@ from bayesel.data.limits import require_columns
 from bayesel.data.numerals import Kind
 from bayesel.data.options import EVERY_COLUMN
 from bayesel.data.reading import Source
+from bayesel.data.units import unit_key
 from bayesel.errors import DataError, counted, listed
 
 MICROSECONDS_A_DAY = 86_400e6  # times stay whole numbers, so that a window's edge is exact
@@ -236,6 +237,7 @@ class Records:
             self.notes += typed.number_notes()
         else:
             factor = typed.factor()
+            self.notes += typed.factor_notes()
             values, levels = np.where(factor.codes < 0, np.nan, factor.codes), factor.dtype
         known = usable & ~np.isnan(values)
         self._require_one_unit(str(cells.name), rows[known])
@@ -245,8 +247,8 @@ class Records:
         if not self.unit:
             return
         units = Cells(self.labs.cells[self.unit].iloc[rows]).factor().categories
-        self.units[test] = next(iter(units), None)
-        if len(units) > 1:
+        self.units[test] = next(map(str, units), None)
+        if len({unit_key(str(unit)) for unit in units}) > 1:
             raise DataError(
                 f"Test {test!r} comes in the units {listed(units)}. Convert it to one, or, if "
                 f"they mean the same, drop the column {self.unit!r}."
