@@ -1,17 +1,16 @@
 """The standardised training matrix, with its terms."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bayesel.data.labels import label_text
-from bayesel.design.chained import learn_imputer, variables_of
-from bayesel.design.encoder import Encoder
-from bayesel.design.expressions import Columns
-from bayesel.design.formula import Formula
+from bayesel.design.encoder import Encoder, hold
+from bayesel.design.expressions import Columns, numbers_of
+from bayesel.design.formula import Formula, Product
 from bayesel.design.learning import (
     Schema,
     columns_for,
@@ -20,12 +19,15 @@ from bayesel.design.learning import (
     learn_terms,
     terms_called,
 )
-from bayesel.design.terms import MISSING, Factor
+from bayesel.design.limits import Limits
+from bayesel.design.moments import learn_filler, learn_medians
+from bayesel.design.terms import Factor, Term
 from bayesel.errors import DataError, require_known
 from bayesel.runtime import Array, derive_seed
 
 MOST_CODES = 30
-LEVEL_DRAWS = 20
+MOST_ROWS_NAMED = 5
+IMPUTATIONS = ("regression", "chained", "indicator")
 
 
 def schema_of(table: pd.DataFrame) -> Schema:
@@ -33,20 +35,30 @@ def schema_of(table: pd.DataFrame) -> Schema:
     schema = {}
     for name, column in table.items():
         if is_factor(column):
-            schema[name] = [*column.array.categories.tolist(), MISSING]
+            schema[name] = column.array.categories.tolist()
         elif len(codes := pd.unique(column.to_numpy())) <= MOST_CODES:
-            schema[name] = [*map(label_text, np.sort(codes[pd.notna(codes)])), MISSING]
+            schema[name] = list(map(label_text, np.sort(codes[pd.notna(codes)])))
     return schema
 
 
 @dataclass(frozen=True)
 class DesignOptions:
-    """How a method wants its terms made. `reference` is the formula of a richer reference model."""
+    """How a method wants its terms made. `reference` is the formula of a richer reference model.
+
+    `impute` is one of `IMPUTATIONS`. No value of a `trusted` column is taken to be wild.
+    """
 
     force: tuple[str, ...] = ()
     formula: Formula | None = None
     chained: bool = False
     reference: Formula | None = None
+    impute: str = "regression"
+    trusted: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_known(self.impute, IMPUTATIONS, "impute")
+        if self.chained:
+            object.__setattr__(self, "impute", "chained")
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -62,25 +74,32 @@ class DesignOptions:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`matrix` has mean 0 and standard deviation 1 (divisor n) in every column."""
+    """`matrix` has mean 0 and standard deviation 1 (divisor n) in every column.
+
+    `filled` marks its cells that were gaps, if any were. `notes` are for the user to read.
+    """
 
     encoder: Encoder
     matrix: Array
     centre: Array
     scale: Array
     forced: tuple[str, ...]
+    filled: Array | None = None
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def standardised(cls, encoder: Encoder, raw: Array, forced: Sequence[str]) -> "Design":
+    def standardised(cls, encoder: Encoder, observed: Array, forced: Sequence[str]) -> "Design":
+        """`observed` is from `Encoder.observe`."""
+        raw, gaps = encoder.assemble(encoder.fill(observed)), np.isnan(encoder.assemble(observed))
         centre = raw.mean(axis=0)
         centred = raw - centre
         scale = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(raw))
         scale[scale == 0] = 1
         centred /= scale
-        return cls(encoder, centred, centre, scale, tuple(forced))
+        return cls(encoder, centred, centre, scale, tuple(forced), gaps if gaps.any() else None)
 
     def standardise(self, table: pd.DataFrame) -> Array:
-        """Other rows, on this design's scale."""
+        """Other rows, on this design's scale, with any wild value held."""
         return (self.encoder.transform(table) - self.centre) / self.scale
 
     @cached_property
@@ -98,6 +117,13 @@ class Design:
     def is_forced(self) -> Array:
         """Whether each column belongs to a forced term."""
         return np.isin(np.arange(self.matrix.shape[1]), self.encoder.columns_of(self.forced))
+
+    @cached_property
+    def is_two_valued(self) -> Array:
+        """Whether each column has only two values, apart from its filled gaps."""
+        seen = self.matrix if self.filled is None else np.where(self.filled, np.nan, self.matrix)
+        low, high = np.fmin.reduce(seen, axis=0), np.fmax.reduce(seen, axis=0)
+        return ~((seen > low) & (seen < high)).any(axis=0)
 
     def addable(self, held: Collection[str]) -> list[str]:
         """The candidates that may join a model of the forced terms and `held`."""
@@ -119,9 +145,9 @@ class Design:
         """The design of these terms alone. Its encoder reads no other column."""
         columns, encoder = self.encoder.columns_of(terms), self.encoder.subset(terms)
         forced = tuple(name for name in self.forced if name in terms)
-        return Design(
-            encoder, self.matrix[:, columns], self.centre[columns], self.scale[columns], forced
-        )
+        matrix, centre, scale = self.matrix[:, columns], self.centre[columns], self.scale[columns]
+        filled = None if self.filled is None else self.filled[:, columns]
+        return Design(encoder, matrix, centre, scale, forced, filled)
 
     def without(self, terms: Collection[str]) -> "Design":
         """The design less these terms and any that depend on them."""
@@ -130,68 +156,106 @@ class Design:
 
     def absent_levels(self) -> list[str]:
         """The study's levels that these rows lack."""
-        factors = (term for term in self.encoder.terms if isinstance(term, Factor))
-        return [f"{f.name}[{level}]" for f in factors for level in f.absent if level != MISSING]
+        return [f"{f.name}[{level}]" for f in self.encoder.factors for level in f.absent]
 
 
 def learn_design(
     table: pd.DataFrame, options: DesignOptions, schema: Schema | None = None
 ) -> Design:
     """Learn every term from a table of floats and factors."""
-    encoder, columns = learn_encoder(table, options, schema or {})
+    given, products = _columns_read(table, options)
+    limits = _learn_limits(given, options.trusted)
+    columns, wild = hold(limits, given)
+    if products is None:
+        terms = tuple(learn_column(column, schema or {}) for column in columns.values())
+    else:
+        terms = learn_terms(products, columns, schema or {})
+    if options.impute == "chained":
+        terms = tuple(map(_as_chained, terms))
+    encoder = Encoder(terms, limits=limits)
+    if len(set(encoder.columns)) < len(encoder.columns):
+        clash = pd.Index(encoder.columns)
+        raise DataError(f"Two columns would both be called {clash[clash.duplicated()][0]!r}.")
     forced = []
     for name in options.force:
         forced += terms_called(name, encoder.terms) or [name]
         require_known(forced[-1], encoder.names, "force")
-    design = Design.standardised(encoder, encoder.encode(columns, len(table)), forced)
+
+    observed = encoder.observe(columns, len(table))
+    learn = learn_medians if options.impute == "indicator" else learn_filler
+    encoder = replace(encoder, filler=learn(encoder, observed))
+    design = Design.standardised(encoder, observed, forced)
+    for one in limits:
+        if one.name in wild:
+            design.notes.extend(_wild_notes(one, given[one.name][wild[one.name]]))
     return replace(design, forced=tuple(design.completed(()))) if forced else design
 
 
-def learn_encoder(
-    table: pd.DataFrame, options: DesignOptions, schema: Schema
-) -> tuple[Encoder, Columns]:
-    """The encoder, and the columns that it reads, completed if it imputes."""
+def _columns_read(
+    table: pd.DataFrame, options: DesignOptions
+) -> tuple[Columns, list[Product] | None]:
+    """The columns that the terms read, and the formula's terms if there is one."""
     columns: Columns = dict(table.items())
+    for name in options.trusted:
+        require_known(name, columns, "trust")
     usable = [name for name in columns if name not in options.grouping]
     if (formula := options.formula) is None:
-        columns = {name: columns[name] for name in usable}
+        columns, products = {name: columns[name] for name in usable}, None
     else:
         products = formula.products([name for name in usable if name not in formula.grouping])
         columns = columns_for(formula, products, columns)
-    for name in set(options.grouping) & {*options.force, *columns}:
+    if clashes := set(options.grouping) & {*options.force, *columns}:
         raise DataError(
-            f"The reference groups by {name!r}, so it cannot be a term: a submodel must "
+            f"The reference groups by {min(clashes)!r}, so it cannot be a term: a submodel must "
             "predict for a new group."
         )
-    imputer = learn_imputer(variables_of(columns, schema), columns) if options.chained else None
-    if imputer:
-        columns = imputer.complete(columns)
-    if formula is None:
-        terms = tuple(learn_column(column, schema) for column in columns.values())
-    else:
-        terms = learn_terms(products, columns, schema)
-    encoder = Encoder(terms, imputer)
-    if len(set(encoder.columns)) < len(encoder.columns):
-        clash = pd.Index(encoder.columns)
-        raise DataError(f"Two columns would both be called {clash[clash.duplicated()][0]!r}.")
-    return encoder, columns
+    return columns, products
+
+
+def _learn_limits(columns: Columns, trusted: Collection[str]) -> tuple[Limits, ...]:
+    numbers = ((name, column) for name, column in columns.items() if not is_factor(column))
+    found = (Limits.learn(name, numbers_of(one), name not in trusted) for name, one in numbers)
+    return tuple(filter(None, found))
+
+
+def _as_chained(term: Term) -> Term:
+    return (replace(term, required=False) if isinstance(term, Factor) else term).unflagged()
+
+
+def _wild_notes(limits: Limits, wild: pd.Series) -> Iterator[str]:
+    """They are stored with the model, so they leave out the patients' values."""
+    is_code = limits.is_code(numbers_of(wild))
+    where = f"Column {limits.name!r}, whose other values are {limits.describe()}, has"
+    if is_code.any():
+        codes = " and ".join(f"{code:g}" for code in np.unique(wild[is_code]))
+        yield f"{where} {codes} in {_rows(wild.index[is_code])}. That is read as a missing code."
+    if not is_code.all():
+        yield (
+            f"{where} a value far beyond them in {_rows(wild.index[~is_code])}, which is held at "
+            "the nearer end of that range. Correct it, or if it is real, name the column in trust."
+        )
+
+
+def _rows(labels: pd.Index) -> str:
+    names = list(map(str, labels.unique()))
+    more = f" and {len(names) - MOST_ROWS_NAMED} more" if len(names) > MOST_ROWS_NAMED else ""
+    return f"{'rows' if len(names) > 1 else 'row'} {', '.join(names[:MOST_ROWS_NAMED])}{more}"
 
 
 def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) -> list[Design]:
     """The design on each of `count` completed tables, or alone if the table has no gaps.
 
-    Each table comes from its own draw of the imputer, and holds expected values. Noise in a
-    number, or rounding to one level, would be unrelated to the outcome and so would bias the
-    slopes toward zero. A factor's columns therefore hold each level's probability.
+    Each table comes from its own draw of the filler, by the Bayesian bootstrap, and holds expected
+    values. Added noise would be unrelated to the outcome, and would bias the slopes toward zero.
     """
-    encoder = design.encoder
-    if count == 1 or not encoder.imputer or not table[encoder.sources].isna().any(axis=None):
+    if count == 1 or design.filled is None:
         return [design]
-    columns, designs = dict(table.items()), []
+    encoder, designs = design.encoder, []
+    observed = encoder.observe(hold(encoder.limits, dict(table.items()))[0], len(table))
     for index in range(count):
-        imputer = learn_imputer(encoder.imputer.variables, columns, derive_seed(seed, index))
-        random = np.random.default_rng(derive_seed(seed, index, "levels"))
-        tables = imputer.completions(columns, LEVEL_DRAWS, random)
-        raw = np.mean([encoder.encode(completed, len(table)) for completed in tables], axis=0)
-        designs.append(Design.standardised(encoder, raw, design.forced))
+        weights = np.random.default_rng(derive_seed(seed, index)).dirichlet(np.ones(len(table)))
+        drawn = replace(encoder, filler=learn_filler(encoder, observed, weights * len(table)))
+        designs.append(
+            replace(Design.standardised(drawn, observed, design.forced), encoder=encoder)
+        )
     return designs

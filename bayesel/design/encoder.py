@@ -1,24 +1,33 @@
 """An ordered set of terms, and the matrix that they make of a table."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from bayesel.data.conforming import select_columns
-from bayesel.design.expressions import Columns
+from bayesel.design.expressions import Columns, numbers_of
+from bayesel.design.filler import Filler
 from bayesel.design.imputer import Imputer
-from bayesel.design.terms import Term
+from bayesel.design.limits import Limits
+from bayesel.design.terms import Factor, Interaction, Term
 from bayesel.runtime import Array
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """`imputer`, if there is one, fills the gaps in the terms' columns before they are encoded."""
+    """A table becomes a matrix in four steps: `hold`, `observe`, `fill` and `assemble`.
+
+    `filler` describes the columns of the `parts`. A model from a version 1 file has no `limits`
+    and no `filler`: its gaps take the terms' stand-ins, or are completed by its `imputer`.
+    """
 
     terms: tuple[Term, ...]
     imputer: Imputer | None = None
+    limits: tuple[Limits, ...] = ()
+    filler: Filler | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -42,20 +51,123 @@ class Encoder:
             for term, end in zip(self.terms, ends, strict=True)
         }
 
+    @cached_property
+    def parts(self) -> dict[str, Term]:
+        """The terms but for the interactions, and then any that only an interaction holds."""
+        parts = {term.name: term for term in self.terms if not isinstance(term, Interaction)}
+        for term in self._interactions:
+            parts |= {one.name: one.unflagged() for one in term.parts if one.name not in parts}
+        return parts
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """Each part's columns, when the parts stand side by side."""
+        spans, start = {}, 0
+        for name, part in self.parts.items():
+            spans[name] = range(start, start := start + len(part.columns))
+        return spans
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return [part for part in self.parts.values() if isinstance(part, Factor)]
+
+    @cached_property
+    def _interactions(self) -> list[Interaction]:
+        return [term for term in self.terms if isinstance(term, Interaction)]
+
     def columns_of(self, terms: Collection[str]) -> Array:
         """The columns of these terms, in the matrix's order."""
         return np.sort(np.concatenate([np.arange(0), *(self.positions[name] for name in terms)]))
 
     def subset(self, names: Collection[str]) -> "Encoder":
-        """These terms alone. It reads no other column, not even to impute."""
+        """These terms alone, of a design. It reads no other column, not even to fill a gap."""
         plain = Encoder(tuple(term for term in self.terms if term.name in names))
-        return Encoder(plain.terms, self.imputer.subset(plain.sources)) if self.imputer else plain
+        if len(plain.terms) == len(self.terms):
+            return self
+        sources = set(plain.sources)
+        own = [c for name, span in plain.spans.items() for c in self.spans[name][: len(span)]]
+        return replace(
+            plain,
+            limits=tuple(limits for limits in self.limits if limits.name in sources),
+            filler=self.filler and self.filler.subset(own),
+        )
 
     def transform(self, data: object) -> Array:
+        """Rows x columns. A wild value is held: `design.review` refuses it in a new patient."""
+        return self.transform_and_count(data)[0]
+
+    def transform_and_count(self, data: object) -> tuple[Array, dict[str, Array]]:
+        """The matrix, and for each input that had wild values, which rows had them."""
         table = select_columns(data, self.sources)
-        columns = dict(table.items())
-        return self.encode(self.imputer.complete(columns) if self.imputer else columns, len(table))
+        columns, wild = hold(self.limits, dict(table.items()))
+        return self.encode(columns, len(table)), wild
 
     def encode(self, columns: Columns, rows: int) -> Array:
-        """The matrix of columns that need no imputation."""
-        return np.hstack([np.empty((rows, 0)), *(term.encode(columns) for term in self.terms)])
+        """The matrix of values taken as they are."""
+        return self.assemble(self.fill(self.observe(columns, rows)))
+
+    def observe(self, columns: Columns, rows: int) -> Array:
+        """The parts' columns, with NaN in their gaps."""
+        if self.imputer:
+            columns = self.imputer.complete(columns)
+        return np.hstack([np.empty((rows, 0)), *(p.observe(columns) for p in self.parts.values())])
+
+    def fill(self, observed: Array) -> Array:
+        gaps = np.isnan(observed)
+        if not gaps.any():
+            return observed
+        if self.filler is None:
+            stand_ins = np.zeros(observed.shape[1])
+            for name, part in self.parts.items():
+                stand_ins[self.spans[name][: part.crossed]] = part.stand_in
+            return np.where(gaps, stand_ins, observed)
+        filled = self.filler.fill(observed)
+        for factor in self.factors:
+            levels = self.spans[factor.name][: factor.crossed]
+            filled[:, levels] /= np.maximum(sum(filled[:, levels].T, np.zeros(1)), 1)[:, None]
+        return filled
+
+    def assemble(self, parts: Array) -> Array:
+        """The terms' columns, from their parts'."""
+        if not self._interactions:
+            return parts
+        return np.hstack([parts[:, products].prod(axis=2) for products in self._products()])
+
+    def _products(self) -> Iterator[Array]:
+        """For each term, columns x the parts' columns that multiply to make each."""
+        for term in self.terms:
+            if isinstance(term, Interaction):
+                yield term.chosen + [self.spans[part.name].start for part in term.parts]
+            else:
+                yield np.array(self.spans[term.name], int)[:, None]
+
+    def gap_covariance(self, data: object, slopes: Array) -> tuple[Array, Array]:
+        """The rows with gaps, and rows x width x width: what these leave unknown of eta.
+
+        `slopes` is columns x width. An interaction is taken as linear about the filled values.
+        """
+        table = select_columns(data, self.sources)
+        observed = self.observe(dict(table.items()), len(table))
+        rows = np.flatnonzero(np.isnan(observed).any(axis=1))
+        if self.filler is None or not rows.size:
+            return rows[:0], np.empty((0, slopes.shape[1], slopes.shape[1]))
+        filled = self.fill(observed[rows])
+        gradient = np.zeros((*filled.T.shape, slopes.shape[1]))
+        for columns, products in zip(self.positions.values(), self._products(), strict=True):
+            for factor in range(products.shape[1]):
+                others = filled[:, np.delete(products, factor, axis=1)].prod(axis=2)
+                moves = others.T[:, :, None] * slopes[columns, None]
+                np.add.at(gradient, products[:, factor], moves)
+        return rows, self.filler.covariance(np.isnan(observed[rows]), gradient.swapaxes(0, 1))
+
+
+def hold(every: Collection[Limits], table: Columns) -> tuple[Columns, dict[str, Array]]:
+    """The table with its wild values held, and which they were in each column that had any."""
+    held, found = dict(table), {}
+    for limits in every:
+        column = table[limits.name]
+        values = numbers_of(column)
+        if (wild := limits.is_wild(values)).any():
+            held[limits.name] = pd.Series(limits.held(values, wild), column.index, name=column.name)
+            found[limits.name] = wild
+    return held, found

@@ -1,6 +1,6 @@
-"""Filling the gaps in a row from the rest of that row."""
+"""The imputer of version 1 files, which must predict as they did. New models have a `Filler`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design.expressions import Columns, numbers_of
-from bayesel.design.terms import Factor, as_tuples
+from bayesel.design.terms import Factor
 from bayesel.runtime import Array
 
 
@@ -29,7 +29,7 @@ def block_of(variable: Variable, table: Columns) -> Array:
     """A number's column, or a factor's indicators against its first level. Gaps are NaN."""
     if isinstance(variable, Range):
         return numbers_of(table[variable.name])[:, None]
-    codes = variable.codes(table, gap=-1)[:, None]
+    codes = variable.codes(table, fills=True)[:, None]
     return np.where(codes < 0, np.nan, codes == np.arange(1, len(variable.levels)))
 
 
@@ -39,23 +39,12 @@ def spans_of(variables: Collection[Variable]) -> list[slice]:
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def with_first_level(shares: Array) -> Array:
-    return np.column_stack([1 - shares.sum(axis=1), shares])
-
-
-def level_at(quantiles: Array, shares: Array) -> Array:
-    """Each row's level at a quantile of its fitted shares, of which a negative one counts as 0."""
-    totals = np.maximum(with_first_level(shares), 0).cumsum(axis=1)
-    return (totals <= quantiles[:, None] * totals[:, -1:]).sum(axis=1)
-
-
 @dataclass(frozen=True)
 class Imputer:
     """The means, standard deviations and correlations of the variables' blocks.
 
-    They determine the regression of any columns on any others, so a model of fewer columns needs
-    only its own part of them. A gap takes its regression on the cells that the row has: kept
-    within the training range, or rounded to the nearer of two values or the likeliest level.
+    A gap takes its regression on the cells that the row has: kept within the training range, or
+    rounded to the nearer of two values or the likeliest level.
     """
 
     variables: tuple[Variable, ...]
@@ -72,48 +61,23 @@ class Imputer:
     def _spans(self) -> dict[Variable, slice]:
         return dict(zip(self.variables, spans_of(self.variables), strict=True))
 
-    def subset(self, names: Collection[str]) -> "Imputer":
-        kept = {variable: span for variable, span in self._spans.items() if variable.name in names}
-        if len(kept) == len(self.variables):
-            return self
-        own = np.array([i for span in kept.values() for i in range(span.start, span.stop)], int)
-        centre, scale, correlation = self._arrays
-        parts = (centre[own], scale[own], correlation[np.ix_(own, own)])
-        return Imputer(tuple(kept), *map(as_tuples, parts))
+    @property
+    def factors(self) -> list[Factor]:
+        return [variable for variable in self.variables if isinstance(variable, Factor)]
 
     def complete(self, table: Columns) -> Columns:
         """The table with no gap in these variables. Cells that have a value keep it."""
         if not self.variables:
             return table
-        return self._filled(table, *self._blocks(table))
-
-    def completions(
-        self, table: Columns, count: int, random: np.random.Generator
-    ) -> Iterator[Columns]:
-        """Completed tables, among which a gap takes each level in proportion to its probability."""
-        given, expected = self._blocks(table)
-        shape = (count, len(self.variables), len(given))
-        evenly = (np.arange(count)[:, None, None] + random.random(shape)) / count
-        for quantiles in random.permuted(evenly, axis=0):
-            yield self._filled(table, given, expected, quantiles)
-
-    def _blocks(self, table: Columns) -> tuple[Array, Array]:
         given = np.hstack([block_of(variable, table) for variable in self.variables])
-        return given, self._expected(given)
-
-    def _filled(
-        self, table: Columns, given: Array, expected: Array, quantiles: Array | None = None
-    ) -> Columns:
-        completed = dict(table.items())
-        for index, (variable, span) in enumerate(self._spans.items()):
+        expected, completed = self._expected(given), dict(table.items())
+        for variable, span in self._spans.items():
             if isinstance(variable, Factor):
-                codes = with_first_level(expected[:, span]).argmax(axis=1)
-                if quantiles is not None:
-                    codes = level_at(quantiles[index], expected[:, span])
+                shares = np.column_stack([1 - expected[:, span].sum(axis=1), expected[:, span]])
+                codes = shares.argmax(axis=1)
                 values = pd.Categorical.from_codes(codes, variable.levels, ordered=True)
             else:
-                cut = 0.5 if quantiles is None else quantiles[index]
-                filled = _valid(variable, expected[:, span.start], cut)
+                filled = _valid(variable, expected[:, span.start])
                 values = np.where(np.isnan(given[:, span.start]), filled, given[:, span.start])
             rows = table[variable.name].index
             completed[variable.name] = pd.Series(values, rows, name=variable.name)
@@ -134,8 +98,8 @@ class Imputer:
         return expected
 
 
-def _valid(variable: Range, values: Array, cut: Array | float) -> Array:
+def _valid(variable: Range, values: Array) -> Array:
     low, high = variable.low, variable.high
     if variable.binary:
-        return np.where(values > low + cut * (high - low), high, low)
+        return np.where(values > low + 0.5 * (high - low), high, low)
     return np.clip(values, low, high)

@@ -5,23 +5,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor
-from bayesel.data.labels import label_key
+from bayesel.data.columns import level_codes
+from bayesel.data.labels import label_key, label_text
 from bayesel.design.expressions import Columns, Expression, evaluate, numbers_of, sources_of
 from bayesel.design.splines import evaluate_pieces
 from bayesel.errors import DataError, listed
 from bayesel.runtime import Array
 
 MISSING = "missing"
+LEAST_GAPS = 10  # for an indicator: the outcomes of fewer rows would decide its coefficient
+GAP, UNSEEN = -1, -2  # a factor's codes that are no level
 
 
 def as_tuples(values: Array) -> tuple[Any, ...]:
     return tuple(values.tolist()) if values.ndim == 1 else tuple(map(as_tuples, values))
+
+
+def _flagged(term: str, columns: tuple[str, ...], flags_missing: bool) -> tuple[str, ...]:
+    return (*columns, f"{term}[{MISSING}]") if flags_missing else columns
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,31 @@ class Term(ABC):
         """How many columns, from the first, enter an interaction: all but a missing indicator."""
         return len(self.columns)
 
+    @property
+    def stand_in(self) -> Array:
+        """The `crossed` columns of a gap, where it is not filled from the rest of its row."""
+        return np.zeros(self.crossed)
+
+    @property
+    def has_stand_in(self) -> bool:
+        return True
+
+    def unflagged(self) -> Self:
+        """Without its missing indicator."""
+        return self
+
+    def gaps(self, table: Columns) -> Array:
+        """Whether each row lacks a value."""
+        return np.logical_or.reduce([np.isnan(numbers_of(table[name])) for name in self.sources])
+
     @abstractmethod
-    def encode(self, table: Columns) -> Array:
-        """Rows x columns, in the data's units."""
+    def observe(self, table: Columns) -> Array:
+        """Rows x columns, in the data's units. A gap has NaN in the `crossed` columns."""
 
 
 @dataclass(frozen=True)
 class Number(Term):
-    """A number or boolean. A gap takes the training median, and is flagged if training had any."""
+    """A number or boolean. Its gaps are flagged if training had enough of them."""
 
     median: float
     varies: bool
@@ -69,11 +92,11 @@ class Number(Term):
         if not seen.size:
             return 0.0, False, False
         median = (seen[(seen.size - 1) // 2] + seen[seen.size // 2]) / 2
-        return float(median), bool(seen[-1] > seen[0]), seen.size < values.size
+        return float(median), bool(seen[-1] > seen[0]), values.size - seen.size >= LEAST_GAPS
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self._value_names + (f"{self.name}[{MISSING}]",) * self.flags_missing
+        return _flagged(self.name, self._value_names, self.flags_missing)
 
     @property
     def crossed(self) -> int:
@@ -89,11 +112,17 @@ class Number(Term):
     def _expand(self, values: Array) -> Array:
         return values[:, None][:, : int(self.varies)]
 
-    def encode(self, table: Columns) -> Array:
+    @property
+    def stand_in(self) -> Array:
+        return self._expand(np.array([self.median]))[0]
+
+    def unflagged(self) -> Self:
+        return replace(self, flags_missing=False)
+
+    def observe(self, table: Columns) -> Array:
         values = self._values(table)
-        gaps = np.isnan(values)
-        expanded = self._expand(np.where(gaps, self.median, values))
-        return np.column_stack([expanded, gaps]) if self.flags_missing else expanded
+        expanded = self._expand(values)
+        return np.column_stack([expanded, np.isnan(values)]) if self.flags_missing else expanded
 
 
 @dataclass(frozen=True)
@@ -132,58 +161,99 @@ class Spline(Transform):
 
 @dataclass(frozen=True)
 class Factor(Term):
-    """Indicators against `levels[0]`. Missing is a level.
+    """Indicators against `levels[0]`.
 
     `absent` holds the levels that the study knows but these training rows lack. They are
     predicted as the reference level, so that a fold without a rare level can go on.
+
+    A gap belongs to a level called "missing", if there is one. Otherwise it is filled, if the
+    factor `fills`, except that a new patient must have a value if it is `required`.
     """
 
     levels: tuple[str, ...]
     absent: tuple[str, ...] = ()
+    fills: bool = False
+    flags_missing: bool = False
+    required: bool = False
 
     @classmethod
     def learn(cls, column: pd.Series, known: Sequence[str] = ()) -> "Factor":
         factor = column.array
         names = factor.categories.tolist()
-        gaps, *counts = np.bincount(factor.codes.astype(int) + 1, minlength=len(names) + 1)
+        gaps, *counts = np.bincount(factor.codes.astype(int) + 1, minlength=len(names) + 1).tolist()
         levels = [name for name, count in zip(names, counts, strict=True) if count]
         if levels and not factor.ordered:
             commonest = names[int(np.argmax(counts))]
             levels.sort(key=lambda level: level != commonest)
-        if gaps and MISSING not in map(label_key, levels):
-            levels.append(MISSING)
-        seen = set(map(label_key, levels))
-        absent = tuple(level for level in known if label_key(level) not in seen)
-        return cls(str(column.name), tuple(levels), absent)
+        absent = tuple(one for one in known if one not in levels and label_key(one) != MISSING)
+        fills = bool(levels) and MISSING not in map(label_key, levels)
+        flagged, required = fills and gaps >= LEAST_GAPS, fills and not gaps
+        return cls(str(column.name), tuple(levels or [MISSING]), absent, fills, flagged, required)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(f"{self.name}[{level}]" for level in self.levels[1:])
+        own = tuple(f"{self.name}[{level}]" for level in self.levels[1:])
+        return _flagged(self.name, own, self.flags_missing)
 
-    def encode(self, table: Columns) -> Array:
-        return (self.codes(table)[:, None] == np.arange(1, len(self.levels))).astype(float)
+    @property
+    def crossed(self) -> int:
+        return len(self.levels) - 1
+
+    @property
+    def has_stand_in(self) -> bool:
+        """With an indicator, zeros make "missing" a level. Without, they would be the reference."""
+        return self.flags_missing
+
+    def unflagged(self) -> Self:
+        return replace(self, flags_missing=False)
+
+    def gaps(self, table: Columns) -> Array:
+        matched = self._matched(table[self.name])
+        return (matched < 0) | (self._known[1][matched] == GAP)
+
+    def observe(self, table: Columns) -> Array:
+        codes = self.codes(table)[:, None]
+        levels = np.where(codes == GAP, np.nan, codes == np.arange(1, len(self.levels)))
+        return np.hstack([levels, codes == GAP]) if self.flags_missing else levels
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
-        present = {label_key(level): index for index, level in enumerate(self.levels)}
-        return dict.fromkeys(map(label_key, self.absent), 0) | present
+    def _known(self) -> tuple[list[str], Array]:
+        """The labels that it accepts, and the code of each, of any other label and of a gap."""
+        labels = [*self.levels, *self.absent]
+        codes = [*range(len(self.levels)), *[0] * len(self.absent)]
+        if self.fills:
+            labels, codes = [*labels, MISSING], [*codes, GAP]
+        keys = list(map(label_key, labels))
+        gap = codes[keys.index(MISSING)] if MISSING in keys else UNSEEN
+        return labels, np.array([*codes, UNSEEN, gap])
 
-    def codes(self, table: Columns, gap: int | None = None) -> Array:
-        """Each row's position in `levels`. With `gap`, a missing cell gets that code."""
+    def _matched(self, column: pd.Series) -> Array:
+        """`level_codes`, without its cost for a column that has been read already."""
+        factor, labels = column.array, self._known[0]
+        if isinstance(factor, pd.Categorical) and set(labels) >= {*factor.categories.tolist()}:
+            return np.array([*map(labels.index, factor.categories.tolist()), -1])[factor.codes]
+        return level_codes(column, labels)
+
+    def look_up(self, column: pd.Series, fills: bool = False) -> Array:
+        """Each row's position in `levels`, or `GAP` or `UNSEEN`. With `fills`, any gap is `GAP`."""
+        codes = self._known[1]
+        return (np.append(codes[:-1], GAP) if fills else codes)[self._matched(column)]
+
+    def why_unseen(self, column: pd.Series, row: int) -> str:
+        cell = column.iloc[row]
+        return (
+            f"the level {MISSING if pd.isna(cell) else label_text(cell)!r} was never seen in "
+            f"training, which had {listed(self.levels)}"
+        )
+
+    def codes(self, table: Columns, fills: bool = False) -> Array:
+        """As `look_up`, but an unseen level is an error."""
         column = table[self.name]
-        factor, known = column.array, {*self.levels, *self.absent}
-        if not (isinstance(factor, pd.Categorical) and known >= set(factor.categories.tolist())):
-            factor = as_factor(column).array
-        labels, unseen = [*factor.categories.tolist(), MISSING], len(self.levels)
-        positions = [self._positions.get(label_key(label), unseen) for label in labels]
-        codes = np.array(positions if gap is None else [*positions[:-1], gap])[factor.codes]
-        if (codes == unseen).any():
-            row = int(np.argmax(codes))
-            raise DataError(
-                f"Column {self.name!r}, row {column.index[row]}: the level "
-                f"{labels[factor.codes[row]]!r} was never seen in training, which had "
-                f"{listed(self.levels)}."
-            )
+        codes = self.look_up(column, fills)
+        if (codes == UNSEEN).any():
+            row = int(np.argmin(codes))
+            reason = self.why_unseen(column, row)
+            raise DataError(f"Column {self.name!r}, row {column.index[row]}: {reason}.")
         return codes
 
 
@@ -200,8 +270,9 @@ class Interaction(Term):
         """Products that are constant, as for two levels that no row combines, are left out."""
         every = tuple(product(*(range(part.crossed) for part in parts)))
         term = cls(":".join(part.name for part in parts), tuple(parts), every, lower)
-        spread = np.ptp(term.encode(table), axis=0)
-        return replace(term, products=tuple(every[index] for index in np.flatnonzero(spread)))
+        seen = term.observe(table)
+        varies = np.fmax.reduce(seen, axis=0) > np.fmin.reduce(seen, axis=0)
+        return replace(term, products=tuple(every[index] for index in np.flatnonzero(varies)))
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -219,10 +290,14 @@ class Interaction(Term):
             for chosen in self.products
         )
 
-    def encode(self, table: Columns) -> Array:
-        chosen = np.array(self.products, int).reshape(-1, len(self.parts)).T
-        blocks = [p.encode(table)[:, own] for p, own in zip(self.parts, chosen, strict=True)]
-        return np.prod(blocks, axis=0)
+    @property
+    def chosen(self) -> Array:
+        """`products`, as columns x parts."""
+        return np.array(self.products, int).reshape(-1, len(self.parts))
+
+    def observe(self, table: Columns) -> Array:
+        pairs = zip(self.parts, self.chosen.T, strict=True)
+        return np.prod([part.observe(table)[:, own] for part, own in pairs], axis=0)
 
 
 TERMS: dict[str, type[Term]] = {

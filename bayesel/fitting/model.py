@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
+from bayesel.design.review import encode_new_rows, review
 from bayesel.errors import require_share
 from bayesel.families import Family, Outcome
 from bayesel.families.products import linear_predictors
@@ -28,6 +29,8 @@ class LinearModel:
     covariance D'D. `unestimable` gives the reason for each coefficient that has no estimate.
     `clustered` draws have lost the spread within each cluster, and so give no intervals.
     `reselected` is resamples x slopes when the selection is repeated, 0 for a dropped term.
+    `within_groups` is draws x slopes at a typical group, where the model averages over a
+    reference's groups.
     """
 
     family: Family
@@ -40,6 +43,7 @@ class LinearModel:
     unestimable: Mapping[str, str] = field(default_factory=dict)
     clustered: bool = False
     reselected: Array | None = None
+    within_groups: Array | None = None
 
     @classmethod
     def from_standardised(
@@ -85,9 +89,13 @@ class LinearModel:
         for start in range(0, max(len(matrix), 1), size):
             yield np.arange(start, min(start + size, len(matrix)))
 
-    def _read(self, data: object) -> tuple[Array, Array]:
+    def review(self, data: object) -> pd.DataFrame:
+        """For each row, why it is `refused`, or else what is `marked` and `assumed`, or ""."""
+        return review(self.encoder, data, self.inputs, self.family.offset_of)
+
+    def _read(self, data: object, assumptions: bool = False) -> tuple[Array, Array]:
         table = select_columns(data, self.inputs)
-        return self.encoder.transform(table), self.family.offset_of(table)
+        return encode_new_rows(self.encoder, table, assumptions), self.family.offset_of(table)
 
     def _means(self, matrix: Array, offset: Array, time: float | None) -> Iterator[Array]:
         for rows in self._chunks(matrix, len(self.base)):
@@ -102,7 +110,7 @@ class LinearModel:
 
     def linear_predictor(self, data: object) -> Array:
         """The slopes' contribution, averaged over draws, which ranks the rows."""
-        return self._index(self.encoder.transform(data))
+        return self._index(encode_new_rows(self.encoder, data))
 
     def _index(self, matrix: Array) -> Array:
         # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.
@@ -111,9 +119,12 @@ class LinearModel:
     def interval(
         self, data: object, level: float = 0.95, time: float | None = None
     ) -> tuple[Array, Array]:
-        """Limits for `predict`: posterior quantiles, or the delta method. NaN if there are none."""
+        """Limits for `predict`: posterior quantiles, or the delta method. NaN if there are none.
+
+        An unknown input widens them by what the row's other inputs leave unknown of it.
+        """
         require_share(level, "level")
-        matrix, offset = self._read(data)
+        matrix, offset = self._read(data, assumptions=True)
         means = self._means(matrix, offset, time)
         if len(self.base) > 1 and not self.clustered:
             parts = [[m.mean(axis=0), *np.quantile(m, tails(level), axis=0)] for m in means]
@@ -126,7 +137,33 @@ class LinearModel:
                 self.family.inverse_link(centre + z * se) for z in error.ppf(tails(level))
             )
         # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
-        return np.minimum(lower, estimate), np.maximum(upper, estimate)
+        lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+        rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0))
+        if rows.size:
+            link, inverse = self.family.link, self.family.inverse_link
+            falls, rises = self._gap_margins(matrix[rows], offset[rows], covariance, level, time)
+            centre = link(estimate[rows])
+            least = inverse(centre - np.hypot(centre - link(lower[rows]), falls))
+            most = inverse(centre + np.hypot(link(upper[rows]) - centre, rises))
+            lower[rows], upper[rows] = np.minimum(lower[rows], least), np.maximum(upper[rows], most)
+        return lower, upper
+
+    def _gap_margins(
+        self, matrix: Array, offset: Array, covariance: Array, level: float, time: float | None
+    ) -> tuple[Array, Array]:
+        """How far the linked prediction falls and rises when eta has this covariance.
+
+        Whole steps along its axes, unlike a derivative, serve a middle category at its peak too.
+        """
+        variances, axes = np.linalg.eigh(covariance)
+        steps = axes * stats.norm.ppf(tails(level)[1]) * np.sqrt(np.maximum(variances, 0))[:, None]
+        steps, eta = steps.transpose(2, 0, 1), matrix @ self.slopes.mean(axis=0)
+        etas = eta + np.concatenate([np.zeros((1, *eta.shape)), steps, -steps])
+        base = self.base.mean(axis=0, keepdims=True).repeat(len(etas), axis=0)
+        linked = self.family.link(self.family.mean(etas, base, offset, time))
+        moves = np.stack(np.split(linked[1:] - linked[0], 2))
+        falls, rises = np.minimum(moves.min(axis=0), 0), np.maximum(moves.max(axis=0), 0)
+        return np.linalg.norm(falls, axis=0), np.linalg.norm(rises, axis=0)
 
     def _linked_se(self, matrix: Array, offset: Array, time: float | None) -> Array:
         if self.directions is None:
@@ -144,8 +181,8 @@ class LinearModel:
         return np.sqrt(np.concatenate(parts) + self.family.link_variance(self.base, time))
 
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
-        """What the metrics need of this model on rows with a known outcome."""
-        matrix = self.encoder.transform(table)
+        """What the metrics need on rows with a known outcome. A wild value is held, not refused."""
+        matrix, held = self.encoder.transform_and_count(table)
         # Equal rows are predicted once, so that rounding cannot break their ties.
         cells = np.add(np.column_stack([matrix, outcome.offset]), 0.0, order="C")  # -0.0 is 0.0
         as_bytes = cells.view(f"V{cells.shape[1] * cells.itemsize}").ravel()
@@ -153,7 +190,7 @@ class LinearModel:
         means = self._means(matrix[first], outcome.offset[first], time)
         mean = np.concatenate([part.mean(axis=0) for part in means])[copies]
         if not self.family.has_likelihood_per_row:
-            return Prediction(mean, self._index(matrix), time=time)
+            return Prediction(mean, self._index(matrix), time=time, held=held)
         densities = [
             self.family.pointwise(outcome.take(rows)).log_density(
                 linear_predictors(matrix[rows], self.slopes), self.base
@@ -161,7 +198,7 @@ class LinearModel:
             for rows in self._chunks(matrix, len(self.base))
         ]
         mixed = np.concatenate([p[0] if len(p) == 1 else logsumexp(p, axis=0) for p in densities])
-        return Prediction(mean, self._index(matrix), mixed - np.log(len(self.base)))
+        return Prediction(mean, self._index(matrix), mixed - np.log(len(self.base)), held=held)
 
 
 def in_data_units(

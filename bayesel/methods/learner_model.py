@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design, Encoder
-from bayesel.errors import require_share
+from bayesel.design.review import encode_new_rows, review
+from bayesel.errors import FitError, require_share
 from bayesel.families import Family, Outcome
 from bayesel.fitting.prediction import Prediction
 from bayesel.runtime import Array
@@ -45,12 +46,21 @@ class LearnerModel:
 
     def predict(self, data: object, time: float | None = None) -> Array:
         """The mean, the risk or each category's probability."""
-        raw = self.encoder.transform(data)
+        return self._predicted(encode_new_rows(self.encoder, data))
+
+    def review(self, data: object) -> pd.DataFrame:
+        """For each row, why it is `refused`, or else what is `marked` and `assumed`, or ""."""
+        return review(self.encoder, data, self.inputs)
+
+    def _predicted(self, raw: Array) -> Array:
         # Equal rows are predicted once, so that rounding cannot break their ties.
         distinct, copies = np.unique(raw, axis=0, return_inverse=True)
         matrix = np.zeros((max(len(distinct), 1), self.n_columns))
         matrix[: len(distinct), self.positions] = features((distinct - self.centre) / self.scale)
-        return self._means(matrix)[copies.ravel()]
+        try:
+            return self._means(matrix)[copies.ravel()]
+        except ValueError as error:  # as when there are fewer training rows than neighbours
+            raise FitError(f"The estimator could not predict: {error}") from error
 
     def _means(self, matrix: Array) -> Array:
         if not hasattr(self.family, "labels"):
@@ -84,13 +94,14 @@ class LearnerModel:
 
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
         """A regressor predicts a mean and no distribution, so it has no log score."""
-        mean = self.predict(table)
+        matrix, held = self.encoder.transform_and_count(table)
+        mean = self._predicted(matrix)
         if mean.ndim == 2:
             observed = mean[np.arange(len(mean)), outcome.y.astype(int)]
             position = mean @ np.arange(mean.shape[1])
-            return Prediction(mean, position, np.log(np.maximum(observed, 1e-15)))
+            return Prediction(mean, position, np.log(np.maximum(observed, 1e-15)), held=held)
         index = self.family.link(mean)
         if self.family.kind != "binary":
-            return Prediction(mean, index)
+            return Prediction(mean, index, held=held)
         density = self.family.pointwise(outcome).log_density(index[None, :, None], np.zeros((1, 1)))
-        return Prediction(mean, index, density[0])
+        return Prediction(mean, index, density[0], held=held)

@@ -17,13 +17,17 @@ class Discretiser(TransformerMixin, BaseEstimator):
     """A code per term, from its block of columns: a factor's level, or a number's quantile bin.
 
     Missing is a level of its own. A pattern that training lacked gets the commonest code.
+    A filled gap in one of the `two_valued` columns takes the nearer value.
     """
 
     blocks: Sequence[Array]
     bins: int = 3
+    two_valued: Sequence[int] = ()
 
     def fit(self, X: Array, y: object = None) -> Self:
         self.cuts_ = [self._cuts(column) for column in X.T]
+        for column in self.two_valued:
+            self.cuts_[column] = np.array([(X[:, column].min() + X[:, column].max()) / 2])
         binned = self._binned(X)
         self.patterns_ = []
         for block in self.blocks:

@@ -39,5 +39,6 @@ def led_by_level(model: LinearModel, design: Design, level: str | None) -> list[
         if term.name in design.candidates:
             units = [spread[column] if column == term.name else 1 for column in term.columns]
             strongest = np.argmax(strength[model.encoder.positions[term.name]] * units)
-            found += [term.name] * _is_level(term.name, term.columns[strongest], level)
+            if _is_level(term.name, term.columns[strongest], level):
+                found.append(term.name)
     return found

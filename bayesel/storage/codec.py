@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.notation import Notation
 from bayesel.design import Encoder
+from bayesel.design.filler import Block, Filler
 from bayesel.design.imputer import Imputer, Range
+from bayesel.design.limits import Limits
 from bayesel.design.terms import TERMS
 from bayesel.errors import DataError
 from bayesel.families import FAMILIES
@@ -23,6 +26,10 @@ CLASSES: dict[str, type] = {
     "baseline": Baseline,
     "range": Range,
     "imputer": Imputer,
+    "notation": Notation,
+    "limits": Limits,
+    "block": Block,
+    "filler": Filler,
     "encoder": Encoder,
     "linear_model": LinearModel,
     "path": Path,

@@ -82,7 +82,7 @@ def test_bases_are_rs(formula, new, values):
 
 def test_a_b_spline_is_level_beyond_its_data():
     encoder = design_of("bs(x, df=5)", X).encoder
-    assert_allclose(encoder.transform({"x": [-9, 90]}), encoder.transform({"x": [1, 20]}))
+    assert_allclose(encoder.transform({"x": [-2, 40]}), encoder.transform({"x": [1, 20]}))
 
 
 @given(
@@ -104,9 +104,9 @@ def test_transforms_follow_arithmetic():
 
 
 def test_a_gap_is_flagged_once_and_is_not_a_false_comparison():
-    encoder = design_of("x + I(x^2) + I(x > 2)", {"x": [1, 3, 5, None]}).encoder
+    encoder = design_of("x + I(x^2) + I(x > 2)", {"x": [1, 3, 5, None] * 10}).encoder
     assert encoder.columns == ["x", "x[missing]", "I(x ** 2)", "I(x > 2)", "I(x > 2)[missing]"]
-    assert_array_equal(encoder.transform({"x": [None]}), [[3, 1, 9, 1, 1]])
+    assert_allclose(encoder.transform({"x": [None]}), [[3, 1, 35 / 3, 2 / 3, 1]], atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["CRP (mg/L)", "(%)lymphocyte", "IL-1β", "a:b", "~x #1", "o'x"])

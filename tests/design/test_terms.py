@@ -17,21 +17,45 @@ def design_of(columns, schema=None, **options):
     return learn_design(predictor_table(pd.DataFrame(columns))[0], DesignOptions(**options), schema)
 
 
-def test_a_gap_takes_the_training_median_and_a_flag():
-    encoder = design_of({"crp": [1, 2, 10, 4, None]}).encoder
+def test_a_lone_number_s_gap_takes_its_mean_and_a_flag():
+    encoder = design_of({"crp": [1, 2, 9, 4, None] * 10}).encoder
     assert encoder.columns == ["crp", "crp[missing]"]
-    assert_array_equal(encoder.transform({"crp": [None, 7]}), [[3, 1], [7, 0]])
+    assert_allclose(encoder.transform({"crp": [None, 7]}), [[4, 1], [7, 0]])
 
 
-def test_a_gap_that_training_lacked_takes_the_median_alone():
-    assert_array_equal(design_of({"crp": [1, 2, 9]}).encoder.transform({"crp": [None]}), [[2]])
+def test_under_indicator_a_gap_takes_the_median_or_is_a_level():
+    columns = {"crp": [1, 2, 9, 4, None] * 10, "g": ["a", "b", None, "a", "a"] * 10}
+    encoder = design_of(columns, impute="indicator").encoder
+    assert encoder.columns == ["crp", "crp[missing]", "g[b]", "g[missing]"]
+    assert_array_equal(encoder.transform({"crp": [None], "g": [None]}), [[3, 1, 0, 1]])
+
+
+@pytest.mark.parametrize("impute", ["regression", "indicator"])
+def test_an_indicator_needs_ten_gaps(impute):
+    columns = {"crp": [1, 2, 9, 4, None] * 9, "g": ["a", "b", "a", "a", None] * 9}
+    encoder = design_of(columns, impute=impute).encoder
+    assert encoder.columns == ["crp", "g[b]"]
+    assert encoder.transform({"crp": [None], "g": [None]})[0, 1] == pytest.approx(1 / 4)
 
 
 def test_the_reference_level_is_the_commonest_unless_declared():
-    labels = ["b", "c", "c", "a", None]
+    labels = ["b", "c", "c", "a", None] * 10
     assert design_of({"g": labels}).encoder.columns == ["g[a]", "g[b]", "g[missing]"]
     declared = pd.Categorical(labels, ["b", "unused", "a", "c"])
     assert design_of({"g": declared}).encoder.columns == ["g[a]", "g[c]", "g[missing]"]
+
+
+@pytest.mark.parametrize("level", ["not taken", "missing"])
+def test_a_level_that_says_nothing_was_measured_stays_a_level(level):
+    encoder = design_of({"g": ["normal", "normal", "mild", level]}).encoder
+    assert set(encoder.columns) == {"g[mild]", f"g[{level}]"}
+    assert encoder.transform({"g": [level]})[0, encoder.columns.index(f"g[{level}]")] == 1
+
+
+def test_labels_that_differ_only_in_case_can_be_different_levels():
+    X = pd.DataFrame({"genotype": ["AA", "Aa", "aa"] * 20})
+    model = bs.Full().fit(X, np.tile([1, 2, 7], 20) + np.repeat([-1, 1], 30))
+    assert_allclose([model.predict(X[row : row + 1])[0] for row in range(3)], [1, 2, 7])
 
 
 def test_a_constant_is_no_candidate():
@@ -45,7 +69,7 @@ def test_a_fold_that_lacks_a_level_goes_on_and_records_it():
     assert_array_equal(design.encoder.transform(table[4:]), [[1], [0]])
 
 
-@given(st.lists(st.none() | st.integers(-1000, 1000), min_size=3, max_size=30))
+@given(st.lists(st.none() | st.integers(-1000, 1000), min_size=3, max_size=7))
 def test_the_matrix_is_standardised_and_the_median_is_numpys(values):
     column = np.array([*values, 0.5, 1.5], float)
     design = design_of({"x": column})

@@ -27,10 +27,11 @@ def widths(model):
     return summary["upper"] - summary["lower"]
 
 
-def test_chained_imputation_removes_the_bias_of_an_indicator():
+def test_filling_from_the_row_removes_the_bias_of_the_median():
     _, X, y = study(5000, 0)
     assert_allclose(bs.Full(impute="chained").fit(X, y).coef_, TRUTH, atol=0.06)
-    assert bs.Full().fit(X, y).coef_["b"] > -0.7
+    assert_allclose(bs.Full().fit(X, y).coef_[TRUTH.index], TRUTH, atol=0.06)
+    assert bs.Full(impute="indicator").fit(X, y).coef_["b"] > -0.7
 
 
 def test_the_outcome_plays_no_part():

@@ -1,0 +1,138 @@
+"""How far a column's values may plausibly reach, and which of them lie beyond.
+
+A typing error is wrong by an order of magnitude and stands apart, whereas a real long tail thins
+out step by step. So a fence lies some multiple of the last sound value's distance from the median,
+and the multiple grows with the length of the tail. All functions take sorted values.
+"""
+
+from math import exp, inf, log, sqrt
+
+import numpy as np
+
+from bayesel.runtime import Array
+
+LEAST_ROWS = 10
+MOST_WILD = 0.2  # of the rows on one side of the median: more are a kind of patient
+COMMON = 10  # rows that share a value, which is then no slip of the hand
+CHANCE = 1e-3  # that the next value of a Pareto tail passes the fence; lighter tails do so less
+LEAST_REACH, MOST_REACH = 4.0, 100.0
+LEAST_FOR_NEW_ROWS = 3.0
+WHOLE_REACH = 12  # a short scale, such as 0 to 3 or 3 to 15, may have steps that no row has taken
+TINY = 12.0  # a positive value this many times below all others has lost its decimal point
+WELL_SEEN_ROWS = 400
+
+
+def sound_part(values: Array) -> Array:
+    """The values without the wild ones at either end."""
+    if len(values) < LEAST_ROWS:
+        return values
+    middle = _quantile(values, 0.5)
+    for count in _breaks(values - middle):
+        if values[-count] > ceiling(values[:-count]):
+            values = values[:-count]
+            break
+    for count in sorted({*_breaks(middle - values[::-1]), *_drops(values)}, reverse=True):
+        if values[count - 1] < floor(values[count:]):
+            return values[count:]
+    return values
+
+
+def _breaks(distances: Array) -> list[int]:
+    """How many values lie beyond each wide gap, from the innermost gap outward."""
+    side = distances[distances.searchsorted(0, "right") :]
+    tail = side[len(side) - int(MOST_WILD * len(side)) - 1 :]
+    gaps = np.flatnonzero(tail[1:] > LEAST_REACH * tail[:-1]).tolist()
+    return [len(tail) - at - 1 for at in gaps if not _has_common(tail[at + 1 :])]
+
+
+def _drops(values: Array) -> list[int]:
+    """How many values lie below each fall to nearly nothing, or to less. Zero is always sound."""
+    tail = values[: int(MOST_WILD * len(values) / 2) + 1]
+    falls = (tail[1:] >= 0) & (TINY * tail[:-1] < tail[1:]) & (tail[:-1] != 0)
+    return [at + 1 for at in np.flatnonzero(falls).tolist() if not _has_common(tail[: at + 1])]
+
+
+def _has_common(values: Array) -> bool:
+    return bool((values[COMMON - 1 :] == values[: max(len(values) - COMMON + 1, 0)]).any())
+
+
+def ceiling(values: Array, for_new_rows: bool = False) -> float:
+    """The upper fence of sound values."""
+    middle, last = _quantile(values, 0.5), float(values[-1])
+    reach = _tail_reach(values - middle)
+    if values[0] >= 0 and 0 < middle < last:
+        # A tight bulk with a few high values, as creatinine has, is no licence for any value: the
+        # fence need not pass 7 standard deviations of the logarithm, if the gap is wide as well.
+        deviation = log(_quantile(values, 0.9) / middle) / 1.28
+        bulk = middle * (exp(min(7 * deviation, 20)) - 1) / (last - middle)
+        reach = min(reach, max(bulk, 7 ** _unseen(values), LEAST_REACH))
+    if for_new_rows:
+        reach = max(reach ** _unseen(values), LEAST_FOR_NEW_ROWS)
+    return max(middle + _distance(values, last - middle, reach), 2 * last)
+
+
+def floor(values: Array) -> float:
+    """The lower fence of sound values."""
+    middle, last = _quantile(values, 0.5), float(values[0])
+    far = middle - _distance(values, middle - last, _tail_reach(middle - values[::-1]))
+    return min(far, 2 * last) if last < 0 else max(min(far, last / 2), _near_zero(values, middle))
+
+
+def _distance(values: Array, last: float, reach: float) -> float:
+    """From the median to a fence. A side that has no values borrows the other's spread."""
+    distance = reach * (last or float(values[-1] - values[0]))
+    return max(distance, WHOLE_REACH) if is_whole(values) else distance
+
+
+def _near_zero(values: Array, middle: float) -> float:
+    """The lower fence of values that are never negative."""
+    last, size = float(values[0]), _tail_size(len(values))
+    step = values[min(int(values.searchsorted(last, "right")), len(values) - 1)] - last
+    thinning = max(float(values[size] - values[:size].sum() / size), float(step))
+    by_steps = last - _margin(size) * thinning
+    if last > 0:
+        by_ratio = last / max(TINY, _pareto_reach(1 / values[size::-1]))
+        if by_ratio > max(middle / 100, is_whole(values)):
+            # A symmetric bell that comes near zero may cross it. One skewed to the right will not.
+            is_skewed = _quantile(values, 0.95) - middle > 1.3 * (middle - _quantile(values, 0.05))
+            return by_ratio if is_skewed or last > 0.4 * middle else min(by_ratio, by_steps)
+    return min(by_steps, 0)
+
+
+def _tail_reach(distances: Array) -> float:
+    """How many times further than the last distance the next may lie."""
+    side = distances[distances.searchsorted(0, "right") :]
+    if not len(side) or (len(side) >= COMMON and side[-COMMON] == side[-1]):
+        return LEAST_REACH  # the end of a scale
+    distinct = side[np.append(True, side[1:] > side[:-1])]  # copies of a row say nothing new
+    tail = distinct[-_tail_size(len(distinct)) - 1 :]
+    return max(_pareto_reach(tail), LEAST_REACH)
+
+
+def _pareto_reach(tail: Array) -> float:
+    """By Hill's (1975) estimate of the tail's index."""
+    size = len(tail) - 1
+    index = float(np.log(tail[1:] / tail[0]).sum()) / size if size else inf
+    return exp(min(_margin(max(size, 1)) * index, log(MOST_REACH)))
+
+
+def _tail_size(count: int) -> int:
+    return min(count - 1, max(5, int(sqrt(2 * count))))
+
+
+def _margin(size: int) -> float:
+    """The multiple of the mean of `size` exponential steps that another exceeds by `CHANCE`."""
+    return size * (CHANCE ** (-1 / size) - 1)
+
+
+def _unseen(values: Array) -> float:
+    """The power of a reach that is needed. A large cohort has shown most of its tail already."""
+    return min(1, sqrt(WELL_SEEN_ROWS / len(values)))
+
+
+def _quantile(values: Array, share: float) -> float:
+    return float(values[round(share * (len(values) - 1))])
+
+
+def is_whole(values: Array) -> bool:
+    return float(values[-1]).is_integer() and bool((np.rint(values) == values).all())

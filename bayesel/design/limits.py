@@ -1,0 +1,131 @@
+"""What a numeric input was in training, and so what it can be in a new row."""
+
+from dataclasses import dataclass
+from math import ceil, floor, inf, log10
+
+import numpy as np
+
+from bayesel.design import fences
+from bayesel.runtime import Array
+
+NINES = (9.0, 99.0, 999.0, 9999.0, 99999.0, 999999.0)
+TWO_WAY = {(0, 1), (1, 2), (-1, 1)}
+CODE_RATIO = 1.5  # how far nines must stand beyond the other values to be a code
+STEPS = 15  # a range is rounded outward, by less than this fraction of itself
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`low` and `high` bound the sound training values. They are rounded, and so no patient's own.
+
+    A value below `floor`, above `ceiling` or among `codes` is wild. `codes` are the nines, such as
+    999 or -99, that can only stand for "unknown". `kind` is "binary", "whole" or "number".
+    """
+
+    name: str
+    kind: str
+    low: float
+    high: float
+    floor: float
+    ceiling: float
+    codes: tuple[float, ...]
+
+    @classmethod
+    def learn(cls, name: str, values: Array, fenced: bool = True) -> "Limits | None":
+        """None for a column that does not vary."""
+        seen = np.sort(values)
+        seen = seen[: seen.searchsorted(np.nan)]
+        if not len(seen) or seen[0] == seen[-1]:
+            return None
+        fenced = fenced and len(seen) >= fences.LEAST_ROWS
+        if fenced:
+            seen = fences.sound_part(_without_codes(seen))
+        low, high = rounded_range(float(seen[0]), float(seen[-1]))
+        kind = "binary" if _is_binary(seen) else "whole" if fences.is_whole(seen) else "number"
+        if not fenced:
+            return cls(name, kind, low, high, -inf, inf, ())
+        if kind == "binary":
+            return cls(name, kind, low, high, low, high, _codes(seen))
+        least = min(_two_digits_down(fences.floor(seen)), low)
+        most = max(-_two_digits_down(-fences.ceiling(seen, for_new_rows=True)), high)
+        return cls(name, kind, low, high, least, most, _codes(seen))
+
+    def is_code(self, values: Array) -> Array:
+        return (values[:, None] == self.codes).any(axis=1)
+
+    def is_outside(self, values: Array) -> Array:
+        """Whether each value is unlike those of training, be it wild or not."""
+        outside = (values < self.low) | (values > self.high)
+        if self.kind == "binary":
+            outside |= (values > self.low) & (values < self.high)
+        return outside
+
+    def is_wild(self, values: Array) -> Array:
+        wild = (values < self.low) | (values > self.high)
+        if wild.any():
+            beyond = values[wild]
+            wild[wild] = (beyond < self.floor) | (beyond > self.ceiling) | self.is_code(beyond)
+        return wild
+
+    def held(self, values: Array, wild: Array) -> Array:
+        """With wild values at the nearer end of the range. A code says nothing, and is a gap."""
+        ends = np.where(self.is_code(values), np.nan, np.clip(values, self.low, self.high))
+        return np.where(wild, ends, values)
+
+    def describe(self) -> str:
+        return f"{self.low:g} {'or' if self.kind == 'binary' else 'to'} {self.high:g}"
+
+
+def _is_binary(values: Array) -> bool:
+    low, high = values[0], values[-1]
+    return (low, high) in TWO_WAY and values[values.searchsorted(low, "right")] == high
+
+
+def _codes(values: Array) -> tuple[float, ...]:
+    """The nines that lie well beyond these sorted values."""
+    low, high = float(values[0]), float(values[-1])
+    above = [nines for nines in NINES[1:] if nines > CODE_RATIO * high]
+    # A 9 is a fair count, unless the column is a short scale whose top step is in common use.
+    is_scale = high <= 4 and (values[-fences.COMMON :] == high).all() and fences.is_whole(values)
+    if is_scale or _is_binary(values):
+        above.insert(0, NINES[0])
+    below = [-nines for nines in (NINES if low >= 0 else NINES[1:]) if -nines < CODE_RATIO * low]
+    return (*below[::-1], *above)
+
+
+def _without_codes(values: Array) -> Array:
+    """A code may fill any share of the rows, which no rule for slips could allow."""
+    rest = values
+    while len(rest) and rest[-1] in NINES:
+        rest = rest[: rest.searchsorted(rest[-1])]
+    while len(rest) and -rest[0] in NINES:
+        rest = rest[rest.searchsorted(rest[0], "right") :]
+    if len(rest) in range(fences.LEAST_ROWS, len(values)) and rest[0] < rest[-1]:
+        real = values[~np.isin(values, _codes(rest))]
+        return real[~np.isin(real, _codes(real))]
+    return values
+
+
+def rounded_range(low: float, high: float) -> tuple[float, float]:
+    """Rounded outward, without turning positive into zero."""
+    if low == high:
+        return low, high
+    step = _step(high - low, STEPS)
+    return _down(low, min(step, _step(low, 1)) if low > 0 else step), 0 - _down(-high, step)
+
+
+def _two_digits_down(value: float) -> float:
+    return _down(value, _step(abs(value), 20))
+
+
+def _step(length: float, count: int) -> float:
+    """The largest of 1, 2 and 5 times a power of ten that goes `count` times into the length."""
+    most = length / count or 1
+    power = 10.0 ** floor(log10(most))
+    return power * max(digit for digit in (1, 2, 5) if digit == 1 or digit * power <= most)
+
+
+def _down(value: float, step: float) -> float:
+    digits = ceil(-log10(step))
+    nearest = round(round(value / step) * step, digits)
+    return min(value, nearest if nearest <= value else round(nearest - step, digits))

@@ -1,0 +1,163 @@
+"""Learning a `Filler`: the means and correlations of incomplete columns, by EM.
+
+The outcome plays no part. In a wide table each term is tied only to those with which it is
+clearly correlated, which keeps the work small and the regressions free of noise.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesel.design.encoder import Encoder
+from bayesel.design.filler import Block, Filler, Patterns
+from bayesel.design.limits import rounded_range
+from bayesel.design.terms import as_tuples
+from bayesel.runtime import Array
+
+NARROW = 20  # this many columns are one block, whatever their correlations
+LARGEST_BLOCK = 64
+WIDE = 300  # beyond this many columns, only the incomplete ones look for others to be tied to
+NEIGHBOURS = 10
+RIDGE_ROWS = 0.5  # per column: what keeps a regression on few rows from fitting noise
+MOST_ITERATIONS = 30
+TOLERANCE = 1e-3
+
+
+def learn_filler(encoder: Encoder, observed: Array, weights: Array | None = None) -> Filler:
+    """`observed` is from `Encoder.observe`. Any `weights` sum to the number of rows."""
+    training = _Training(encoder, observed, weights)
+    return training.filler(training.linked())
+
+
+def learn_medians(encoder: Encoder, observed: Array) -> Filler:
+    """A filler that gives every gap of a term the same value."""
+    filler = _Training(encoder, observed, None).filler([[i] for i in range(len(encoder.parts))])
+    centre = np.array(filler.centre)
+    for name, part in encoder.parts.items():
+        if part.has_stand_in:
+            centre[encoder.spans[name][: part.crossed]] = part.stand_in
+    low, high = np.minimum(filler.low, centre), np.maximum(filler.high, centre)
+    return replace(filler, centre=as_tuples(centre), low=as_tuples(low), high=as_tuples(high))
+
+
+class _Training:
+    """The training rows, standardised, with 0 in their gaps."""
+
+    def __init__(self, encoder: Encoder, matrix: Array, weights: Array | None) -> None:
+        parts = [(encoder.spans[name], part.crossed) for name, part in encoder.parts.items()]
+        self.values = [span[:crossed] for span, crossed in parts]
+        self.flags = [span[crossed:] for span, crossed in parts]
+        self.weights = np.ones(len(matrix)) if weights is None else weights
+        self.gaps = np.isnan(matrix)
+        self.incomplete = np.any(self.gaps, axis=0)
+        self.ranges = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+        totals = self.weights.sum() - self.weights @ self.gaps
+        self.standard = np.where(self.gaps, 0, matrix)
+        self.centre = self.weights @ self.standard / totals
+        self.standard -= self.centre
+        self.standard[self.gaps] = 0
+        self.scale = np.sqrt(self.weights @ self.standard**2 / totals)
+        self.scale[self.ranges[0] == self.ranges[1]] = 1
+        self.standard /= self.scale
+
+    def linked(self) -> list[list[int]]:
+        """The parts in groups, joined by their strongest correlations first."""
+        sizes = [len(span) for span in self.values]
+        if sum(sizes) <= NARROW:
+            return [[part for part, size in enumerate(sizes) if size]]
+        groups = [[part] for part in range(len(sizes))]
+        for _, one, other in sorted(self._links(), reverse=True):
+            if groups[one] is not groups[other] and sizes[one] + sizes[other] <= LARGEST_BLOCK:
+                joined, size = sorted(groups[one] + groups[other]), sizes[one] + sizes[other]
+                for part in joined:
+                    groups[part], sizes[part] = joined, size
+        return [group for part, group in enumerate(groups) if group[0] == part]
+
+    def _links(self) -> Iterator[tuple[float, int, int]]:
+        """The pairs of parts whose correlation chance would not give, with its z statistic."""
+        columns = np.array([column for span in self.values for column in span])
+        owners = np.repeat(np.arange(len(self.values)), [len(span) for span in self.values])
+        seeking = np.flatnonzero(self.incomplete[columns] | (len(columns) <= WIDE))
+        if not seeking.size:
+            return
+        standard = self.standard[:, columns].astype(np.float32)
+        seen = (~self.gaps[:, columns]).astype(np.float32)
+        least = np.sqrt(2 * np.log(len(columns))) + 0.5
+        for some in np.array_split(seeking, -(-len(seeking) // WIDE)):
+            shared = np.maximum(seen[:, some].T @ seen, 1)
+            z = np.abs(standard[:, some].T @ standard) / np.sqrt(shared)
+            z[owners[some, None] == owners] = 0
+            best = np.argpartition(z, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
+            strength = np.take_along_axis(z, best, axis=1).round(3)
+            rows, ranks = np.nonzero(strength > least)
+            ends = owners[some[rows]].tolist(), owners[best[rows, ranks]].tolist()
+            yield from zip(strength[rows, ranks].tolist(), *ends, strict=True)
+
+    def filler(self, groups: Sequence[Sequence[int]]) -> Filler:
+        centre, scale, blocks = self.centre.copy(), self.scale.copy(), []
+        for group in groups:
+            values = [column for part in group for column in self.values[part]]
+            flags = [column for part in group if len(group) > 1 for column in self.flags[part]]
+            if len(values) > 1:
+                mean, covariance = self._moments(values, flags)
+                columns, spread = [*values, *flags], np.sqrt(np.diag(covariance))
+                centre[columns] += scale[columns] * mean
+                scale[columns] *= spread
+                correlation = covariance / np.outer(spread, spread)
+                blocks.append(Block(tuple(columns), as_tuples(correlation)))
+        ends = list(map(rounded_range, *(end.tolist() for end in self.ranges)))
+        low, high = (tuple(pair[side] for pair in ends) for side in (0, 1))
+        return Filler(as_tuples(centre), as_tuples(scale), low, high, tuple(blocks))
+
+    def _moments(self, values: list[int], flags: list[int]) -> tuple[Array, Array]:
+        """Indicators join after EM, as no data say how a gap differs from its regression."""
+        completed, ridge = self.standard[:, [*values, *flags]], RIDGE_ROWS * len(values)
+        unexplained, own = np.zeros((completed.shape[1],) * 2), slice(len(values))
+        if self.incomplete[values].any():
+            completed[:, own], unexplained[own, own] = _expectation_maximisation(
+                completed[:, own], self.gaps[:, values], self.weights, ridge
+            )
+        return _maximisation(completed, unexplained, self.weights, ridge)
+
+
+def _expectation_maximisation(
+    standard: Array, gaps: Array, weights: Array, ridge: float
+) -> tuple[Array, Array]:
+    """The rows with their gaps' expectations, and the sum of the covariances left in them."""
+    size, patterns = standard.shape[1], Patterns.of(gaps)
+    totals = [np.bincount(alike.which, weights[alike.rows])[:, None, None] for alike in patterns]
+    places = [(p.lacking[:, :, None] * size + p.lacking[:, None, :]).ravel() for p in patterns]
+    mean, covariance = np.zeros(size), _pairwise(standard, gaps, ridge)
+    for _ in range(MOST_ITERATIONS):
+        precision, completed = np.linalg.inv(covariance), np.where(gaps, 0, standard - mean)
+        pull, unexplained = completed @ precision, np.zeros((size, size))
+        for alike, total, place in zip(patterns, totals, places, strict=True):
+            left = alike.covariances(precision)
+            completed[alike.cells] = alike.means(left, pull)
+            unexplained += np.bincount(place, (total * left).ravel(), size**2).reshape(size, size)
+        completed += mean
+        previous = covariance
+        mean, covariance = _maximisation(completed, unexplained, weights, ridge)
+        if np.abs(covariance - previous).max() < TOLERANCE:
+            break
+    return completed, unexplained
+
+
+def _maximisation(
+    completed: Array, unexplained: Array, weights: Array, ridge: float
+) -> tuple[Array, Array]:
+    """The mean and covariance, as if `ridge` more rows had been seen with no correlation."""
+    mean = weights @ completed / weights.sum()
+    centred = (completed - mean) * np.sqrt(weights)[:, None]
+    squares = centred.T @ centred + unexplained + ridge * np.eye(len(mean))
+    return mean, squares / (weights.sum() + ridge)
+
+
+def _pairwise(standard: Array, gaps: Array, ridge: float) -> Array:
+    """A start for EM: each correlation from the rows that have both, made positive definite."""
+    seen = 1.0 - gaps
+    correlation = standard.T @ standard / (seen.T @ seen + ridge)
+    np.fill_diagonal(correlation, 1)
+    spread, axes = np.linalg.eigh(correlation)
+    return axes * np.maximum(spread, max(-2 * spread[0], 1e-3)) @ axes.T
