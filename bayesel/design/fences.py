@@ -102,11 +102,15 @@ def _near_zero(values: Array, middle: float) -> float:
 def _tail_reach(distances: Array) -> float:
     """How many times further than the last distance the next may lie."""
     side = distances[distances.searchsorted(0, "right") :]
-    if not len(side) or (len(side) >= COMMON and side[-COMMON] == side[-1]):
-        return LEAST_REACH  # the end of a scale
-    distinct = side[np.append(True, side[1:] > side[:-1])]  # copies of a row say nothing new
-    tail = distinct[-_tail_size(len(distinct)) - 1 :]
-    return max(_pareto_reach(tail), LEAST_REACH)
+    if not len(side):
+        return LEAST_REACH
+    distinct = side[np.append(True, side[1:] > side[:-1])]
+    # A few ties are a resample's copies, which say nothing new. Many are the steps of a scale.
+    counted = distinct if 3 * len(distinct) > len(side) else side
+    reach = max(_pareto_reach(counted[-_tail_size(len(counted)) - 1 :]), LEAST_REACH)
+    if counted is side and len(distinct) > 1:  # as after doses of 5 and 50 may come 500
+        reach = max(reach, 2 * float(distinct[-1] / distinct[-2]))
+    return min(reach, MOST_REACH)
 
 
 def _pareto_reach(tail: Array) -> float:

@@ -78,7 +78,7 @@ class LearnerModel:
         unknown = np.nan * self.predict(data)
         return unknown, unknown
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """The columns in use, laid out as a regression's summary is."""
         require_share(level, "level")
         numbers = ["estimate", "lower", "upper", "coefficient", "se", "p_value"]

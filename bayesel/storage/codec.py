@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.notation import Notation
 from bayesel.design import Encoder
 from bayesel.design.filler import Block, Filler
 from bayesel.design.imputer import Imputer, Range
@@ -26,7 +25,6 @@ CLASSES: dict[str, type] = {
     "baseline": Baseline,
     "range": Range,
     "imputer": Imputer,
-    "notation": Notation,
     "limits": Limits,
     "block": Block,
     "filler": Filler,

@@ -81,7 +81,7 @@ def test_imputations_differ_enough_to_widen_intervals():
     ratios = []
     for seed in range(10):
         cohort = read_cohort(*study(300, seed)[1:])
-        design = learn_design(cohort.table, DesignOptions(chained=True))
+        design = learn_design(cohort.table, DesignOptions(impute="chained"))
         single, *each = (
             refit(cohort, one, one.candidates)["outcome"].summary().loc["b"]
             for one in [design, *imputed_designs(design, cohort.table, 4, seed)]
@@ -112,3 +112,14 @@ def test_k_fold_imputes_again_in_each_fold():
     model = bs.Projection(imputations=2, validate="kfold", folds=2, random_state=1).fit(X, y)
     assert model.path_.validation == "kfold"
     assert {"a", "b"} <= set(model.selected_)
+
+
+@pytest.mark.slow
+def test_projection_drops_a_correlate_of_an_incomplete_predictor():
+    random = np.random.default_rng(0)
+    b, own, noise, error = random.normal(size=(4, 1000))
+    a = 0.7 * b + 0.51**0.5 * own
+    X = pd.DataFrame({"a": np.where(random.random(1000) < 0.3, np.nan, a), "b": b, "noise": noise})
+    model = bs.Projection(random_state=1).fit(X, a + error)
+    assert model.selected_ == ["a"]
+    assert_array_equal(model.predict(X[["a"]]), model.predict(X))
