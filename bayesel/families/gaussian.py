@@ -104,6 +104,9 @@ class LeastSquares(CanonicalGLM):
         standard = (self.outcome.y - self.linear(eta, base)) / sigma
         return -(standard**2 + np.log(2 * np.pi)) / 2 - np.log(sigma)
 
+    def noise_variance(self, base: Array) -> float:
+        return float(np.mean(base[:, 1] ** 2))
+
     def statistics(self, eta: Array, base: Array) -> Array:
         squares = (self.linear(eta, base) ** 2 + base[:, 1:] ** 2) @ self.weights[0]
         return np.column_stack([super().statistics(eta, base), squares])

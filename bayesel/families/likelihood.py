@@ -157,6 +157,10 @@ class Pointwise(Likelihood):
         They are linear in the predictive distribution, so a mixture of draws averages them.
         """
 
+    def noise_variance(self, base: Array) -> float:
+        """What divides the objective to make it a log-likelihood, under these draws."""
+        return 1.0
+
     def overdispersion(self, theta: Array, n_parameters: float) -> float:
         """The p-value of one fit's outcomes varying more than the family allows."""
         return 1.0

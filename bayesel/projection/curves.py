@@ -13,6 +13,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import metrics_for
 from bayesel.projection.path import OVER_BUDGET, Path
+from bayesel.projection.targets import Anchor
 from bayesel.projection.validators import Validator
 from bayesel.runtime import Array
 
@@ -66,7 +67,7 @@ class Trace:
         self.reference = pd.DataFrame(own).T.rename_axis("outcome")
         self.rows: dict[str, list[dict[str, object]]] = {name: [] for name in cohort.families}
         self.failure: FitError | None = None
-        self._score()
+        self._score(self.search.current)
 
     def _measures(
         self,
@@ -85,13 +86,15 @@ class Trace:
         family, folds = self.cohort.families[name], self.validator.folds
         return scores | _headline(family, outcome, prediction, folds)
 
-    def _score(self) -> None:
+    def _score(self, before: list[Anchor]) -> None:
         held, costs = [*self.forced, *self.ranking], self.search.costs
-        explained = self.search.explained()
+        explained, evidence = self.search.explained(), self.search.evidence(before)
         for name, prediction in self.validator.score().items():
             row: dict[str, object] = {"term": self.ranking[-1] if self.ranking else None}
             row |= self._measures(name, prediction, self.baselines)
             row |= {"explained": explained[name]} | ({"cost": costs.total(held)} if costs else {})
+            if name in evidence:
+                row["evidence"] = evidence[name]
             self.rows[name].append(row)
 
     def until(self, stop: Callable[[Path], str | None]) -> Path:
@@ -125,8 +128,9 @@ class Trace:
         # A failure leaves the folds out of step, so whoever comes next gets it too.
         if self.failure is None:
             try:
+                before = self.search.current
                 self.validator.advance()
-                return self._score()
+                return self._score(before)
             except FitError as error:
                 self.failure = error
         raise self.failure

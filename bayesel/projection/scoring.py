@@ -33,16 +33,24 @@ class HeldOut:
     groups: Array
 
 
-def mixture(likelihood: Pointwise, eta: Array, base: Array, weights: Array) -> Prediction:
-    """The prediction for the likelihood's rows from draws mixed by rows x draws of weights."""
+def mixture(
+    likelihood: Pointwise, eta: Array, base: Array, weights: Array, power: float
+) -> Prediction:
+    """The prediction for the likelihood's rows from draws mixed by rows x draws of weights.
+
+    Densities are mixed at the `power` that tempers them. Otherwise overdispersed counts would
+    reward any term that spreads the draws out.
+    """
+    power = min(power, 1)
     weights = (weights / weights.sum(axis=1, keepdims=True)).T
     logs = likelihood.log_density(eta, base)
+    logs *= power
     # Written out, because SciPy's logsumexp would take a tenth of a search's time.
     top = logs.max(axis=0, initial=-1e300)
     density = top + np.log(np.einsum("dr,dr->r", weights, np.exp(logs - top)))
     means = likelihood.family.mean(eta, base, likelihood.outcome.offset, np.inf)
     mean = np.einsum("dr,dr...->r...", weights, means)
-    return Prediction(mean, np.einsum("dr,dr->r", weights, eta[..., 0]), density)
+    return Prediction(mean, np.einsum("dr,dr->r", weights, eta[..., 0]), density / power)
 
 
 def _with_ties(prediction: Prediction, eta: Array) -> Prediction:
@@ -83,6 +91,7 @@ def score_reference(posterior: Posterior, eta: Array, held_out: HeldOut) -> Pred
             eta[:, rows],
             posterior.base,
             np.maximum(held_out.weights[held_out.groups[rows]], 1e-300),
+            posterior.power,
         )
         for rows in chunks
     ]
@@ -137,7 +146,9 @@ class Scorer:
             likelihood = self.posterior.likelihood.held_out(held_out.outcome.take(own))
             weights = self.weights[held_out.groups[own]]
             rows.append(own)
-            found = mixture(likelihood, eta, fit.likelihood.base(fit.theta), weights)
+            found = mixture(
+                likelihood, eta, fit.likelihood.base(fit.theta), weights, self.posterior.power
+            )
             ranked = metrics_for(likelihood.family)[0].best == "high"
             parts.append(_with_ties(found, eta[0]) if ranked else found)
         return joined(rows, parts)

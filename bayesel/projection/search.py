@@ -1,6 +1,7 @@
 """What forward and L1 search share: all folds advance together, one term at a time."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -54,6 +55,21 @@ class Search(ABC):
             name: float(np.clip(shares[self.outcome_of == name].sum(), 0, 1))
             for name in self.attainable
         }
+
+    def evidence(self, before: Sequence[Anchor]) -> dict[str, float]:
+        """The divergence that fold 0's last term removed, over that term's design effect.
+
+        An outcome without design effects is left out.
+        """
+        found = defaultdict(list)
+        for name, now, then in zip(self.outcome_of, self.current, before, strict=True):
+            posterior = now.targets.posterior
+            if posterior.design_effects is not None:
+                added = np.setdiff1d(now.submodel.columns, then.submodel.columns)
+                scale = posterior.likelihood.noise_variance(posterior.base)
+                scale *= posterior.design_effects[added].mean() if added.size else np.nan
+                found[str(name)].append((now.whole - then.whole) / scale)
+        return {name: float(np.mean(values)) for name, values in found.items()}
 
     @abstractmethod
     def advance(self) -> None:

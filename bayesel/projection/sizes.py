@@ -10,6 +10,7 @@ from bayesel.errors import DataError, require_count, require_known, require_shar
 DEFAULT_EXPLAINED = 0.96
 GAIN_KEPT = 0.9
 LEAST_GAIN = 2.0  # in elpd; the horseshoe seldom gains this much on noise
+LEAST_EVIDENCE = 1.5  # in divergence over design effect; a noise term seldom reaches it
 EXPLAINED = 0.98
 ELPD_MARGIN = 4.0
 
@@ -45,6 +46,9 @@ def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
 
     No term is kept if the reference gains next to nothing over the forced ones. No submodel can
     match a reference that is richer than the candidates, so there `elpd_gap` is used.
+
+    Under a design effect a noise term takes a larger share, so the share need not be reached if
+    the next term has little evidence.
     """
     if is_overfitted(curve):
         gains = curve["elpd_diff"] - curve["elpd_diff"].iloc[0]
@@ -55,7 +59,10 @@ def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
         return 0
     tolerated = (1 - GAIN_KEPT) * curve["elpd_diff"].iloc[0]
     accurate = curve["elpd_diff"] + curve["elpd_diff_se"] >= tolerated
-    return _first(accurate & (curve["explained"] >= (threshold or DEFAULT_EXPLAINED)))
+    enough = curve["explained"] >= (threshold or DEFAULT_EXPLAINED)
+    if threshold is None and "evidence" in curve:
+        enough |= curve["evidence"].shift(-1) < LEAST_EVIDENCE
+    return _first(accurate & enough)
 
 
 def default_when_wide(curve: pd.DataFrame, threshold: float | None = None) -> int | None:

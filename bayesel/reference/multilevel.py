@@ -193,4 +193,6 @@ def fit_multilevel(
             GroupEffects(one, sigma, dict(zip(block.labels, effects.T, strict=True)), seed)
         )
     likelihood = scaled.tempering.likelihood(family, outcome)
-    return Multilevel(design, likelihood, base, slopes, chains, nuisance, table, tuple(groups))
+    return Multilevel(
+        design, likelihood, base, slopes, chains, scaled.tempering, nuisance, table, tuple(groups)
+    )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesel.design import Design
 from bayesel.families import Pointwise
+from bayesel.fitting.design_effects import design_effects
 from bayesel.runtime import Array
 
 QUADRATURE_NODES = 7
@@ -28,7 +29,8 @@ class Posterior:
 
     `eta` is draws x rows x width, without the base or the offset. `eta_of` gives it for new
     rows, where the reference can predict them. `nuisance` is a further part of the linear
-    predictor that the training rows were fitted with, and that predicts nothing.
+    predictor that the training rows were fitted with, and that predicts nothing. The weights in
+    `likelihood` have been multiplied by `power`.
 
     `groups` is the part of `eta` that a submodel cannot know, since it predicts for new groups.
     """
@@ -40,6 +42,7 @@ class Posterior:
     eta_of: Callable[[pd.DataFrame], Array] | None = None
     nuisance: Array | None = None
     groups: GroupPart | None = None
+    power: float = 1.0
 
     def __len__(self) -> int:
         return len(self.eta)
@@ -74,6 +77,15 @@ class Posterior:
     def common(self) -> Array:
         """`eta` without the groups' effects."""
         return self.eta if self.groups is None else self.eta - self.groups.eta
+
+    @cached_property
+    def design_effects(self) -> Array | None:
+        """What is left of each column's design effect after tempering, if there are any."""
+        outcome, width = self.likelihood.outcome, self.likelihood.family.width
+        if outcome.residuals is None:
+            return None
+        effects = design_effects(self.design.matrix, outcome.weighted(1 / self.power), width)
+        return self.power * effects.reshape(-1, width).mean(axis=1)
 
     def at_typical_group(self) -> "Posterior":
         return replace(self, eta=self.common, groups=None)

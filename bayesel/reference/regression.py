@@ -15,6 +15,7 @@ from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
 from bayesel.reference.sampling import Chains, Sampler, sample
 from bayesel.reference.scaled import Scaled
+from bayesel.reference.tempering import Tempering
 from bayesel.runtime import Array
 
 
@@ -22,7 +23,7 @@ from bayesel.runtime import Array
 class Regression:
     """Draws of `base` and `slopes` for the standardised design, and the chains behind them.
 
-    `nuisance` holds the columns that `Tempering` added, and the draws of their slopes.
+    `nuisance` holds the draws of the slopes of the columns that `tempering` added.
     """
 
     design: Design
@@ -30,7 +31,8 @@ class Regression:
     base: Array
     slopes: Array
     chains: Chains
-    nuisance: tuple[Array, Array]
+    tempering: Tempering
+    nuisance: Array
 
     @cached_property
     def model(self) -> LinearModel:
@@ -42,8 +44,11 @@ class Regression:
 
     def posterior(self) -> Posterior:
         eta = linear_predictors(self.design.matrix, self.slopes)
-        nuisance = linear_predictors(*self.nuisance) if self.nuisance[0].size else None
-        return Posterior(self.design, self.likelihood, eta, self.base, self.eta_of, nuisance)
+        twins, power = self.tempering.nuisance, self.tempering.power
+        nuisance = linear_predictors(twins, self.nuisance) if twins.size else None
+        return Posterior(
+            self.design, self.likelihood, eta, self.base, self.eta_of, nuisance, power=power
+        )
 
     def to_arviz(self) -> Any:
         """The posterior in the data's units, with what `az.summary` and `az.loo` need."""
@@ -87,4 +92,4 @@ def fit_regression(
     chains = sample(nutpie_model(values, observation, prior.shrinks), sampler, seed)
     base, slopes, nuisance = scaled.draws(chains)
     likelihood = scaled.tempering.likelihood(family, outcome)
-    return Regression(design, likelihood, base, slopes, chains, nuisance)
+    return Regression(design, likelihood, base, slopes, chains, scaled.tempering, nuisance)

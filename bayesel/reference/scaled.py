@@ -49,10 +49,9 @@ class Scaled:
             "pull": pull,
         }
 
-    def draws(self, chains: Chains) -> tuple[Array, Array, tuple[Array, Array]]:
-        """The base, the slopes of the design's own standardised columns, and the nuisance."""
+    def draws(self, chains: Chains) -> tuple[Array, Array, Array]:
+        """The base, the slopes of the design's own standardised columns, and the nuisance's."""
         base, slopes = (np.concatenate(chains.variables[name]) for name in ("base", "slopes"))
         slopes = slopes.reshape(len(slopes), -1, self.likelihood.family.width)
-        own = slopes[:, : len(self.scaling)]
-        nuisance = self.tempering.nuisance, slopes[:, len(self.forced) :]
+        own, nuisance = slopes[:, : len(self.scaling)], slopes[:, len(self.forced) :]
         return base * self.y_scale, own * self.scaling[:, None] * self.y_scale, nuisance

@@ -1,9 +1,9 @@
 """Making the posterior as sure as the data allow, where the likelihood alone is not.
 
-The likelihood is raised to the power 1 / d for a design effect d. That serves all slopes only if
-they share d, but a patient's sex has a larger one than a value measured at each visit. Such a
-column also gets a nuisance twin with a standard normal prior: the part of the patients' own
-effects that happens to lie along it. The twin absorbs the excess variance, and predicts nothing.
+The likelihood is raised to the power 1 / d for the least design effect d. A patient's sex has a
+larger one than a value measured at each visit, so such a column also gets a nuisance twin with a
+standard normal prior: the part of the patients' own effects that happens to lie along it. The
+twin absorbs the excess variance, and predicts nothing.
 """
 
 from dataclasses import dataclass
@@ -31,8 +31,7 @@ class Tempering:
             return cls(1.0, np.empty((len(outcome), 0)))
         slopes = design_effects(matrix, outcome, width).reshape(-1, width).mean(axis=1)
         effects = np.append(slopes, intercept_effect(outcome))
-        shared = np.quantile(slopes if len(slopes) else effects, 0.25)
-        shared = max([shared, *np.sort(effects)[:-MOST_TWINS]])
+        shared = np.sort(slopes if len(slopes) else effects)[-MOST_TWINS:][0]
         excess = np.flatnonzero(effects > NEGLIGIBLE_EXCESS * shared)
         weights = outcome.weights * outcome.curvatures.mean(axis=1)
         twins = np.column_stack([_uncorrelated(matrix, weights), np.ones(len(matrix))])[:, excess]
