@@ -10,6 +10,7 @@ from scipy.special import expit, gammaln, logit, xlogy
 from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
 from bayesel.data.labels import label_text, truth_key
+from bayesel.data.spellings import match_labels
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Family, Outcome
 from bayesel.families.glm import CanonicalGLM
@@ -71,10 +72,10 @@ class Binomial(Family):
                 f"Say so with Binomial(event={labels[1]!r}), or on the command line with "
                 f"--outcome '{family.column}={labels[1]}'."
             )
-        labels.sort(key=lambda label: truth_key(label) == truth_key(event))
-        if truth_key(labels[1]) != truth_key(event):
+        (place,) = match_labels([label_text(event)], [label_text(one) for one in labels], truth_key)
+        if place is None:
             raise DataError(f"event: {family.column!r} has {listed(labels)}, but no {event!r}.")
-        return replace(family, non_event=labels[0], event=labels[1])
+        return replace(family, non_event=labels[1 - place], event=labels[place])
 
     def describe(self) -> str:
         if self.trials is not None:

@@ -110,6 +110,10 @@ class Likelihood(ABC):
         """The gradient's variance, where the information does not estimate it."""
         return None
 
+    def fitted_family(self, theta: Array) -> Family:
+        """The family of a fit, with whatever its intervals need."""
+        return self.family
+
     def base(self, theta: Array) -> Array:
         """The whole base of fitted models, with whatever the solver left out."""
         return theta[:, : self.n_base]

@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_table, clean_outcomes, predictor_table
+from bayesel.data.columns import as_numbers, as_table, clean_outcomes, predictor_table
 from bayesel.data.conforming import conform
+from bayesel.data.frames import as_pandas
 from bayesel.data.leaks import restating_columns
+from bayesel.data.notation import Notation, notations_of
 from bayesel.design import DesignOptions, Schema
 from bayesel.design.expressions import sources_of
 from bayesel.errors import DataError, listed
 from bayesel.families import Family, FamilySpec, Outcome, resolve_families
+from bayesel.families.survival import Survival
 from bayesel.fitting.rows import per_row as per_row
 from bayesel.fitting.rows import read_groups, read_weights, require_aligned
 from bayesel.runtime import Array
@@ -28,7 +31,8 @@ class Cohort:
     """`groups` numbers the rows that must stay together: one patient's, or a bootstrap's copies.
 
     `rows` gives each row's position in the user's data. `schema` is set inside validation only.
-    `grouped_by` names the identifier that gave the groups, if the user named none.
+    `grouped_by` names the identifier that gave the groups, if the user named none. `columns` lists
+    all those of X, and `notations` and `time_units` say how inputs and times were written.
     """
 
     table: pd.DataFrame
@@ -40,6 +44,9 @@ class Cohort:
     left_out: Mapping[str, str] = field(default_factory=dict)
     missing_outcomes: int = 0
     grouped_by: str | None = None
+    columns: tuple[str, ...] = ()
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    time_units: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -108,10 +115,13 @@ def _copies_apart(outcome: Outcome, rows: Array) -> Outcome:
 
 
 def outcome_table(y: object) -> pd.DataFrame:
+    y = as_pandas(y)
     if isinstance(y, pd.DataFrame):
         return as_table(y)
     if y is None:
-        raise DataError("y is missing: give the outcome.")
+        raise DataError("The fit requires y to be passed, but the target y is None.")
+    if not isinstance(y, pd.Series) and hasattr(y, "__array__"):
+        y = np.asarray(y)
     if not isinstance(y, pd.Series) and np.ndim(y) == 2:  # type: ignore[arg-type]
         return as_table(y)
     series = y if isinstance(y, pd.Series) else pd.Series(y)
@@ -147,7 +157,9 @@ def read_cohort(
     With `only`, no other column is read as a predictor. Rows that are only to be scored are read
     `like` the table that the models were fitted to.
     """
-    table, labels = as_table(X), clean_outcomes(outcome_table(y))
+    X, y = as_pandas(X), as_pandas(y)
+    given = table = as_table(X)
+    labels = clean_outcomes(outcome_table(y))
     require_aligned(table, y if isinstance(X, pd.DataFrame) else np.asarray(labels), "y")
     labels = labels.set_axis(table.index)
     families = resolve_families(family, labels)
@@ -184,9 +196,24 @@ def read_cohort(
     cohort = Cohort(
         predictors, families, outcomes, group_codes, rows, None, left_out, missing, grouped_by
     )
+    inputs = {c: as_numbers(table[c]) for f in families.values() for c in f.input_columns}
+    cohort = replace(
+        cohort,
+        columns=tuple(given.columns),
+        notations=notations_of(given, predictors.assign(**inputs)),
+        time_units=_time_units(outcome_table(y), labels, families),
+    )
     cohort.check()
     cohort.refuse_restated_outcomes([name for name in predictors if name not in keep])
     return cohort if counts is None or groups is not None or grouped_by else _written_out(cohort)
+
+
+def _time_units(
+    given: pd.DataFrame, labels: pd.DataFrame, families: Mapping[str, Family]
+) -> dict[str, str]:
+    times = {name: one.time for name, one in families.items() if isinstance(one, Survival)}
+    notations = notations_of(given, labels[list(dict.fromkeys(times.values()))])
+    return {name: notations[time].unit for name, time in times.items() if notations[time].unit}
 
 
 def _written_out(cohort: Cohort) -> Cohort:

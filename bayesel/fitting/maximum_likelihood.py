@@ -46,7 +46,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     theta, value = solution.theta, solution.value
     theta, whitener, separated = check_separation(likelihood, theta, free, first[0])
 
-    fitted = likelihood.family
+    fitted = likelihood.fitted_family(theta)
     base = likelihood.base(theta)
     model = LinearModel.from_standardised(design, fitted, base, theta[:, likelihood.n_base :])
     names = np.array([*fitted.base_names[: likelihood.n_base], *model.slope_names], object)

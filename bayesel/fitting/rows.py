@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers, predictor_table
+from bayesel.data.frames import as_pandas
 from bayesel.data.labels import is_missing, label_text
 from bayesel.data.roles import IDENTIFIER, may_name_identifier
 from bayesel.errors import DataError, listed, require_known
@@ -23,6 +24,7 @@ def per_row(values: object, table: pd.DataFrame, option: str) -> pd.Series:
     if isinstance(values, str):
         require_known(values, list(table.columns), option)
         return table[values]
+    values = as_pandas(values)
     if not isinstance(values, Sized) and hasattr(values, "__array__"):
         values = np.asarray(values)
     require_aligned(table, values, option)

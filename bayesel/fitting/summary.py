@@ -4,12 +4,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from bayesel.errors import require_known, require_share
 from bayesel.runtime import Array
 
 if TYPE_CHECKING:
     from bayesel.fitting.model import LinearModel
+
+NO_FULL_MODEL = "no interval: the rows are too few to allow for the selection"
+STRICTEST_ENTRY = 3.0  # the z that BIC asks of a term among 8,000 rows
 
 
 def tails(level: float) -> list[float]:
@@ -21,6 +25,14 @@ def slope_table(model: "LinearModel", level: float, selection: str) -> pd.DataFr
     require_known(selection, ["repeated", "ignored"], "selection")
     estimate = model.mean_slopes
     columns = _uncertainty(model, estimate.to_numpy(), level, selection)
+    notes = [model.unestimable.get(name, "") for name in estimate.index]
+    if selection == "repeated" and model.reselected is not None:
+        if len(model.reselected):
+            columns = _after_selection(columns, estimate.to_numpy(), model.reselected, level)
+        else:
+            columns, notes = columns * np.nan, [note or NO_FULL_MODEL for note in notes]
+    if model.within_groups is not None:
+        columns[1:3] = _spanning(columns[1:3], model.within_groups, level)
     se, lower, upper, p_value = (np.where(estimate.isna(), np.nan, column) for column in columns)
     shown = {"estimate": estimate, "lower": lower, "upper": upper}
     if model.family.ratio:
@@ -35,7 +47,7 @@ def slope_table(model: "LinearModel", level: float, selection: str) -> pd.DataFr
             "coefficient": estimate,
             "se": se,
             "p_value": p_value,
-            "note": [model.unestimable.get(name, "") for name in estimate.index],
+            "note": notes,
         },
         index=estimate.index.rename("column"),
     )
@@ -54,3 +66,21 @@ def _uncertainty(model: "LinearModel", estimate: Array, level: float, selection:
             p_value = 2 * error.sf(np.abs(estimate / se))
         found[:] = se, *(estimate + z * se for z in error.ppf(tails(level))), p_value
     return found
+
+
+def _spanning(limits: Array, draws: Array, level: float) -> Array:
+    """These limits, widened to hold the central share of the draws too."""
+    lower, upper = np.quantile(draws, tails(level), axis=0)
+    return np.array([np.minimum(limits[0], lower), np.maximum(limits[1], upper)])
+
+
+def _after_selection(own: Array, estimate: Array, resamples: Array, level: float) -> Array:
+    """The refit's `own` four rows, made no surer than the resamples are."""
+    se = np.maximum(own[0], resamples.std(axis=0, ddof=1))
+    # Twice the share of resamples that drop the term or turn its sign. Where none does, the
+    # share is bounded by the chance of falling short of a strict threshold.
+    share = 2 * (resamples * np.sign(estimate) <= 0).mean(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        bound = np.minimum(2 * ndtr(STRICTEST_ENTRY - np.abs(estimate) / se), 1 / len(resamples))
+    p_value = np.clip(np.where(share > 0, share, bound), own[3], 1)
+    return np.array([se, *_spanning(own[1:3], resamples, level), p_value])

@@ -3,7 +3,8 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,23 +12,24 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
-from bayesel.data.columns import as_table
+from bayesel.data.frames import as_pandas
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
-from bayesel.errors import BayeselWarning, listed, require_known
+from bayesel.errors import BayeselWarning, listed
 from bayesel.families import FAMILIES, FamilySpec
+from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
 from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.rows import per_row
-from bayesel.methods.predictor import Predictor
+from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
 from bayesel.runtime import derive_seed, one_thread, root_seed
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Method(Predictor, BaseEstimator):
+class Method(Selector, BaseEstimator):
     """A subclass adds its options as fields, and implements `_fit`.
 
     Parameters
@@ -37,25 +39,28 @@ class Method(Predictor, BaseEstimator):
     force : Terms that every model keeps, unpenalised.
     formula : The candidate terms, such as "ns(age, df=3) + log(crp) + sex * smoker". By default
         each column is a term.
-    impute : "indicator", the default, gives a gap the median and flags it, or makes it a level.
-        "chained" predicts it from the row's other columns.
+    impute : "regression", the default, predicts a gap from the row's other columns, and flags it
+        if training had ten gaps. "chained" does so without the flag. "indicator" gives it the
+        median and a flag, or makes it a level.
+    trust : Columns whose extreme values are real, so that none is held in training or refused in
+        a new row.
     """
 
     family: FamilySpec = None
     force: Sequence[str] | None = None
     formula: str | None = None
     impute: str | None = None
+    trust: Sequence[str] | None = None
 
     can_memorise: ClassVar[bool] = False
     """Whether it can learn its rows by heart, which Harrell's correction for optimism misses."""
 
     def design_options(self) -> DesignOptions:
-        if self.impute is not None:
-            require_known(self.impute, ["indicator", "chained"], "impute")
         return DesignOptions(
             force=tuple(map(str, name_list(self.force))),
             formula=None if self.formula is None else parse_candidates(self.formula),
-            chained=self.impute == "chained",
+            impute=self.impute or "regression",
+            trusted=tuple(map(str, name_list(self.trust))),
         )
 
     def fit(
@@ -102,6 +107,9 @@ class Method(Predictor, BaseEstimator):
             design = workspace.once(
                 options, lambda: learn_design(cohort.table, options, cohort.schema)
             )
+            learn = partial(censoring_for_fitting, cohort, design.encoder.sources)
+            cohort, notes = workspace.once(("censoring", options), learn)
+            self.notes_ += notes
             self.check(cohort, design)
             cohort = workspace.once(("pilot", options), lambda: with_residuals(cohort, design))
             self.models_ = self._fit(cohort, design, workspace)
@@ -113,6 +121,11 @@ class Method(Predictor, BaseEstimator):
         self.candidates_ = design.completed(design.candidates)
         if constant := [name for name in design.encoder.names if name not in self.candidates_]:
             self.notes_.append(f"These columns do not vary, and are left out: {listed(constant)}.")
+        for note in design.notes:
+            self._warn(note)
+        self.columns_in_, self.time_units_ = list(cohort.columns), dict(cohort.time_units)
+        known = [name for name in self.inputs_ if name in cohort.notations]
+        self.notations_ = {name: asdict(cohort.notations[name]) for name in known}
         self.overdispersed_ = overdispersed(cohort)
         if self.overdispersed_:
             self.notes_.append(
@@ -149,11 +162,11 @@ class Method(Predictor, BaseEstimator):
     def score(self, X: object, y: object) -> float:
         """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
         families = {name: model.family for name, model in self._models().items()}
+        table, y = self._read(X), as_pandas(y)
         if np.ndim(y) == 1 and len(families) == 1:  # type: ignore[arg-type]
-            name = self.model_of().family.column
-            y = per_row(y, as_table(X), "y").rename(name)
-        cohort = read_cohort(X, y, families, like=pd.DataFrame())
-        table = as_table(X).iloc[cohort.rows]
+            y = per_row(y, table, "y").rename(self.model_of().family.column)
+        cohort = read_cohort(table, y, families, like=pd.DataFrame())
+        table = table.iloc[cohort.rows]
         values = []
         for name, model in self.models_.items():
             metric, outcome = metrics_for(model.family)[0], cohort.outcomes[name]
@@ -165,17 +178,14 @@ class Method(Predictor, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         tags.target_tags.required = True
-        if self._is_classifier():
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        elif "models_" in vars(self) and not hasattr(self, "classes_"):
+        family = FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
+        if models := list(vars(self).get("models_", {}).values()):
+            family = models[0].family if len(models) == 1 else {}
+        # Until y is seen it counts as classes, so that scikit-learn stratifies its folds if it can.
+        if family is None or hasattr(family, "labels"):
+            several = getattr(family, "kind", None) != "binary"
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=several)
+        else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
-
-    def _is_classifier(self) -> bool:
-        if "models_" in vars(self):
-            # scikit-learn's scorers take the labels to be sorted, and would turn an AUC upside
-            # down. For a model that is no classifier, they raise an error instead.
-            return hasattr(self, "classes_") and list(self.classes_) == sorted(self.classes_)
-        # scikit-learn then stratifies its folds, unless y turns out to be continuous.
-        family = FAMILIES.get(self.family) if isinstance(self.family, str) else self.family
-        return self.family is None or hasattr(family, "labels")

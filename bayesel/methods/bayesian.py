@@ -46,8 +46,12 @@ class Bayesian(Method):
         options = super().design_options()
         require_count(self.imputations, "imputations")
         if self.imputations > 1 and self.impute == "indicator":
-            raise DataError(f"imputations={self.imputations} needs impute='chained'.")
-        return replace(options, chained=options.chained or self.imputations > 1)
+            raise DataError(
+                f"imputations={self.imputations} needs impute='chained' or 'regression'."
+            )
+        if self.imputations > 1 and self.impute is None:
+            return replace(options, impute="chained")
+        return options
 
     def _prior(self) -> Prior:
         return Prior(expected_terms=getattr(self, "expected_terms", None))

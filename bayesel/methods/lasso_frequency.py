@@ -10,6 +10,8 @@ from bayesel.errors import DataError, require_count, require_share
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.reselection import allowing_for_selection
+from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
@@ -72,7 +74,10 @@ class LassoFrequency(Method):
         self.frequency_, self.resamples_ = by_outcome(frequency), by_outcome(resamples)
         self.importance_ = self.frequency_.to_frame()
         self.ranking_ = overall_ranking(design, list(frequency.values()))
-        return models
+        if workspace.brief:
+            return models
+        # One stepwise selection stands in for the hundred fits that each resample would need.
+        return allowing_for_selection(models, cohort, design, Rule())
 
     def _repeat(self, cohort: Cohort, seed: int) -> pd.DataFrame:
         cohort = replace(cohort, schema=cohort.schema or schema_of(cohort.table))

@@ -1,13 +1,16 @@
-"""The face of a fitted model: predictions and coefficients, for one outcome or several."""
+"""What a fitted model offers: predictions and coefficients, for one outcome or several."""
 
-import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayesel.data.frames import require_width
+from bayesel.data.new_rows import read_like, read_rows_like
+from bayesel.data.notation import Notation
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
@@ -18,11 +21,20 @@ if TYPE_CHECKING:
 
 
 class Predictor:
-    """`models_` maps each outcome to a `LinearModel`, or to an object with the same methods."""
+    """`models_` maps each outcome to a `LinearModel`, or to an object with the same methods.
+
+    `columns_in_` names the columns of the training X. `notations_` holds the fields of each
+    input's `Notation`, and `time_units_` each survival outcome's unit, where one was stated.
+    """
 
     models_: Mapping[str, Any]
     selected_: list[str]
+    candidates_: list[str]
     notes_: list[str]
+    # What a model saved in format version 1 has for these.
+    columns_in_: Sequence[str] = ()
+    notations_: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
+    time_units_: Mapping[str, str] = MappingProxyType({})
 
     def _models(self) -> Mapping[str, Any]:
         if "models_" not in vars(self):
@@ -49,10 +61,41 @@ class Predictor:
         """The columns that a prediction needs."""
         return list(dict.fromkeys(c for model in self._models().values() for c in model.inputs))
 
+    def notations(self, outcome: str | None = None) -> dict[str, Notation]:
+        """How the inputs of one outcome's model, or of all, were written in training."""
+        inputs = self.inputs_ if outcome is None else self.model_of(outcome).inputs
+        return {n: Notation(**self.notations_[n]) for n in inputs if n in self.notations_}
+
+    @property
+    def n_features_in_(self) -> int:
+        if not self.columns_in_:
+            raise AttributeError("n_features_in_ is known once the model is fitted.")
+        return len(self.columns_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self._is_positional():
+            raise AttributeError("The model was not fitted to named columns.")
+        return np.array(self.columns_in_, object)
+
+    def _is_positional(self) -> bool:
+        return all(name == str(position) for position, name in enumerate(self.columns_in_))
+
     @property
     def coef_(self) -> pd.Series:
-        """Slopes in the data's units. One without an estimate is NaN; `summary` says why."""
-        return self._only_model().mean_slopes
+        """Slopes in the data's units, with a 0 for each term that the selection left out.
+
+        One without an estimate is NaN; `summary` says why.
+        """
+        model = self._only_model()
+        slopes, terms = model.mean_slopes, model.encoder.terms
+        own = {
+            t.name: [c + s for c in t.columns for s in model.family.slope_suffixes] for t in terms
+        }
+        # An array's columns go by position, so even one that was no candidate needs its place.
+        places = [*(self.columns_in_ if self._is_positional() else ()), *self.candidates_, *own]
+        names = [name for term in dict.fromkeys(places) for name in own.get(term, [term])]
+        return slopes.reindex(names, fill_value=0.0)
 
     @property
     def intercept_(self) -> float | pd.Series:
@@ -65,12 +108,25 @@ class Predictor:
 
     @property
     def classes_(self) -> Array:
-        """The columns of `predict_proba`. For a binary outcome the event comes last."""
-        return np.array(self._only_model().family.labels)
+        """The labels in sorted order, which is that of the columns of `predict_proba`."""
+        return np.sort(self._only_model().family.labels)
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals."""
-        return by_outcome({name: model.summary(level) for name, model in self._models().items()})
+    @property
+    def event_(self) -> Any:
+        """The label whose risk `predict_risk` gives, for a binary outcome."""
+        family = self._only_model().family
+        if family.kind != "binary":
+            raise AttributeError(f"A {family.name} outcome has no event_.")
+        return family.labels[1]
+
+    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
+        """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals.
+
+        After a selection and a refit, the intervals and p-values allow for the selection. With
+        `selection="ignored"` they are the refit's own.
+        """
+        models = self._models().items()
+        return by_outcome({name: model.summary(level, selection) for name, model in models})
 
     @property
     def plot(self) -> "ModelPlots":
@@ -87,61 +143,62 @@ class Predictor:
         self._models()
         save_model(self, path)
 
+    def _read(self, X: object, outcome: str | None = None) -> pd.DataFrame:
+        """New rows, with units, decimal marks and missing codes read as in training."""
+        if self.columns_in_:
+            require_width(X, len(self.columns_in_), type(self).__name__)
+        return read_like(X, self.notations(outcome))
+
+    def review(self, X: object, outcome: str | None = None) -> pd.DataFrame:
+        """For each row, why it would be `refused`, what is `marked` and what is `assumed`."""
+        table, reasons = read_rows_like(X, self.notations(outcome))
+        review = self.model_of(outcome).review(table)
+        unread = reasons.to_numpy() != ""
+        review.loc[unread] = ""
+        review.loc[unread, "refused"] = reasons.to_numpy()[unread]
+        return review
+
     def predict_proba(self, X: object, outcome: str | None = None) -> Array:
-        """Rows x classes."""
+        """Rows x classes, in the sorted order of `classes_`. See also `predict_risk`."""
         model = self.model_of(outcome)
         if not hasattr(model.family, "labels"):
             better = "predict_risk" if isinstance(model.family, Survival) else "predict"
             raise DataError(f"A {model.family.name} outcome has no classes. Use {better}.")
-        _refuse_unsorted_scoring(list(model.family.labels))
-        return _class_probabilities(model, X)
+        shares = model.predict(self._read(X, outcome))
+        shares = np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+        return shares[:, np.argsort(model.family.labels)]
 
     def predict(self, X: object, outcome: str | None = None) -> Array:
         """The likeliest class, the expected value, or for survival the log hazard ratio."""
         model = self.model_of(outcome)
-        if isinstance(model.family, Survival):
-            return model.linear_predictor(X)
         if hasattr(model.family, "labels"):
-            return np.array(model.family.labels)[_class_probabilities(model, X).argmax(axis=1)]
-        return model.predict(X)
+            return np.sort(model.family.labels)[self.predict_proba(X, outcome).argmax(axis=1)]
+        table = self._read(X, outcome)
+        is_timed = isinstance(model.family, Survival)
+        return model.linear_predictor(table) if is_timed else model.predict(table)
 
-    def predict_risk(self, X: object, times: object, outcome: str | None = None) -> Array:
-        """The absolute risk by one time (a value per row) or by several (rows x times)."""
+    def predict_risk(self, X: object, times: object = None, outcome: str | None = None) -> Array:
+        """The risk of the event: a value per row, or for survival by several times rows x times."""
         model = self.model_of(outcome)
-        wanted = np.asarray(times, float)
-        risks = [model.predict(X, checked_time(model, time)) for time in wanted.ravel()]
-        return np.column_stack(risks) if wanted.ndim else risks[0]
+        if model.family.kind not in ("binary", "survival"):
+            better = "predict_proba" if hasattr(model.family, "labels") else "predict"
+            raise DataError(f"A {model.family.name} outcome has no one event. Use {better}.")
+        wanted = [None] if times is None else np.asarray(times, float).ravel()
+        table = self._read(X, outcome)
+        risks = [model.predict(table, checked_time(model, time)) for time in wanted]
+        return np.column_stack(risks) if np.ndim(times) else risks[0]  # type: ignore[arg-type]
 
     def predict_interval(
         self, X: object, level: float = 0.95, time: float | None = None, outcome: str | None = None
     ) -> pd.DataFrame:
-        """Each row's risk or mean, with limits that show the uncertainty of the coefficients."""
+        """Each row's risk or mean, with limits for the coefficients and any unknown input."""
         model = self.model_of(outcome)
-        time = checked_time(model, time)
-        values = [model.predict(X, time), *model.interval(X, level, time)]
-        index = X.index if isinstance(X, pd.DataFrame) else None
+        time, table = checked_time(model, time), self._read(X, outcome)
+        values = [model.predict(table, time), *model.interval(table, level, time)]
         names = ["estimate", "lower", "upper"]
         if values[0].ndim == 2:
             names = [f"{name}[{label}]" for name in names for label in model.family.labels]
-        return pd.DataFrame(np.column_stack(values), index, names)
-
-
-def _class_probabilities(model: Any, X: object) -> Array:
-    risk = model.predict(X)
-    return np.column_stack([1 - risk, risk]) if risk.ndim == 1 else risk
-
-
-def _refuse_unsorted_scoring(labels: list[Any]) -> None:
-    """scikit-learn's scorers ignore `classes_`, and would give each label another's probability.
-
-    They offer no hook, so they are recognised by the module through which they all call.
-    """
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    if "sklearn.utils._response" in callers and labels != sorted(labels):
-        raise DataError(
-            "scikit-learn's scorers assume sorted labels, but this model's are in the order "
-            f"{listed(labels)}. Code the outcome 0, 1, ... in that order, or use bayesel.compare."
-        )
+        return pd.DataFrame(np.column_stack(values), table.index, names)
 
 
 def checked_time(model: Any, time: float | None) -> float | None:

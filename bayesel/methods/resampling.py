@@ -14,6 +14,7 @@ from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled, batches, term_order
+from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Search, Selections
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.cumulative import cumulative_table, size_by_gain
@@ -164,7 +165,10 @@ class Resampling(Stepping):
         self.importance_, self.cumulative_ = by_outcome(importance), by_outcome(cumulative)
         self.frequency_, self.resamples_ = self.importance_["frequency"], by_outcome(resamples)
         self.ranking_ = overall_ranking(design, [t[self._score] for t in importance.values()])
-        return models
+        if workspace.brief:
+            return models
+        # One stepwise selection stands in for the thousand that each resample would need.
+        return allowing_for_selection(models, cohort, design, self._rule())
 
     def _size(self, table: pd.DataFrame, scores: pd.Series) -> int:
         if self.size is not None:

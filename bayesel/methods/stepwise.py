@@ -11,6 +11,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.maximum_likelihood import require_enough_rows
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled
+from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Rule, Search
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.base import Method
@@ -70,7 +71,7 @@ class Stepping(Method):
 class Stepwise(Stepping):
     """Select once and refit, for each outcome. `steps_` lists what entered and left.
 
-    The refit's intervals and p-values take no account of the selection. See `Stepping` for options.
+    See `Stepping` for options.
     """
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
@@ -94,4 +95,6 @@ class Stepwise(Stepping):
             kept = [batch.terms[term] for term in np.flatnonzero(found.held[0])]
             models |= refit(cohort.only(name), design, kept)
         self.steps_ = by_outcome(tables)
-        return models
+        if workspace.brief:
+            return models
+        return allowing_for_selection(models, cohort, design, self._rule())

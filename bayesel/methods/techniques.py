@@ -72,18 +72,23 @@ def _blocks(design: Design) -> dict[str, Array]:
     return {term: columns for term, columns in design.encoder.positions.items() if len(columns)}
 
 
+def _discretiser(design: Design) -> Discretiser:
+    two_valued = np.flatnonzero(design.is_two_valued).tolist()
+    return Discretiser(list(_blocks(design).values()), two_valued=two_valued)
+
+
 def _bayesian_network(design: Design, classify: bool) -> Technique:
     blocks = _blocks(design)
     linked = [index for index, term in enumerate(blocks) if term in design.forced]
     columns = list(blocks.values())
     return Technique(
-        Pipeline([("levels", Discretiser(columns, 3)), ("network", HillClimbingNetwork(linked))]),
+        Pipeline([("levels", _discretiser(design)), ("network", HillClimbingNetwork(linked))]),
         heeded=lambda steps: np.array([columns[node][0] for node in steps[-1].blanket_], int),
     )
 
 
 def _naive_bayes(design: Design, classify: bool) -> Technique:
-    steps = [("levels", Discretiser(list(_blocks(design).values()))), ("bayes", CategoricalNB())]
+    steps = [("levels", _discretiser(design)), ("bayes", CategoricalNB())]
     return Technique(Pipeline(steps), {"levels__bins": [2, 3, 5, 8]})
 
 

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
+import pandas as pd
+
 from bayesel.data.labels import name_list
 from bayesel.design import Encoder
 from bayesel.errors import DataError, listed, require_known
@@ -30,6 +32,11 @@ class Costs:
             if panels is not None or budget is not None:
                 raise DataError("panels and budget need costs, such as costs={'troponin': 12}.")
             return None
+        for option, value in (("costs", costs), ("panels", panels or {})):
+            if not isinstance(value, Mapping | pd.Series):
+                raise DataError(f"{option} must be a dict by name, not {value!r}.")
+        if not isinstance(budget, Real | None):
+            raise DataError(f"budget must be a number, not {budget!r}.")
         panel_of = _panel_of(panels or {}, encoder.sources)
         for name, price in costs.items():
             require_known(name, [*encoder.sources, *(panels or {})], "costs")

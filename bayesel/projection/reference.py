@@ -200,19 +200,28 @@ class Reference:
         if outcome is None and len(self.posteriors) == 1:
             (outcome,) = self.posteriors
         require_known(outcome, list(self.posteriors), "outcome")
-        models = []
+        options = SearchOptions(clusters=count, thin_search=clusters is None)
+        terms, posteriors = self.design.completed(terms), self.posteriors[str(outcome)]
         with one_thread():
-            for posterior in self.posteriors[str(outcome)]:
-                options = SearchOptions(clusters=count, thin_search=clusters is None)
-                members = self._clusters(posterior, options)
-                submodel = Submodel(posterior, self.design.completed(terms))
-                model = submodel.model(submodel.project(Targets(posterior, members).whole))
-                # A cluster stands once for each of its draws, so every later average weights it.
-                sizes = np.array([len(member) for member in members])
-                copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
-                base, slopes = model.base[copies], model.slopes[copies]
-                models.append(replace(model, base=base, slopes=slopes, clustered=bool(clusters)))
-        return pooled(models)
+            model = pooled([self._projected(one, terms, options) for one in posteriors])
+            if posteriors[0].groups is None or model.clustered:
+                return model
+            # Averaging over groups pulls a ratio toward 1, so the limits span a group's own too.
+            typical = [self._projected(p.at_typical_group(), terms, options) for p in posteriors]
+        slopes = pooled(typical).slopes
+        return replace(model, within_groups=slopes.reshape(len(slopes), len(model.slope_names)))
+
+    def _projected(
+        self, posterior: Posterior, terms: Sequence[str], options: SearchOptions
+    ) -> LinearModel:
+        members, averaged = self._clusters(posterior, options), not options.thin_search
+        submodel = Submodel(posterior, terms)
+        model = submodel.model(submodel.project(Targets(posterior, members).whole), averaged)
+        # A cluster stands once for each of its draws, so every later average weights it.
+        sizes = np.array([len(member) for member in members])
+        copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
+        base, slopes = model.base[copies], model.slopes[copies]
+        return replace(model, base=base, slopes=slopes, clustered=averaged)
 
 
 def _doubt(weights: list[LeaveOut]) -> str | None:

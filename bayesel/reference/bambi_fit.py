@@ -93,10 +93,12 @@ class BambiFit:
                 return {"exposure": column}
         raise DataError(f"{name} must be a column or its logarithm. Compute that column first.")
 
-    def draws(self, family: Family) -> tuple[Array, Array | None]:
+    def draws(self, family: Family, with_groups: bool = True) -> tuple[Array, Array | None]:
         """Draws x rows of the linear predictor, and sigma if the model has one."""
         try:
-            posterior = self.model.predict(self.idata, inplace=False).posterior
+            posterior = self.model.predict(
+                self.idata, inplace=False, include_group_specific=with_groups
+            ).posterior
         except (KeyError, ValueError) as error:
             raise DataError(f"idata does not hold this model's draws: {error}") from error
 

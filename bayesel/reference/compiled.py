@@ -73,7 +73,8 @@ def nutpie_model(values: Mapping[str, Array], observation: Observation, shrinks:
         for name, value in values.items()
     }
     if (observation, shrinks) not in _compiled:
-        _compiled[observation, shrinks] = _compile(values, observation, shrinks)
+        with pytensor.config.change_flags(floatX="float64"):  # whatever the user's own models use
+            _compiled[observation, shrinks] = _compile(values, observation, shrinks)
     compiled = _compiled[observation, shrinks]
     size = sum(len(values[length]) if length else 1 for length in compiled.lengths)
     data = list(values.values())

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesel.data.columns import warn_of
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import Formula, parse_candidates
@@ -12,7 +13,7 @@ from bayesel.errors import DataError, require_known
 from bayesel.families import Family, FamilySpec, Outcome
 from bayesel.fitting.cohort import Cohort, read_cohort
 from bayesel.reference.bambi_fit import BambiFit
-from bayesel.reference.posterior import Posterior
+from bayesel.reference.posterior import GroupPart, Posterior
 from bayesel.runtime import Array
 
 
@@ -33,7 +34,13 @@ def posterior_from_bambi(
         require_known(name, list(fit.data.columns), "from_bambi")
     X = fit.data[list(dict.fromkeys([*fit.predictors, *named]))]
     eta, sigma = fit.draws(family)
-    return posterior_from_draws(X, y, eta, family, sigma, options, groups)
+    cohort, posterior = posterior_from_draws(X, y, eta, family, sigma, options, groups)
+    if not fit.grouping or fit.grouping & set(posterior.design.encoder.sources):
+        return cohort, posterior
+    # The spread among the known groups stands for a new one's, whatever their priors were.
+    effects = (eta - fit.draws(family, with_groups=False)[0])[:, cohort.rows]
+    spread = np.broadcast_to(np.sqrt((effects**2).mean(axis=1, keepdims=True)), effects.shape)
+    return cohort, replace(posterior, groups=GroupPart(effects[..., None], spread))
 
 
 def posterior_from_draws(
@@ -53,6 +60,7 @@ def posterior_from_draws(
         raise DataError(f"eta must be draws x {rows} rows, but its shape is {linear.shape}.")
     (name,) = cohort.families
     design = learn_design(cohort.table, options)
+    warn_of(design.notes)
     posterior = from_linear_predictors(
         design, cohort.families[name], cohort.outcomes[name], linear[:, cohort.rows], sigma
     )

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.columns import as_factor
-from bayesel.data.labels import label_key
 from bayesel.design import Design
 from bayesel.design.formula import Formula, name_of
 from bayesel.design.learning import terms_called
@@ -39,7 +38,7 @@ class Varying:
         parts = []
         for name in self.by:
             factor = as_factor(table[name]).array
-            parts.append(np.array([*map(label_key, factor.categories), MISSING])[factor.codes])
+            parts.append(np.array([*factor.categories, MISSING])[factor.codes])
         distinct, codes = np.unique(np.column_stack(parts), axis=0, return_inverse=True)
         return codes.ravel(), [":".join(labels) for labels in distinct]
 

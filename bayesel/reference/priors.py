@@ -60,8 +60,7 @@ def prior_scaling(design: Design) -> Array:
     """
     matrix = design.matrix
     low, high = matrix.min(axis=0), matrix.max(axis=0)
-    two_valued = ((matrix == low) | (matrix == high)).all(axis=0)
-    return np.where(two_valued, 1 / np.maximum(1, RARE_LEVEL_SD * (high - low)), 1)
+    return np.where(design.is_two_valued, 1 / np.maximum(1, RARE_LEVEL_SD * (high - low)), 1)
 
 
 def rough_evidence(

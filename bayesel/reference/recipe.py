@@ -47,7 +47,7 @@ class Recipe:
         for family in cohort.families.values():
             if formula.groups and family.width > 1:
                 raise DataError(f"reference: a {family.name} model has no group-level terms.")
-        options = DesignOptions(formula=formula, chained=self.options.chained)
+        options = replace(self.options, force=(), formula=formula, reference=None)
         design = learn_design(cohort.table, options, cohort.schema)
         forced = [t for name in candidates.forced for t in terms_called(name, design.encoder.terms)]
         return replace(design, forced=tuple(design.completed(forced)))

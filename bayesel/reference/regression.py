@@ -10,6 +10,7 @@ import pandas as pd
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.families.products import linear_predictors
+from bayesel.fitting.breslow import model_of_draws
 from bayesel.fitting.model import LinearModel
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
@@ -36,8 +37,7 @@ class Regression:
 
     @cached_property
     def model(self) -> LinearModel:
-        family = self.likelihood.family
-        return LinearModel.from_standardised(self.design, family, self.base, self.slopes)
+        return model_of_draws(self.design, self.likelihood, self.base, self.slopes)
 
     def eta_of(self, table: pd.DataFrame) -> Array:
         return linear_predictors(self.design.standardise(table), self.slopes)
@@ -63,10 +63,13 @@ class Regression:
             shaped = {n: v.reshape(*shape, *v.shape[1:]) for n, v in variables.items()}
             return xarray.Dataset({n: (dims[: v.ndim], v) for n, v in shaped.items()}, coords)
 
+        # These are the sampled parameters, so for survival not Breslow's baseline.
+        family = self.likelihood.family
+        sampled = LinearModel.from_standardised(self.design, family, self.base, self.slopes)
         # A data tree takes "/" for a path, and these names are its dimensions.
         draws = {
             f"{name}_" if name in sample_dims else name.replace("/", "|"): values.to_numpy()
-            for name, values in self.model.coefficients.items()
+            for name, values in sampled.coefficients.items()
         }
         density = self.likelihood.log_density(self.posterior().eta, self.base)
         groups: dict[str, Any] = {
