@@ -14,8 +14,11 @@ from bayesel.data.conditions import Condition
 from bayesel.data.labels import find_name, find_names
 from bayesel.data.options import ReadOptions
 from bayesel.data.reading import Source
+from bayesel.data.roles import may_name_identifier
 from bayesel.errors import DataError, listed
 from bayesel.families import Family
+from bayesel.fitting.rows import repeated_identifiers
+from bayesel.validation.numbering import numbered_apart, patients_of
 from bayesel.validation.schemes import External
 
 ROLES = ("groups", "counts", "sites", "cohorts")
@@ -73,21 +76,28 @@ class Reader:
             return [name for name in self.names if name in only or name in named]
         return [name for name in self.names if name not in barred]
 
-    def cohorts(self, named: Collection[str] = (), grouping: Collection[str] = ()) -> Cohorts:
-        """`named` columns are candidates even if --predictors omits them."""
+    def cohorts(
+        self,
+        named: Collection[str] = (),
+        grouping: Collection[str] = (),
+        in_use: Collection[str] | None = None,
+    ) -> Cohorts:
+        """`named` columns are candidates even if --predictors omits them. With `in_use`, the
+        methods' formulas read no other column.
+        """
         outcomes, candidates = self._outcomes, self._candidates(named)
+        candidates = [name for name in candidates if in_use is None or name in in_use]
         others = {*self._roles.values(), *outcomes.inputs}
         hidden = [n for n in self.names if n in grouping and n not in {*candidates, *others}]
         kept = {*candidates, *others, *hidden}
-        needed = kept | {*outcomes.columns, *self._filters}
-        # --drop means no predictor. The outcome, a site or a group is read all the same.
-        unread = [name for name in self._dropped if name not in needed]
-        self._source.options = self._reading = replace(self._reading, drop=unread)
-        cells = self._source.correct().cells
-        table = pd.DataFrame({n: self._source.read(cells[n]) for n in self.names if n in needed})
-        columns, notes = [name for name in self.names if name in kept], list(self._source.notes)
+        table = self._table(kept | {*outcomes.columns, *self._filters})
+        notes = list(self._source.notes)
 
-        development, others_rows = self._separate(table, notes)
+        not_patients = {*named, *grouping, *others, *outcomes.columns, *self._filters}
+        development, others_rows = self._separate(table, not_patients, notes)
+        # An identifier still gives the groups when --predictors or --drop leaves it out.
+        kept |= {*repeated_identifiers(development, not_patients)}
+        columns = [name for name in self.names if name in kept]
         families = outcomes.families(development)
         y = outcomes.labels(development, families)
         externals = []
@@ -95,7 +105,8 @@ class Reader:
             name = text if text in others_rows else Path(text).name
             rows = others_rows[text] if text in others_rows else self._file(text, table, notes)
             try:
-                X = rows[[column for column in columns if column in rows]]
+                identifiers = {*filter(may_name_identifier, rows.columns)} - not_patients
+                X = rows[[column for column in rows if column in kept | identifiers]]
                 externals.append(External(X, outcomes.labels(rows, families), name))
             except DataError as error:
                 raise DataError(f"--external {text}: {error}") from None
@@ -104,8 +115,19 @@ class Reader:
             development[columns], y, families, externals, self._roles, hidden, horizons, notes
         )
 
+    def _table(self, needed: set[str]) -> pd.DataFrame:
+        """These columns, and any other that may identify patients, which stays as typed."""
+        identifiers = [n for n in self.names if n not in needed and may_name_identifier(n)]
+        # --drop means no predictor. The outcome, a site or a group is read all the same.
+        unread = [name for name in self._dropped if name not in {*needed, *identifiers}]
+        self._source.options = replace(self._reading, drop=unread)
+        self._reading = self._source.options
+        source = self._source.correct()
+        table = source.table([name for name in self.names if name in needed])
+        return table.assign(**{name: source.cells[name] for name in identifiers})
+
     def _separate(
-        self, table: pd.DataFrame, notes: list[str]
+        self, table: pd.DataFrame, not_patients: Collection[str], notes: list[str]
     ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
         """The development rows, and the rows of each condition in --external."""
         conditions = filter(is_condition, self._externals)
@@ -115,18 +137,24 @@ class Reader:
         held_out = pd.DataFrame(meets).any(axis=1, skipna=False)
         if unknown := int(held_out.isna().sum()):
             notes.append(f"{unknown} rows that lack {listed(self._filters)} are left out.")
-        development = table[~held_out.fillna(True)]
-        if development.empty:
+        is_developed, groups = ~held_out.fillna(True), self._roles.get("groups")
+        if not is_developed.any():
             raise DataError("--external takes every row, and leaves none to fit the models to.")
-        externals = {text: table[rows.fillna(False)] for text, rows in meets.items()}
-        if groups := self._roles.get("groups"):
-            for text, rows in externals.items():
-                if shared := rows[groups][rows[groups].isin(development[groups])].nunique():
+        for text, rows in meets.items():
+            condition = Condition.parse(text, table.columns, "--external")
+            sites = table[condition.column] if condition.relation in ("=", "!=") else rows
+            table, found = numbered_apart(table, sites, groups, not_patients)
+            notes += found
+        if (patients := patients_of(table, groups, not_patients)) is not None:
+            for text, rows in meets.items():
+                own = patients[rows.fillna(False)]
+                if shared := own[own.isin(patients[is_developed])].nunique():
                     raise DataError(
-                        f"--external {text}: {shared} values of {groups!r} have rows on both "
-                        "sides, so the cohort is not external."
+                        f"--external {text}: {shared} values of {patients.name!r} have rows on "
+                        "both sides, so the cohort is not external. Leave those patients out of "
+                        "one side or, if they are different people, give them different numbers."
                     )
-        return development, externals
+        return table[is_developed], {t: table[rows.fillna(False)] for t, rows in meets.items()}
 
     def _file(self, path: str, like: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         factors = [name for name, column in like.items() if column.dtype.kind == "O"]

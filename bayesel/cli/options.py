@@ -34,6 +34,7 @@ OUTCOMES: Group = {
     "outcome": repeating("COLUMN", "A column, or a condition: status=dead, 'num>0'. Repeats."),
     "survival": repeating("TIME,STATUS[=CODE]", "A time to event, and the event's code. Repeats."),
     "censored": repeating("CODE", "The status that means censored, if it is not 0."),
+    "censoring": repeating("independent", "One censoring curve for all, whatever the data say."),
     "ties": repeating("efron|breslow", "How Cox treats tied times. By default efron."),
     "family": repeating(
         "NAME",
@@ -44,7 +45,9 @@ OUTCOMES: Group = {
     "exposure": repeating("COLUMN", "The time at risk of a count."),
     "trials": repeating("COLUMN", "The outcome counts events out of this many."),
     "weights": single("COLUMN", "A survey's sampling weights."),
-    "groups": single("COLUMN", "A patient's ID, whose rows stay together in every split."),
+    "groups": single(
+        "COLUMN", "A patient's ID, whose rows stay together. By default, one that repeats."
+    ),
     "predictors": repeating("A,B", "The only candidates. By default, all other columns."),
 }
 METHODS: Group = {
@@ -74,7 +77,9 @@ COMPARE: Group = {
     "external": repeating("FILE|CONDITION", "Another cohort, or rows such as site=va. Repeats."),
     "no_cv": flag("Validate on the external cohort alone."),
     "baseline": single("METHOD", "What the others are compared with. By default the first."),
-    "threshold": single("RISK", "For sensitivity and specificity. By default 0.5.", type=float),
+    "threshold": single(
+        "RISK", "For sensitivity and specificity. By default the event rate.", type=float
+    ),
     "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
     "no_importance": flag("Skip permutation importance."),
 }

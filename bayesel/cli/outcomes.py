@@ -15,6 +15,7 @@ from bayesel.families import FAMILIES, Cox, Family, FineGray, resolve_families
 from bayesel.families.labels import labels_of
 
 _IMPLIED_FAMILY = {"exposure": "poisson", "trials": "binomial"}
+_OF_SURVIVAL = ("censored", "censoring", "ties")
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Outcomes:
         timed = [name for name, one in self._typed.items() if one.time]
         plain = [name for name in self._typed if name not in timed]
         self._options: dict[str, dict[str, Any]] = {name: {} for name in self._typed}
-        for option in ("family", "levels", "exposure", "trials", "censored", "ties"):
-            among = timed if option in ("censored", "ties") else plain
+        for option in ("family", "levels", "exposure", "trials", *_OF_SURVIVAL):
+            among = timed if option in _OF_SURVIVAL else plain
             found = self.per_outcome(given.get(option, ()), among, f"--{option}")
             for name, value in found.items():
                 is_column = option in _IMPLIED_FAMILY
@@ -60,8 +61,10 @@ class Outcomes:
         self._timed = timed
         self._as_read = [one.time for one in typed if one.time] + self._named("trials")
         self.columns = [*(one.condition.column for one in typed), *self._as_read]
-        self.inputs = self._named("exposure") + [self._weights] * bool(self._weights)
+        self.inputs: list[str] = self._named("exposure")
         """Columns that stay in X for the families' use."""
+        if self._weights:
+            self.inputs.append(self._weights)
 
     def _named(self, option: str) -> list[str]:
         return [options[option] for options in self._options.values() if option in options]
@@ -69,8 +72,9 @@ class Outcomes:
     def per_outcome(self, texts: Sequence[str], among: list[str], option: str) -> dict[str, str]:
         """`OUTCOME=VALUE` is for that outcome, and a bare value for all the others."""
         if texts and not among:
-            needed = "--outcome" if option not in ("--censored", "--ties", "--horizon") else None
-            raise DataError(f"{option} applies to {needed or '--survival'}, and none is given.")
+            is_timed = option.removeprefix("--") in (*_OF_SURVIVAL, "horizon")
+            needed = "--survival" if is_timed else "--outcome"
+            raise DataError(f"{option} applies to {needed}, and none is given.")
         found: dict[str | None, str] = {}
         for text in texts:
             name, value = self._addressed(text, among)
@@ -116,7 +120,9 @@ class Outcomes:
                 columns[name] = one.condition.holds(source)
             else:
                 columns[one.condition.column] = source
-        return pd.DataFrame(columns)
+        y = pd.DataFrame(columns)
+        y.attrs = table.attrs  # the unit of time
+        return y
 
 
 def _plain_family(one: Typed, table: pd.DataFrame, family: str = "", **options: Any) -> Family:
@@ -173,7 +179,7 @@ def _survival_family(
         event = ending[0]
     if len(labels) <= 2 and (censored is None or ending == [event]):
         return Cox(time, condition.column, event=event, **options)  # type: ignore[arg-type]
-    if options:
+    if "ties" in options:
         raise DataError(f"--ties applies to Cox, but {condition.column!r} has competing events.")
     code = 0 if censored is None else labels.get(truth_key(censored), censored)
-    return FineGray(time, condition.column, event=event, censored=code)  # type: ignore[arg-type]
+    return FineGray(time, condition.column, event=event, censored=code, **options)  # type: ignore[arg-type]

@@ -8,7 +8,9 @@ import pandas as pd
 from bayesel.cli import text
 from bayesel.cli.model_text import model_text
 from bayesel.report import reading
+from bayesel.report.wording import capital, limits
 from bayesel.storage.outputs import model_tables
+from bayesel.validation.intervals import NONE
 from bayesel.validation.results import AVERAGE, Results
 
 USUAL_METRICS = ("r2", "log_score", "brier", "calibration_slope", "calibration_intercept", "terms")
@@ -51,7 +53,6 @@ def _cohorts(results: Results) -> str:
 
 def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[str]:
     yield text.heading(f"{scheme}: {results.schemes[scheme]['description']}")
-    level = results.settings["level"]
     headlines = reading.headlines(results)
     labels = dict(zip(results.metrics["metric"], results.metrics["label"], strict=True)) | _SHORT
     summary, differences = (
@@ -66,16 +67,18 @@ def _scheme(results: Results, scheme: str, metrics: Sequence[str]) -> Iterator[s
             yield text.heading(
                 "Average of the outcomes" if outcome == AVERAGE else str(outcome), "-"
             )
-        yield _scores(rows, wanted, labels, level)
+        yield _scores(results, rows, wanted, labels)
         if results.schemes[scheme]["kind"] == "optimism":
             parts = results.optimism[results.optimism["outcome"] == outcome]
             for metric in wanted if metrics else wanted[:1]:
-                yield _optimism(parts[parts["metric"] == metric], labels[metric])
+                yield _optimism(results, parts[parts["metric"] == metric], labels[metric])
         paired = wanted if metrics else [m for m in wanted if m in (wanted[0], "log_score")]
-        yield _differences(differences[differences["outcome"] == outcome], paired, labels, level)
+        yield _differences(results, differences[differences["outcome"] == outcome], paired, labels)
 
 
-def _scores(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], level: float) -> str:
+def _scores(
+    results: Results, rows: pd.DataFrame, metrics: list[str], labels: dict[str, str]
+) -> str:
     """The first metric with its interval, and the others without."""
     columns: dict[str, pd.Series] = {}
     for metric in metrics:
@@ -83,27 +86,46 @@ def _scores(rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], leve
         digits = _DIGITS.get(metric, 3)
         plain = own["estimate"].apply(text.number, digits=digits)
         columns[labels[metric]] = plain if columns else own.apply(text.interval, axis=1)
-    limits = _limits(rows[rows["metric"] == metrics[0]], level)
-    return text.table(pd.DataFrame(columns).reset_index()) + limits
+    shown = rows[rows["metric"].isin(metrics)]
+    under = [
+        *_limits(results, rows[rows["metric"] == metrics[0]]),
+        *reading.remarks(results, shown),
+    ]
+    if {"sensitivity", "specificity"} & {*metrics}:
+        under.append(f"A positive is a risk of at least {reading.thresholds(results)}.")
+    return _above(pd.DataFrame(columns).reset_index(), under)
 
 
-def _limits(rows: pd.DataFrame, level: float) -> str:
-    kinds = "; ".join(filter(None, rows["interval"].dropna().unique()))
-    return "\n" + text.paragraph(f"{level * 100:g}% limits: {kinds}.") if kinds else ""
+def _above(table: pd.DataFrame, sentences: list[str], keys: int = 1) -> str:
+    return "\n".join([text.table(table, keys), *map(text.paragraph, sentences)])
 
 
-def _optimism(parts: pd.DataFrame, label: str) -> str:
+def _limits(results: Results, rows: pd.DataFrame, of: str = "method") -> list[str]:
+    """What the brackets hold. If that differs between rows, each kind names its values `of`."""
+    kinds = rows[rows["interval"] != NONE].groupby("interval", sort=False)[of].unique()
+    sentences = []
+    for kind, names in kinds.items():
+        what = limits(kind, results.settings["level"])
+        sentences.append(
+            f"For {', '.join(names)}, {what}." if len(kinds) > 1 else f"{capital(what)}."
+        )
+    return sentences
+
+
+def _optimism(results: Results, parts: pd.DataFrame, label: str) -> str:
     if parts.empty:
         return ""
+    parts = parts.assign(part=parts["part"].replace(_PARTS))
     columns = {
-        _PARTS.get(part, part): rows.set_index("method").apply(text.interval, axis=1)
+        part: rows.set_index("method").apply(text.interval, axis=1)
         for part, rows in parts.groupby("part", sort=False)
     }
-    return f"{label}, part by part\n{text.table(pd.DataFrame(columns).reset_index())}"
+    table = _above(pd.DataFrame(columns).reset_index(), _limits(results, parts, "part"))
+    return f"{label}, part by part\n{table}"
 
 
 def _differences(
-    rows: pd.DataFrame, metrics: list[str], labels: dict[str, str], level: float
+    results: Results, rows: pd.DataFrame, metrics: list[str], labels: dict[str, str]
 ) -> str:
     rows = rows[rows["metric"].isin(metrics) & (rows["method"] != rows["baseline"])]
     if rows.empty:
@@ -117,7 +139,8 @@ def _differences(
     if rows["p_value"].notna().any():
         shown["p_value"] = rows["p_value"]
     title = f"Paired differences, each method minus {rows['baseline'].iloc[0]}"
-    return f"{text.paragraph(title)}\n{text.table(pd.DataFrame(shown), 2)}{_limits(rows, level)}"
+    under = [*_limits(results, rows), *reading.remarks(results, rows)]
+    return f"{text.paragraph(title)}\n{_above(pd.DataFrame(shown), under, 2)}"
 
 
 def _failures(results: Results) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from bayesel.cli import study_file, text
 from bayesel.cli.cohorts import Cohorts, Reader, is_condition
@@ -21,6 +22,7 @@ from bayesel.errors import DataError, require_known
 from bayesel.methods.base import Method
 from bayesel.storage.folder import PRIVATE, Destination
 from bayesel.validation.execution import execute
+from bayesel.validation.inputs import columns_in_use
 from bayesel.validation.plan import Plan, make_plan
 from bayesel.validation.schemes import Optimism, RepeatedCV, Scheme, Sites
 
@@ -41,7 +43,9 @@ def run_on_file(names: Sequence[str], given: Given, reading: ReadOptions) -> Non
         methods = build_methods(names, given, reader.names)
         designs = [method.design_options() for method in methods.values()]
         forced = [name for one in designs for name in one.force]
-        cohorts = reader.cohorts(forced, [name for one in designs for name in one.grouping])
+        grouping = [name for one in designs for name in one.grouping]
+        in_use = columns_in_use(designs, pd.DataFrame(columns=reader.names))
+        cohorts = reader.cohorts(forced, grouping, in_use)
         _hide(cohorts.hidden, methods)
         plan = make_plan(
             methods,
@@ -50,7 +54,7 @@ def run_on_file(names: Sequence[str], given: Given, reading: ReadOptions) -> Non
             _schemes(given, cohorts) if "folds" in given else [],
             family=cohorts.families,
             groups=cohorts.roles.get("groups"),
-            sample_weight=cohorts.roles.get("counts"),
+            counts=cohorts.roles.get("counts"),
             horizon=cohorts.horizons,
             threshold=given.get("threshold"),
             baseline=given.get("baseline"),

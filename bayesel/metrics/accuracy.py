@@ -12,6 +12,11 @@ def _mean(outcome: Outcome, values: Array) -> float:
     return ratio(float(outcome.weights @ values), outcome.weights.sum())
 
 
+def one_row(weights: Array) -> float:
+    """The share of these weights that a typical row holds: 1 over Kish's effective size."""
+    return ratio(float(weights @ weights), weights.sum() ** 2)
+
+
 def log_score(outcome: Outcome, prediction: Prediction) -> float:
     """The mean log predictive density. A model that predicts only a mean has none."""
     return np.nan if prediction.log_density is None else _mean(outcome, prediction.log_density)

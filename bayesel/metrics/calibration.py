@@ -10,26 +10,54 @@ from scipy.optimize import brentq
 from bayesel.families import Family, Outcome, Poisson
 from bayesel.families.links import clipped_logit
 from bayesel.fitting.newton import maximise
-from bayesel.metrics.risks import SMALLEST_RISK, ratio
+from bayesel.metrics.censoring_weights import described_weights
+from bayesel.metrics.risks import ratio
 from bayesel.metrics.scored import Scored
 from bayesel.runtime import Array
 
 
 def calibration_slope(scored: Scored) -> float:
     """The coefficient of the linear predictor when the outcome is regressed on it."""
-    family, outcome, prediction = scored.family, scored.outcome, scored.prediction
+    family, outcome, linear = scored.family, scored.outcome, _linear_predictor(scored)
+    if scored.folds is not None:
+        linear = _levelled(linear, scored.folds, outcome.weights * outcome.trials)
     if family.kind == "binary":
-        risks = scored.risks
-        return _recalibrate(risks.risk, risks.cases, risks.controls, True)
+        slope = _recalibrate(linear, scored.risks.cases, scored.risks.controls, True)
+    else:
+        # Poisson's equations suit any count, and have no dispersion that could fail to converge.
+        slope = _slope(Poisson() if family.kind == "count" else family, outcome, linear)
+    return _at_full_size(slope, scored.trained)
+
+
+def _at_full_size(slope: float, trained: float) -> float:
+    """The slope of the fit to all the rows, from that of fits to the share `trained` of them.
+
+    1 / slope - 1 is the predictions' noise over their signal, which falls as 1 / rows.
+    """
+    return slope / (trained + (1 - trained) * slope) if slope > 0 else slope
+
+
+def _linear_predictor(scored: Scored) -> Array:
+    family, prediction = scored.family, scored.prediction
+    if family.kind == "binary":
+        return clipped_logit(prediction.mean)
     if family.kind == "survival":
-        return _slope(family, outcome, prediction.index)
+        return prediction.index
     if family.kind == "ordinal":
-        above = 1 - prediction.mean.cumsum(axis=1)[:, :-1]
-        return _slope(family, outcome, clipped_logit(above).mean(axis=1))
-    # Poisson's equations suit any count, and have no dispersion that could fail to converge.
-    family = Poisson() if family.kind == "count" else family
+        return clipped_logit(1 - prediction.mean.cumsum(axis=1)[:, :-1]).mean(axis=1)
     # With the offset inside the predictor, a model of no terms would seem to have a slope.
-    return _slope(family, outcome, family.link(prediction.mean) - outcome.offset)
+    return family.link(prediction.mean) - scored.outcome.offset
+
+
+def _levelled(linear: Array, folds: Array, weights: Array) -> Array:
+    """With the same mean in every fold.
+
+    A fold of high outcomes leaves low ones to train on, so the folds' levels alone would give a
+    weak model a negative slope. A survival model's level is arbitrary besides.
+    """
+    folds = np.unique(folds, return_inverse=True)[1]
+    levels = np.bincount(folds, weights * linear) / np.bincount(folds, weights)
+    return linear - levels[folds] + levels.mean()
 
 
 def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
@@ -49,17 +77,17 @@ def calibration_intercept(scored: Scored) -> float:
     """The shift on the link scale that would make the predictions right on average."""
     family, outcome, mean = scored.family, scored.outcome, scored.prediction.mean
     if family.kind == "binary":
-        return _recalibrate(mean, scored.risks.cases, scored.risks.controls, False)
+        return _recalibrate(clipped_logit(mean), scored.risks.cases, scored.risks.controls, False)
     if family.kind == "continuous":
         return float(np.average(outcome.y - mean, weights=outcome.weights))
     if family.kind == "count":
         return float(np.log(observed_expected(scored) or np.nan))
-    observed, linear = scored.risks.observed, family.link(mean)
+    observed, linear, weights = scored.risks.observed, family.link(mean), described_weights(outcome)
     if not 0 < observed < 1:
         return np.nan
 
     def excess(shift: float) -> float:
-        return np.average(family.inverse_link(linear + shift), weights=outcome.weights) - observed
+        return np.average(family.inverse_link(linear + shift), weights=weights) - observed
 
     target = float(family.link(np.array(observed)))
     return brentq(excess, target - linear.max() - 1, target - linear.min() + 1)
@@ -68,14 +96,14 @@ def calibration_intercept(scored: Scored) -> float:
 def observed_expected(scored: Scored) -> float:
     """What happened over what was predicted. For survival, the Aalen-Johansen risk happened."""
     outcome = scored.outcome
-    weights = outcome.weights * outcome.trials
+    weights = described_weights(outcome) * outcome.trials
     if scored.family.kind == "survival":
         return ratio(scored.risks.observed * weights.sum(), weights @ scored.prediction.mean)
     return ratio(weights @ outcome.y, weights @ scored.prediction.mean)
 
 
 @njit(cache=True, error_model="numpy")
-def _recalibrate(risk, cases, controls, with_slope):  # type: ignore[no-untyped-def]
+def _recalibrate(logit, cases, controls, with_slope):  # type: ignore[no-untyped-def]
     """Logistic regression on the logit: its slope, or else its intercept with the slope at 1.
 
     A bootstrap needs six of these for each fit, and the batch solver's overhead on one of them
@@ -83,8 +111,7 @@ def _recalibrate(risk, cases, controls, with_slope):  # type: ignore[no-untyped-
     """
     if not (cases.any() and controls.any()):
         return np.nan
-    risk = np.minimum(np.maximum(risk, SMALLEST_RISK), 1 - SMALLEST_RISK)
-    x, weights = np.log(risk / (1 - risk)), cases + controls
+    x, weights = logit.copy(), cases + controls
     x_case, x_control = x[cases > 0], x[controls > 0]
     overlap = min(x_case.max() - x_control.min(), x_control.max() - x_case.min())
     if with_slope and overlap <= 1e-9:

@@ -1,5 +1,7 @@
 """ROC, decision and calibration curves, on grids that can be averaged and hold no patient."""
 
+from itertools import count, takewhile
+
 import numpy as np
 from scipy.stats import norm
 
@@ -7,7 +9,8 @@ from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 
 FALSE_POSITIVE_RATES = np.arange(101) / 100
-THRESHOLDS = np.arange(1, 100) / 100
+# A decision curve reaches the risk whose odds are this many times the event's.
+DECISION_ODDS = 5
 CALIBRATION_POINTS = 30
 SPAN = 0.75
 
@@ -20,10 +23,19 @@ def roc_curve(risks: Risks) -> Array:
     return np.interp(FALSE_POSITIVE_RATES + 1e-14, controls / controls[-1], cases / cases[-1])
 
 
-def net_benefit(risks: Risks) -> Array:
-    """2 x `THRESHOLDS`: of treating those whose risk reaches the threshold, and of treating all."""
-    odds, total = THRESHOLDS / (1 - THRESHOLDS), sum(risks.totals) or np.nan
-    choices = (risks.positives(THRESHOLDS), risks.totals)
+def decision_thresholds(rate: float, threshold: float) -> Array:
+    """99 risks in round steps, which cover the `threshold` and those that suit this event rate."""
+    odds = DECISION_ODDS * rate
+    reach = max(odds / (odds + 1 - rate), threshold)
+    steps = (digit * 10**power for power in count(2) for digit in (1, 2, 5))
+    *_, per_unit = 100, *takewhile(lambda per_unit: 99 / per_unit >= reach, steps)
+    return np.arange(1, 100) / per_unit
+
+
+def net_benefit(risks: Risks, thresholds: Array) -> Array:
+    """2 x thresholds: of treating those whose risk reaches the threshold, and of treating all."""
+    odds, total = thresholds / (1 - thresholds), sum(risks.totals) or np.nan
+    choices = (risks.positives(thresholds), risks.totals)
     return np.array([(true - odds * false) / total for true, false in choices])
 
 

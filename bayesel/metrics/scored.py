@@ -16,16 +16,23 @@ WITH_CATEGORIES = ("ordinal", "nominal")
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A risk of `threshold` or more counts as a positive."""
+    """A risk of `threshold` or more counts as a positive.
+
+    Where cross-validation's predictions are pooled, `folds` numbers the model of each row, and
+    `trained` is the share of the rows that each model was fitted to.
+    """
 
     family: Family
     outcome: Outcome
     prediction: Prediction
     threshold: float = THRESHOLD
+    folds: Array | None = None
+    trained: float = 1.0
 
     def take(self, rows: Array) -> "Scored":
         outcome, prediction = self.outcome.take(rows), self.prediction.take(rows)
-        return Scored(self.family, outcome, prediction, self.threshold)
+        folds = None if self.folds is None else self.folds[rows]
+        return replace(self, outcome=outcome, prediction=prediction, folds=folds)
 
     @cached_property
     def risks(self) -> Risks:
@@ -43,6 +50,17 @@ class Scored:
             name: Risks.binary(replace(outcome, y=1.0 * (outcome.y == index)), mean[:, index])
             for index, name in enumerate(category_names(self.family))
         }
+
+
+def threshold_at(rate: float) -> float:
+    """The default threshold: the event rate, with the rarer side to two figures.
+
+    A positive is then a row whose predictors raise its risk, however rare the event.
+    """
+    if not 0 < rate < 1:
+        return THRESHOLD
+    rarer = float(f"{min(rate, 1 - rate):.2g}")
+    return rarer if rate < 0.5 else round(1 - rarer, 12)
 
 
 def category_names(family: Family) -> list[str]:

@@ -9,15 +9,23 @@ import pandas as pd
 from bayesel.data.labels import name_list
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
+from bayesel.methods.preselected import OPTIMISTIC
 from bayesel.report import reading
 from bayesel.report.plots.paths import headline_of
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import joined, number, percent, with_limits
+from bayesel.report.wording import capital, joined, limits, number, percent, with_limits
 from bayesel.validation import intervals
+from bayesel.validation.optimism import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import AVERAGE, Results
 
 # The bootstrap's limits and a spread over splits are no test of a difference.
-TESTS = (intervals.CORRECTED, intervals.ACROSS_SITES, intervals.DELONG, intervals.BOOTSTRAP)
+TESTS = (
+    intervals.PATIENTS,
+    intervals.CORRECTED,
+    intervals.ACROSS_SITES,
+    intervals.DELONG,
+    intervals.BOOTSTRAP,
+)
 FEW_RESAMPLES = 50
 ROUNDING_ERROR = 1e-12
 MEANINGS = {
@@ -102,15 +110,19 @@ def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iter
     about = results.schemes[scheme]
     if about["kind"] == "optimism":
         yield " This is corrected for optimism"
+        if is_blended := row["note"] in (PLUS_632, OUT_OF_BAG):
+            yield f" as {row['note']}"
         parts = rows_of(results.optimism, method=method, outcome=row["outcome"], metric=row.name)
         for value in rows_of(parts, part="apparent")["estimate"]:
             yield f", from an apparent {number(value)}"
         yield "."
         if about["shared"] < FEW_RESAMPLES:
             yield f" With only {about['shared']} resamples, its limits are rough and too narrow."
-        if results.methods[method]["class"] == "Learner":
+        if is_blended:
+            yield " The slope is of the out-of-bag rows."
+        elif results.methods[method]["class"] == "Learner":  # in results of format version 1
             yield " The correction is too small for a flexible learner, so it may be optimistic."
-    if row["note"]:
+    if row["note"] == OPTIMISTIC:
         yield f" It is {row['note']}."
     if about["kind"] != "external" and (lost := about["splits"] - about["shared"] + row.undefined):
         yield f" {lost} of the {about['splits']} splits failed or gave no value, and are left out."
@@ -138,12 +150,25 @@ def _glossary(results: Results) -> Iterator[str]:
     if (results.estimates["metric"] == "calibration_slope").any():
         yield MEANINGS["calibration_slope"]
     if len(results.estimates):
-        yield f"Brackets hold {percent(results.settings['level'])} intervals."
+        yield from _brackets(results)
     kinds = {about["kind"] for about in results.schemes.values()}
     if kinds - {"external", "cv_external"}:
         yield "Internal validation tests the whole procedure, whose terms vary between splits."
     if "external" not in kinds:
         yield "The model has not been tested on an external cohort."
+
+
+def _brackets(results: Results) -> Iterator[str]:
+    shown = results.estimates[results.estimates["metric"] != "terms"]
+    kinds = shown.loc[shown["scheme"].isin(_schemes(results)), "interval"].unique()
+    spreads, level = (
+        [kind for kind in kinds if intervals.is_spread(kind)],
+        results.settings["level"],
+    )
+    if {*kinds} - {*spreads, intervals.NONE}:
+        unless = ", unless they say “spread”" if spreads else ""
+        yield f"Brackets hold {percent(level)} intervals{unless}."
+    yield from (f"{capital(limits(kind, level))}." for kind in spreads)
 
 
 def _judged(results: Results) -> dict[str, str]:

@@ -12,6 +12,7 @@ from bayesel.report import reading
 from bayesel.report.tables import Table
 from bayesel.report.wording import joined, percent
 from bayesel.validation import intervals
+from bayesel.validation.optimism import PLUS_632
 from bayesel.validation.results import Results
 
 Options = Mapping[str, Any]
@@ -27,6 +28,8 @@ MODELS = {
     "fine_gray": "Fine and Gray's proportional subdistribution hazards regression",
 }
 LIMITS = {
+    intervals.PATIENTS: "bootstrap samples of the patients' cross-validated predictions, "
+    "widened for the models' shared training rows",
     intervals.CORRECTED: "Nadeau and Bengio's corrected resampled t in cross-validation",
     intervals.ACROSS_SITES: "Student's t across sites",
     intervals.DELONG: "DeLong's method for an external AUC",
@@ -140,6 +143,8 @@ def _data(results: Results) -> Iterator[str]:
     for cohort, rows in results.cohorts.groupby("cohort", sort=False):
         first = rows.iloc[0]
         groups = f" in {first['groups']:,} groups" * bool(first["groups"] < first["rows"])
+        if identifier := results.settings.get("grouped_by", {}).get(cohort):
+            groups += f" (the patients, by the repeated identifier {identifier})"
         lost = counted(int(first["missing_outcomes"]), "row")
         left_out = f", after {lost} without an outcome" * bool(first["missing_outcomes"])
         left_out += " had been left out" * bool(left_out)
@@ -148,7 +153,9 @@ def _data(results: Results) -> Iterator[str]:
         horizon = "" if pd.isna(row.horizon) else f", with risks scored at time {row.horizon:g}"
         model = MODELS.get(row.family, row.family)
         yield f"The regression model for {row.description} was {model}{horizon}."
-    if results.settings["weighted"]:
+    if results.settings.get("sampled"):
+        yield "Rows had sampling weights, in the fits and in the measures of performance."
+    elif results.settings["weighted"]:
         yield "Rows were weighted."
 
 
@@ -183,6 +190,33 @@ def _models(results: Results) -> Iterator[str]:
         yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
 
 
+def _measures(results: Results) -> Iterator[str]:
+    estimates = results.estimates
+    if (estimates["interval"] == intervals.PATIENTS).any():
+        yield (
+            "In cross-validation, discrimination was averaged over the folds, and the other "
+            "measures were computed on each repeat's pooled predictions."
+        )
+        if (estimates["metric"] == "calibration_slope").any():
+            yield (
+                "For the calibration slope the linear predictor was centred within folds, and a "
+                "regression's slope was extrapolated from the folds' training size to all the rows."
+            )
+    if len(blended := estimates.loc[estimates["note"] == PLUS_632, "method"].unique()):
+        yield (
+            f"For {joined(f'“{name}”' for name in blended)}, which can memorise rows, the "
+            "bootstrap's figures are Efron and Tibshirani's .632+, and calibration is out of bag."
+        )
+    if results.settings.get("censoring_groups"):
+        yield (
+            "Censoring depended on the predictors, so the Kaplan-Meier censoring weights were "
+            "estimated within groups of like follow-up, formed from a Cox model of the time to "
+            "censoring."
+        )
+    if results.settings.get("short_follow_up"):
+        yield "Groups whose follow-up ended before the horizon were left out of the measures at it."
+
+
 def _validation(results: Results) -> Iterator[str]:
     settings = results.settings
     if not results.schemes:
@@ -199,13 +233,14 @@ def _validation(results: Results) -> Iterator[str]:
             )
         mains = dict.fromkeys(reading.headlines(results).values())
         yield f"The main measure was {joined(reading.metric_label(results, m) for m in mains)}."
+        yield from _measures(results)
         used = [
             text for kind, text in LIMITS.items() if (results.estimates["interval"] == kind).any()
         ]
         if used:
             yield f"The {percent(settings['level'])} intervals came from {joined(used)}."
         if (results.estimates["metric"] == "sensitivity").any():
-            yield f"Sensitivity and specificity are at a risk of {settings['threshold']:g}."
+            yield f"Sensitivity and specificity are at a risk of {reading.thresholds(results)}."
     own, python = results.versions["bayesel"], results.versions["python"]
     yield f"We used bayesel {own} on Python {python}, with the seed {results.seed}."
 

@@ -6,6 +6,9 @@ import pandas as pd
 
 from bayesel.errors import require_known
 from bayesel.fitting.model import LinearModel
+from bayesel.methods.preselected import OPTIMISTIC
+from bayesel.report.wording import joined
+from bayesel.validation.optimism import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import Results
 
 # From the hardest test of a model to the mildest.
@@ -17,6 +20,7 @@ SCHEME_TITLES = {
     "cv_external": "Folds' models on the external cohort",
 }
 KEEP_EVERY_TERM = ("Full", "Horseshoe", "FlatPrior", "Learner")
+GISTS = {OPTIMISTIC: "optimistic", PLUS_632: ".632+", OUT_OF_BAG: "out of bag"}
 
 
 def schemes_of(results: Results) -> list[str]:
@@ -45,6 +49,36 @@ def rows_of(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
         if value is not None:
             table = table[table[column] == value]
     return table
+
+
+def marked(method: str, note: str) -> str:
+    """A method's name, with the gist of the note on its figure."""
+    gists = [gist for text, gist in GISTS.items() if text in note]
+    if not gists:
+        return method
+    side = "one side " if note.startswith("one side") else ""
+    return f"{method} ({side}{', one side '.join(gists)})"
+
+
+def remarks(results: Results, rows: pd.DataFrame) -> list[str]:
+    """A sentence for each note on these estimates, naming its metrics if it is not on all."""
+    sentences, count = [], rows.loc[rows["metric"] != "terms", "metric"].nunique()
+    noted = rows[rows["note"] != ""]
+    usual = noted["note"].iloc[0] if len(noted) else ""
+    for note, own in noted.groupby("note", sort=False):
+        subject, metrics = ", ".join(own["method"].unique()), own["metric"].unique()
+        if note != usual and len(metrics) < count:
+            subject += f", for {', '.join(metric_label(results, metric) for metric in metrics)}"
+        sentences.append(f"{subject}: {note}.")
+    return sentences
+
+
+def thresholds(results: Results) -> str:
+    """The risk from which a row counted as positive, by outcome if they differ."""
+    threshold = results.settings["threshold"]
+    if not isinstance(threshold, dict):
+        return f"{threshold:g}"
+    return joined(f"{risk:g} for {outcome}" for outcome, risk in threshold.items())
 
 
 def linear_models(results: Results, method: str | None) -> dict[str, LinearModel]:

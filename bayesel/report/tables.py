@@ -8,7 +8,16 @@ import pandas as pd
 
 from bayesel.report import reading
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import capital, number, percent, spaced, with_limits, without_rows
+from bayesel.report.wording import (
+    capital,
+    limits,
+    number,
+    percent,
+    spaced,
+    with_limits,
+    without_rows,
+)
+from bayesel.validation.intervals import NONE, is_spread
 from bayesel.validation.results import Results
 
 MOST_ROWS = 200
@@ -70,17 +79,17 @@ def _wide(results: Results, rows: pd.DataFrame, across: str) -> pd.DataFrame:
 
 
 def _limits(results: Results, rows: pd.DataFrame) -> str:
-    kinds = rows[rows["interval"] != "none"].groupby("interval", sort=False)["metric"].unique()
-    usual = max(kinds.index, key=lambda kind: len(kinds[kind]), default=None)
-    if usual is None:
-        return ""
-    parts = [f"{percent(results.settings['level'])} limits: {usual}."]
-    for kind, metrics in kinds.drop(usual).items():
-        labels = ", ".join(reading.metric_label(results, metric) for metric in metrics)
-        parts.append(f"For {labels}: {kind}.")
-    for note, marked in rows[rows["note"] != ""].groupby("note") if "note" in rows else ():
-        parts.append(f"{', '.join(marked['method'].unique())}: {note}.")
-    return " ".join(parts).replace("spread: ", "no confidence interval, but ")
+    level, parts = results.settings["level"], list[str]()
+    spreads = rows["interval"].map(is_spread).astype(bool)
+    limited = rows[~spreads & (rows["interval"] != NONE)]
+    kinds = limited.groupby("interval", sort=False)["metric"].unique()
+    for kind in sorted(kinds.index, key=lambda kind: -len(kinds[kind])):
+        labels = ", ".join(reading.metric_label(results, metric) for metric in kinds[kind])
+        parts.append(f"For {labels}: {kind}." if parts else f"{limits(kind, level)}.")
+    parts += [f"{capital(limits(k, level))}." for k in rows.loc[spreads, "interval"].unique()]
+    if (rows["metric"] == "sensitivity").any():
+        parts.append(f"A positive is a risk of at least {reading.thresholds(results)}.")
+    return " ".join([*parts, *reading.remarks(results, rows)])
 
 
 def _by_scheme(results: Results, table: pd.DataFrame, title: str = "") -> Iterator[Table]:

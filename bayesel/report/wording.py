@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from math import isfinite, isnan
 from typing import Any
 
+from bayesel.validation.intervals import is_spread
+
 # A row's label may be a patient's ID, and what follows it one of their values.
 _ROW = re.compile(r", row [^:\n]+:")
 
@@ -19,9 +21,18 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def with_limits(row: Any, digits: int = 3) -> str:
-    """A row's `estimate`, with its `lower` and `upper` if it has them."""
+    """A row's `estimate`, with its `lower` and `upper` if it has them. A spread is called one."""
     estimate, lower, upper = (number(row[part], digits) for part in ("estimate", "lower", "upper"))
-    return f"{estimate} ({lower} to {upper})" if estimate and lower else estimate
+    spread = "spread " if is_spread(row["interval"]) else ""
+    return f"{estimate} ({spread}{lower} to {upper})" if estimate and lower else estimate
+
+
+def limits(kind: str, level: float) -> str:
+    """What limits of this kind are. A spread is never called limits, or an interval."""
+    if is_spread(kind):
+        over = kind.rpartition(" over ")[2]
+        return f"spread: the middle {percent(level)} of the {over}, not a confidence interval"
+    return f"{percent(level)} limits: {kind}"
 
 
 def percent(share: float) -> str:

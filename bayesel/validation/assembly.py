@@ -76,6 +76,7 @@ def _method(plan: Plan, name: str, trials: list[Trial], final: SplitResult) -> d
     return {
         "class": type(method).__name__,
         "parameters": description.plain(method.get_params(deep=False)),
+        "can_memorise": method.can_memorise,
         "terms": list(plan.terms[name]),
         "selected": fit.selected if fit.failure is None else None,
         "failed": {trial.name: trial.failed[name] for trial in trials if name in trial.failed},
@@ -97,17 +98,29 @@ def _scheme(plan: Plan, trial: Trial) -> dict[str, Any]:
 
 def _settings(plan: Plan, trials: list[Trial]) -> dict[str, Any]:
     study = plan.study
+    cohorts = study.cohorts
+    outcomes = [one for cohort in cohorts.values() for one in cohort.outcomes.values()]
     soundest = min(study.methods, key=lambda name: sum(name in trial.failed for trial in trials))
     return {
         "seed": study.seed,
         "level": float(plan.level),
-        "threshold": study.threshold,
+        "threshold": _threshold(study.thresholds),
         "baseline": soundest if plan.baseline is None else plan.baseline,
         "horizons": dict(study.horizons),
         "importance": study.importance,
         "grouped": study.cohort.is_grouped,
+        "grouped_by": {name: c.grouped_by for name, c in cohorts.items() if c.grouped_by},
         "weighted": any(bool((one.weights != 1).any()) for one in study.cohort.outcomes.values()),
+        "sampled": any(one.sampled for one in study.cohort.outcomes.values()),
+        "censoring_groups": any(bool(one.censoring.any()) for one in outcomes),
+        "short_follow_up": any(bool((one.censoring < 0).any()) for one in outcomes),
     }
+
+
+def _threshold(thresholds: Mapping[str, float]) -> float | dict[str, float] | None:
+    """One number, unless the outcomes differ."""
+    distinct = set(thresholds.values())
+    return dict(thresholds) if len(distinct) > 1 else next(iter(distinct), None)
 
 
 def _notes(

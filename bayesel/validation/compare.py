@@ -24,8 +24,9 @@ def compare(
     family: FamilySpec = None,
     groups: object = None,
     sample_weight: object = None,
+    counts: object = None,
     horizon: float | Mapping[str, float] | None = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     baseline: str | None = None,
     level: float = 0.95,
     importance: bool = True,
@@ -44,11 +45,14 @@ def compare(
     schemes : Any of `RepeatedCV`, `Optimism`, `Sites` and `External`. With none, only the final
         models are fitted.
     family : What y means, for every method. By default, what the methods say.
-    groups, sample_weight : A value per row, or a column of X, which is then no candidate. The rows
-        of a group are never split, and a row counts as many times as its weight.
+    groups : Each row's patient, whose rows are never split. By default, an identifier that repeats.
+        Like the next two it is a value per row, or a column of X, which is then no candidate.
+    sample_weight : Sampling or class weights, in fits and in metrics. A row is never split.
+    counts : How many identical patients each row stands for. They are held out one by one.
     horizon : The time by which survival outcomes' risks are scored, or a dict of them by outcome.
         By default it is about the median time observed.
-    threshold : The risk from which a row counts as positive. By default 0.5.
+    threshold : The risk from which a row counts as positive, or a dict of them by outcome. By
+        default it is the event rate, for survival by the horizon.
     baseline : The method that `differences()` subtracts. By default the first that did not fail.
     level : Of every interval.
     importance : Whether to measure permutation importance.
@@ -82,6 +86,7 @@ def compare(
         family=family,
         groups=groups,
         sample_weight=sample_weight,
+        counts=counts,
         horizon=horizon,
         threshold=threshold,
         baseline=baseline,

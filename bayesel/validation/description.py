@@ -28,10 +28,9 @@ def versions() -> dict[str, str]:
 
 
 def cohort_table(study: Study) -> pd.DataFrame:
-    cohorts = {"development": study.cohort, **study.externals}
     return pd.DataFrame(
         {"cohort": label, "outcome": name, **_counts(cohort, name)}
-        for label, cohort in cohorts.items()
+        for label, cohort in study.cohorts.items()
         for name in cohort.families
     )
 

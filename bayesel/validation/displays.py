@@ -10,7 +10,7 @@ import pandas as pd
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import Scored, curves, metrics_for
 from bayesel.metrics.risks import Risks
-from bayesel.metrics.scored import WITH_MEAN, category_names
+from bayesel.metrics.scored import WITH_MEAN, category_names, threshold_at
 from bayesel.runtime import Array
 from bayesel.validation import intervals
 from bayesel.validation.estimates import LIMITS, across_splits
@@ -80,11 +80,20 @@ def _curves(study: Study, trial: Trial, method: str, name: str, level: float) ->
         yield "calibration", pd.DataFrame(smooth).assign(category="")
     events = [one.events() for one in scored]
     for category in events[0]:
-        for kind, table in _risk_curves([one[category] for one in events], groups, level):
+        splits, threshold = [one[category] for one in events], _threshold(study, name, category)
+        for kind, table in _risk_curves(splits, groups, threshold, level):
             yield kind, table.assign(category=category)
 
 
-def _risk_curves(splits: list[Risks], groups: Array, level: float) -> Tables:
+def _threshold(study: Study, name: str, category: str) -> float:
+    """A category, set against the rest, has its own share of the rows."""
+    if not category:
+        return study.threshold_of(name)
+    outcome, place = study.cohort.outcomes[name], category_names(study.cohort.families[name])
+    return threshold_at(np.average(outcome.y == place.index(category), weights=outcome.weights))
+
+
+def _risk_curves(splits: list[Risks], groups: Array, threshold: float, level: float) -> Tables:
     """ROC curves are averaged, since pooling would rank one model's risks against another's."""
     sensitivity = intervals.mean(np.array([curves.roc_curve(risks) for risks in splits]))
     roc = {"specificity": curves.FALSE_POSITIVE_RATES[::-1], "sensitivity": sensitivity}
@@ -93,8 +102,9 @@ def _risk_curves(splits: list[Risks], groups: Array, level: float) -> Tables:
     weights = pooled.cases + pooled.controls
     if not (known := weights > 0).any():
         return
-    model, everyone = curves.net_benefit(pooled)
-    decision = {"threshold": curves.THRESHOLDS, "net_benefit": model, "treat_all": everyone}
+    thresholds = curves.decision_thresholds(pooled.observed, threshold)
+    model, everyone = curves.net_benefit(pooled, thresholds)
+    decision = {"threshold": thresholds, "net_benefit": model, "treat_all": everyone}
     yield "decision", pd.DataFrame(decision)
     observed = pooled.cases[known] / weights[known]
     smooth = curves.calibration_curve(
@@ -131,7 +141,8 @@ def _instability(study: Study, trial: Trial, method: str, name: str, level: floa
     for index, category in enumerate(category_names(family)):
         own, others = final[:, index], redone[..., index]
         lower, upper = np.quantile(others, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        crossed = ((others >= study.threshold) != (own >= study.threshold)).mean(axis=0)
+        threshold = _threshold(study, name, category)
+        crossed = ((others >= threshold) != (own >= threshold)).mean(axis=0)
         per_row = {
             "predicted": own,
             "lower": lower,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,12 @@ from bayesel.metrics.delong import delong_covariance
 from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 from bayesel.validation import intervals
+from bayesel.validation.contrasts import Contrasts
 from bayesel.validation.intervals import Estimates
+from bayesel.validation.optimism import Bootstrap
+from bayesel.validation.pooling import Pooled
 from bayesel.validation.results import KEYS
-from bayesel.validation.study import TERMS, Study, counts_patients
+from bayesel.validation.study import TERMS, counts_patients
 from bayesel.validation.trials import Trial
 
 LIMITS = ["estimate", "lower", "upper", "interval", "splits", "undefined"]
@@ -28,35 +30,12 @@ PARTS = [*KEYS[1:], "part", *LIMITS]
 
 
 @dataclass(frozen=True, eq=False)
-class Analysis:
-    """Arrays here are contrasts x columns: first each method, then each method less another."""
-
-    study: Study
-    trial: Trial
-    level: float
+class Analysis(Contrasts):
+    """One scheme's tables."""
 
     @cached_property
-    def pairs(self) -> Array:
-        """2 x pairs, as positions among the methods."""
-        return np.array([*permutations(range(len(self.trial.methods)), 2)], int).reshape(-1, 2).T
-
-    def contrasts(self, values: Array) -> Array:
-        method, baseline = self.pairs
-        return np.concatenate([values, values[..., method, :] - values[..., baseline, :]], axis=-2)
-
-    def over_splits(self, rows: str) -> Array:
-        return self.contrasts(self.trial.stacked(rows, len(self.study.columns)))
-
-    def of_final(self, rows: str) -> Array:
-        methods = self.trial.methods
-        return self.contrasts(np.array([self._final_scores(method, rows) for method in methods]))
-
-    def _final_scores(self, method: str, rows: str) -> Array:
-        return self.trial.final(method).scores.get(rows, np.full(len(self.study.columns), np.nan))
-
-    @cached_property
-    def is_terms(self) -> Array:
-        return np.array([metric.name == TERMS.name for _, metric in self.study.columns])
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.study, self.trial, self.level)
 
     def scores(self) -> pd.DataFrame:
         """Every fit's scores, whether or not the split is shared."""
@@ -67,9 +46,7 @@ class Analysis:
                     continue
                 keys.append((split.name, method))
                 if trial.kind == "optimism":
-                    optimism = scores["developed"] - scores["validated"]
-                    corrected = self._final_scores(method, "apparent") - optimism
-                    values.append(np.where(self.is_terms, scores["developed"], corrected))
+                    values.append(self.bootstrap.value(split, method))
                 else:
                     values.append(scores[trial.name])
         return self._frame(["split", "method"], keys, value=np.array(values))[SCORES]
@@ -77,38 +54,27 @@ class Analysis:
     def summary_and_pairs(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         names, count = self.trial.methods, len(self.trial.methods)
         found = ESTIMATORS[self.trial.kind](self)
+        notes = [self._notes(name) for name in names]
+        summary = self._of_methods(found).assign(note=np.concatenate(notes))
         keys = [(names[method], names[baseline]) for method, baseline in self.pairs.T]
         pairs = self._frame(["method", "baseline"], keys, **_arrays(found, slice(count, None)))
-        summary = self._of_methods(found)
-        chosen = [name for name in names if isinstance(self.study.methods[name], Preselected)]
-        chosen = [] if "external" in self.trial.kind else chosen
-        summary["note"] = np.where(summary["method"].isin(chosen), OPTIMISTIC, "")
-        involved = pairs[["method", "baseline"]].isin(chosen).any(axis=1)
-        pairs["note"] = np.where(involved, f"one side is {OPTIMISTIC}", "")
+        sides = [side for m, b in self.pairs.T for side in zip(notes[m], notes[b], strict=True)]
+        pairs["note"] = np.array([_paired_note(*side) for side in sides], str)
         return summary[SUMMARY], pairs[PAIRS]
 
+    def _notes(self, method: str) -> Array:
+        """For each column, what a reader must know of the method's figure."""
+        is_chosen = isinstance(self.study.methods[method], Preselected)
+        if is_chosen and "external" not in self.trial.kind:
+            return np.full(len(self.study.columns), OPTIMISTIC)
+        if self.trial.kind == "optimism":
+            return self.bootstrap.labels(method)
+        return np.full(len(self.study.columns), "")
+
     def parts(self) -> pd.DataFrame:
-        """The steps from the apparent figure to the corrected one, and the rivals of that."""
-        apparent, level = self.of_final("apparent"), self.level
-        developed, validated, out_of_bag = map(
-            self.over_splits, ("developed", "validated", "out_of_bag")
-        )
-        best = [metric.best for _, metric in self.study.columns]
-        chance = self.of_final("no_information")
-        chance[:, [not isinstance(one, str) for one in best]] = np.nan
-        higher = np.array([one == "high" for one in best])
-        parts = {
-            "apparent": intervals.point(apparent),
-            "developed": intervals.spread(developed, level),
-            "validated": intervals.spread(validated, level),
-            "optimism": intervals.spread(developed - validated, level),
-            "corrected": intervals.corrected(apparent, developed, validated, level),
-            "out_of_bag": intervals.spread(out_of_bag, level),
-            "632_plus": intervals.plus_632(apparent, out_of_bag, chance, higher, level),
-        }
         tables = [
             self._of_methods(found, bounded=part != "optimism").assign(part=part)
-            for part, found in parts.items()
+            for part, found in self.bootstrap.parts().items()
         ]
         table = pd.concat(tables).sort_index(kind="stable")
         applies = (table["part"] != "632_plus") | table["estimate"].notna()
@@ -136,6 +102,12 @@ class Analysis:
         )
 
 
+def _paired_note(own: str, baseline: str) -> str:
+    if own and own == baseline:
+        return f"each side is {own}"
+    return "; ".join(f"one side is {note}" for note in (own, baseline) if note)
+
+
 def _arrays(found: Estimates, contrasts: slice) -> dict[str, Any]:
     arrays = {part.name: getattr(found, part.name)[contrasts] for part in fields(found)}
     arrays["interval"] = np.where(np.isnan(arrays["lower"]), intervals.NONE, arrays["interval"])
@@ -148,8 +120,7 @@ def across_splits(trial: Trial, values: Array, level: float) -> Estimates:
         return intervals.student(values, level)
     if trial.kind != "cv":
         return intervals.spread(values, level)
-    tested, trained = (sum(len(getattr(s, p)) for s in trial.splits) for p in ("test", "train"))
-    return intervals.student(values, level, tested / trained)
+    return intervals.student(values, level, trial.test_to_train)
 
 
 def _held_out(analysis: Analysis) -> Estimates:
@@ -158,10 +129,24 @@ def _held_out(analysis: Analysis) -> Estimates:
     return found.unless(analysis.is_terms, intervals.spread(values, analysis.level))
 
 
-def _optimism(analysis: Analysis) -> Estimates:
-    developed, validated = analysis.over_splits("developed"), analysis.over_splits("validated")
-    found = intervals.corrected(analysis.of_final("apparent"), developed, validated, analysis.level)
-    return found.unless(analysis.is_terms, intervals.spread(developed, analysis.level))
+def _cross_validated(analysis: Analysis) -> Estimates:
+    """Discrimination is the folds' mean. All else is of each repeat's pooled predictions."""
+    study, trial = analysis.study, analysis.trial
+    by_fold, pooled = analysis.over_splits(trial.name), Pooled(study, trial)
+    spread = intervals.spread(by_fold, analysis.level)
+    if not trial.shared:
+        return spread
+    ranks = np.array([metric.ranks for _, metric in study.columns])
+    found = intervals.cross_validated(
+        np.where(ranks, by_fold, analysis.contrasts(pooled.scores())),
+        by_fold=by_fold,
+        resampled=analysis.contrasts(pooled.resampled()),
+        steps=pooled.steps(),
+        test_to_train=trial.test_to_train,
+        patients=int(study.cohort.groups.max()) + 1,
+        level=analysis.level,
+    )
+    return found.unless(analysis.is_terms, spread)
 
 
 def _external(analysis: Analysis) -> Estimates:
@@ -191,9 +176,9 @@ def _delong_errors(risks: list[Risks], pairs: Array, cohort: Cohort) -> Array:
 
 
 ESTIMATORS: dict[str, Callable[[Analysis], Estimates]] = {
-    "cv": _held_out,
+    "cv": _cross_validated,
     "cv_external": _held_out,
     "sites": _held_out,
-    "optimism": _optimism,
+    "optimism": lambda analysis: analysis.bootstrap.estimates(),
     "external": _external,
 }

@@ -12,15 +12,17 @@ from sklearn.base import clone
 
 from bayesel.data.columns import as_table, clean_outcomes, predictor_table
 from bayesel.data.conforming import select_columns
+from bayesel.data.frames import as_pandas
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
 from bayesel.families.survival import check_horizon, follow_up
-from bayesel.fitting.cohort import Cohort, outcome_table, per_row, read_cohort
+from bayesel.fitting.cohort import Cohort, columns_read, outcome_table, read_cohort
+from bayesel.fitting.rows import per_row
 from bayesel.methods.base import Method
 from bayesel.methods.learner import Learner
 from bayesel.methods.registry import method as named_method
-from bayesel.metrics.scored import THRESHOLD, WITH_CATEGORIES, WITH_RISK
+from bayesel.metrics.scored import WITH_CATEGORIES, WITH_RISK
 from bayesel.validation.results import AVERAGE
 from bayesel.validation.schemes import External, Sites
 
@@ -85,14 +87,30 @@ def read_sites(sites: Sites, X: object, options: Collection[DesignOptions]) -> S
     return Sites(per_row(sites.site, as_table(X), "site"))
 
 
+def columns_in_use(options: Collection[DesignOptions], X: object) -> set[str] | None:
+    """The only columns that any of the methods reads, or None if one reads them all."""
+    in_use: set[str] = set()
+    for one in options:
+        if (read := columns_read(one, X)) is None:
+            return None
+        in_use |= read
+    return in_use
+
+
 def read_development(
-    X: object, y: object, family: FamilySpec, site: object, named: Collection[str], **per_row: Any
+    X: object,
+    y: object,
+    family: FamilySpec,
+    site: object,
+    named: Collection[str],
+    only: Collection[str] | None,
+    **per_row: Any,
 ) -> Cohort:
-    """`per_row` holds `groups` and `sample_weight`."""
+    """`per_row` holds `groups`, `sample_weight` and `counts`."""
     needed = [*named, *(value for value in per_row.values() if isinstance(value, str))]
     if isinstance(site, str) and site not in needed:
         X = as_table(X).drop(columns=site)
-    cohort = read_cohort(X, y, family, keep=named, **per_row)
+    cohort = read_cohort(X, y, family, keep=named, only=only, **per_row)
     if AVERAGE in cohort.families and len(cohort.families) > 1:
         raise DataError(
             f"The results use {AVERAGE!r} for the mean of the outcomes: rename that one."
@@ -106,6 +124,7 @@ def _quick_to_slice(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.select_dtypes("category"):
         columns[name] = columns[name].rename_categories(columns[name].categories.astype(object))
     rebuilt = pd.DataFrame(columns, table.index)
+    rebuilt.attrs = table.attrs
     return rebuilt.set_axis(table.columns.astype(object), axis=1).copy()
 
 
@@ -122,15 +141,17 @@ def read_external(
     scheme: External, cohort: Cohort, columns: list[str], **per_row: object
 ) -> Cohort:
     """`columns` are those that some method's terms read."""
-    table, y = as_table(scheme.X), scheme.y
+    table, y = as_table(scheme.X), as_pandas(scheme.y)
     needed = {name for family in cohort.families.values() for name in family.outcome_columns}
     if len(needed) == 1 and np.ndim(y) == 1:  # type: ignore[arg-type]
         named = pd.Series(y).rename(*needed)
         is_positional = not isinstance(y, pd.Series) and len(named) == len(table)
         y = named.set_axis(table.index) if is_positional else named
+    weighted = scheme.sample_weight is not None or scheme.counts is not None
     for option, value in per_row.items():
         own, inherited = getattr(scheme, option), isinstance(value, str) and value in table.columns
-        per_row[option] = value if own is None and inherited else own
+        is_settled = own is not None if option == "groups" else weighted
+        per_row[option] = value if inherited and not is_settled else own
     table = table.assign(**select_columns(table, columns))
     external = read_cohort(table, y, cohort.families, like=cohort.table[columns], **per_row)  # type: ignore[arg-type]
     for name, family in external.families.items():
@@ -141,15 +162,26 @@ def read_external(
     return external
 
 
-def read_threshold(threshold: float | None, cohort: Cohort) -> float:
-    if threshold is None:
-        return THRESHOLD
-    require_share(threshold, "threshold")
-    if not any(family.kind in WITH_RISK for family in cohort.families.values()):
+def read_thresholds(threshold: object, cohort: Cohort) -> dict[str, float]:
+    """The thresholds that were given, by outcome."""
+    risky = [name for name, family in cohort.families.items() if family.kind in WITH_RISK]
+    if threshold is not None and not risky:
         raise DataError(
             f"threshold applies to the risk of an event, and {listed(cohort.families)} has none."
         )
-    return float(threshold)
+    given = {n: v for n, v in _by_outcome(threshold, risky, "threshold").items() if v is not None}
+    for value in given.values():
+        require_share(value, "threshold")
+    return {name: float(value) for name, value in given.items()}
+
+
+def _by_outcome(value: object, outcomes: list[str], option: str) -> dict[str, Any]:
+    """An option that is one value for all these outcomes, or a dict for some of them."""
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(outcomes, value)
+    for name in value:
+        require_known(name, outcomes, option)
+    return {name: value.get(name) for name in outcomes}
 
 
 def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> dict[str, float]:
@@ -158,13 +190,9 @@ def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> dict[str, f
     timed = [name for name, family in families.items() if family.kind == "survival"]
     if horizon is not None and not timed:
         raise DataError(f"horizon applies to survival outcomes, and {listed(families)} is not one.")
-    given = dict(horizon) if isinstance(horizon, Mapping) else dict.fromkeys(timed, horizon)
-    for name in given:
-        require_known(name, timed, "horizon")
     horizons = {}
-    for name in timed:
-        chosen = given.get(name)
-        chosen = _default_horizon(name, list(cohorts.values())) if chosen is None else chosen
+    for name, given in _by_outcome(horizon, timed, "horizon").items():
+        chosen = _default_horizon(name, list(cohorts.values())) if given is None else given
         if isinstance(chosen, bool) or not isinstance(chosen, Real):
             raise DataError(
                 f"horizon must be a time, or a dict of them by outcome, not {chosen!r}."

@@ -8,6 +8,7 @@ from scipy import stats
 from bayesel.runtime import Array
 
 CORRECTED = "corrected resampled t"
+PATIENTS = "t from resampled patients"
 ACROSS_SITES = "t across sites"
 DELONG = "DeLong"
 BOOTSTRAP = "bootstrap percentile"
@@ -15,6 +16,13 @@ SHIFTED = "location-shifted bootstrap"
 SUBTRACTED = "bootstrap percentile of apparent - optimism"
 SPREAD = "spread: quantiles over splits"
 NONE = "none"
+# A count of none in n leaves room for 3 / n, which is two errors of this many steps.
+STEPS_IN_DOUBT = 1.5
+
+
+def is_spread(kind: str) -> bool:
+    """Whether limits of this kind are no confidence interval."""
+    return kind.startswith("spread")
 
 
 @dataclass(eq=False)
@@ -82,14 +90,55 @@ def spread(values: Array, level: float) -> Estimates:
     return Estimates.of(values, *quantiles(values, level), SPREAD)
 
 
+def _t(values: Array, error: Array, freedom: Array | int, level: float, kind: str) -> Estimates:
+    centre, margin = mean(values), stats.t.ppf((1 + level) / 2, freedom) * error
+    p_value = 2 * stats.t.sf(_share(np.abs(centre), error), freedom)
+    return Estimates.of(values, centre - margin, centre + margin, kind, p_value)
+
+
+def _variance_of_mean(values: Array, test_to_train: float) -> Array:
+    count = (~np.isnan(values)).sum(axis=0)
+    return variance(values) * (_share(np.ones(count.shape), count) + test_to_train)
+
+
 def student(values: Array, level: float, test_to_train: float = 0.0) -> Estimates:
     """With `test_to_train`, Nadeau and Bengio's variance, for splits that share training rows."""
-    count, centre = (~np.isnan(values)).sum(axis=0), mean(values)
-    error = np.sqrt(variance(values) * (_share(np.ones(count.shape), count) + test_to_train))
-    margin = stats.t.ppf((1 + level) / 2, count - 1) * error
-    p_value = 2 * stats.t.sf(_share(np.abs(centre), error), count - 1)
-    kind = CORRECTED if test_to_train else ACROSS_SITES
-    return Estimates.of(values, centre - margin, centre + margin, kind, p_value)
+    error, count = (
+        np.sqrt(_variance_of_mean(values, test_to_train)),
+        (~np.isnan(values)).sum(axis=0),
+    )
+    return _t(values, error, count - 1, level, CORRECTED if test_to_train else ACROSS_SITES)
+
+
+def cross_validated(
+    values: Array,
+    *,
+    by_fold: Array,
+    resampled: Array,
+    steps: Array,
+    test_to_train: float,
+    patients: int,
+    level: float,
+) -> Estimates:
+    """The mean of `values`, with an error from the patients and from the models' training.
+
+    `resampled` is resamples x repeats x the rest: the held-out predictions' scores on bootstrap
+    samples of the patients. Those take the models as fixed, yet each patient trained the others'
+    models. That adds at most as much variance again, as for a degenerate U-statistic. Two repeats
+    differ by a part `test_to_train` of this training noise, which gives its size.
+
+    A metric with `steps` counts rows on either side of a cut. A model can move a whole fold across
+    that, which only the scores `by_fold` show, and a count of none has no variance to resample.
+    """
+    fixed = variance(resampled.reshape(-1, *resampled.shape[2:]))
+    training = fixed
+    if resampled.shape[1] > 1:
+        between = mean((resampled[:, 0] - resampled[:, 1]) ** 2) / 2
+        training = np.fmin(fixed, between / test_to_train)
+    counted = np.fmax(fixed, _variance_of_mean(by_fold, test_to_train))
+    counted += (STEPS_IN_DOUBT * steps) ** 2
+    error = np.sqrt(np.where(np.isnan(steps), fixed + training, counted))
+    return _t(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
 
 
 def normal(value: Array, error: Array, level: float, kind: str) -> Estimates:
@@ -123,10 +172,10 @@ def corrected(apparent: Array, developed: Array, validated: Array, level: float)
     return shifted.unless(variance(validated) > variance(developed), subtracted)
 
 
-def plus_632(
-    apparent: Array, out_of_bag: Array, no_information: Array, higher_is_better: Array, level: float
-) -> Estimates:
-    """Efron and Tibshirani's .632+. Its limits carry the out-of-bag spread at its weight."""
+def blend_632(
+    apparent: Array, out_of_bag: Array, no_information: Array, higher_is_better: Array
+) -> tuple[Array, Array]:
+    """Efron and Tibshirani's .632+, as an offset and a weight for the out-of-bag figures."""
     sign, average = np.where(higher_is_better, -1, 1), mean(out_of_bag)
     own, worst = sign * apparent, sign * no_information
     held_out = np.minimum(sign * average, worst)
@@ -134,4 +183,4 @@ def plus_632(
     weight = 0.632 / (1 - 0.368 * overfit)
     estimate = 0.368 * apparent + 0.632 * average
     estimate += sign * (held_out - own) * 0.368 * weight * overfit
-    return spread(estimate + weight * (out_of_bag - average), level)
+    return estimate - weight * average, weight

@@ -11,10 +11,11 @@ from bayesel.runtime import Array
 
 @dataclass
 class Fit:
-    """One method in one split. Each dict is keyed by the rows that were scored.
+    """One method in one split. Most dicts are keyed by the rows that were scored.
 
     `scores` follow `Study.columns`, and `resampled` has such a row for each resample of an
     external cohort. `predictions` are by outcome, and so are patients' data: `Results` keeps none.
+    Cross-validation also keeps their `indices` and log `densities`, by outcome, to pool them.
     `importance` is by outcome and term, a value for each shuffle.
     """
 
@@ -24,6 +25,8 @@ class Fit:
     scores: dict[str, Array] = field(default_factory=dict)
     resampled: dict[str, Array] = field(default_factory=dict)
     predictions: dict[str, dict[str, Array]] = field(default_factory=dict)
+    indices: dict[str, Array] = field(default_factory=dict)
+    densities: dict[str, Array] = field(default_factory=dict)
     importance: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
 
 

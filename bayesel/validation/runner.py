@@ -7,22 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from joblib import Parallel, delayed
 
+from bayesel.errors import DataError, FitError
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.folds import bootstrap_counts
 from bayesel.fitting.prediction import Prediction
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
-from bayesel.metrics import Scored, metrics_for
+from bayesel.metrics import Scored
 from bayesel.runtime import Array, derive_seed, one_thread
 from bayesel.validation.importance import permutation_importance
 from bayesel.validation.records import Fit, SplitResult
+from bayesel.validation.redrawing import redrawn
 from bayesel.validation.schemes import FINAL, Optimism, RepeatedCV, Split
-from bayesel.validation.study import Study, counts_patients
+from bayesel.validation.study import Study
 
 EXTERNAL_SHUFFLES = 10
 NO_INFORMATION_SHUFFLES = 50
-# What a fit to unlucky rows can raise, here or in scikit-learn. Anything else is a bug.
-FAILURES = (ValueError, ArithmeticError, RuntimeError)
 
 Finished = tuple[SplitResult, dict[str, Method]]
 
@@ -49,8 +48,8 @@ def run_split(study: Study, split: Split) -> Finished:
             fit = Fit(selected=list(method.selected_), notes=list(method.notes_))
             with one_thread():
                 _Examination(study, split, method, fit).run()
-        except FAILURES as error:
-            fits[name] = Fit(failure=str(error) or type(error).__name__)
+        except DataError as error:  # these rows cannot be fitted; anything else is a bug
+            fits[name] = Fit(failure=str(error))
         else:
             fits[name], fitted[name] = fit, method
     return SplitResult(split.name, fits), fitted if is_final else {}
@@ -81,17 +80,26 @@ class _Examination:
             self._final()
         elif self.split.scheme == Optimism.kind:
             self._bootstrap()
+        elif self.split.scheme == RepeatedCV.kind:
+            self._fold()
         else:
             self._held_out(self.split.scheme, self.study.cohort.take(self.split.test), 1)
-        if self.split.scheme == RepeatedCV.kind:
-            for scheme, cohort in self.study.externals.items():
-                self.fit.scores[f"cv_{scheme}"] = self._scores(self._predict(cohort))
+
+    def _fold(self) -> None:
+        scored = self._held_out(self.split.scheme, self.study.cohort.take(self.split.test), 1)
+        for name, one in scored.items():
+            self.fit.indices[name] = one.prediction.index
+            if one.prediction.log_density is not None:
+                self.fit.densities[name] = one.prediction.log_density
+        for scheme, cohort in self.study.externals.items():
+            self.fit.scores[f"cv_{scheme}"] = self._scores(self._predict(cohort))
 
     def _final(self) -> None:
+        seed = derive_seed(self.study.seed, "external")
         for scheme, cohort in self.study.externals.items():
-            scored = self._held_out(scheme, cohort, EXTERNAL_SHUFFLES)
-            draws = _redrawn(scored, cohort, self.study.resamples[scheme], self.study.seed)
-            self.fit.resampled[scheme] = np.array([self._scores(drawn) for drawn in draws])
+            scored, rows = self._held_out(scheme, cohort, EXTERNAL_SHUFFLES), np.arange(len(cohort))
+            draws = redrawn(cohort, self.study.resamples[scheme], seed)
+            self.fit.resampled[scheme] = np.array([self._scores(d.of(scored, rows)) for d in draws])
         if self.study.bootstrapped:
             scored = self._predict(self.study.cohort)
             self._keep_predictions(Optimism.kind, scored)
@@ -125,18 +133,14 @@ class _Examination:
             model = self.method.models_[name]
             prediction = model.assess(cohort.table, outcome, self.study.horizons.get(name))
             if not np.isfinite(prediction.mean).all():
-                raise ValueError(f"Some predictions of {name!r} are not finite numbers.")
-            scored[name] = Scored(cohort.families[name], outcome, prediction, self.study.threshold)
+                raise FitError(f"Some predictions of {name!r} are not finite numbers.")
+            threshold = self.study.threshold_of(name)
+            scored[name] = Scored(cohort.families[name], outcome, prediction, threshold)
         return scored
 
     def _scores(self, scored: Mapping[str, Scored]) -> Array:
-        values = []
-        for name, one in scored.items():
-            values += [metric.of(one) for metric in metrics_for(one.family)]
-            values.append(len(self.method.models_[name].encoder.terms))
-        for places in self.study.averaged.values():
-            values.append(sum(values[place] for place in places) / len(places))
-        return np.where(np.isfinite(values), values, np.nan)
+        terms = {name: len(model.encoder.terms) for name, model in self.method.models_.items()}
+        return self.study.scores(scored, terms)
 
     def _keep_predictions(self, scheme: str, scored: Mapping[str, Scored]) -> None:
         self.fit.predictions[scheme] = {name: one.prediction.mean for name, one in scored.items()}
@@ -173,25 +177,3 @@ def _given(scored: Scored, rows: Array) -> Scored:
 
 def _taken(scored: Mapping[str, Scored], rows: Array) -> dict[str, Scored]:
     return {name: one.take(rows) for name, one in scored.items()}
-
-
-def _redrawn(
-    scored: Mapping[str, Scored], cohort: Cohort, resamples: int, seed: int
-) -> Iterator[dict[str, Scored]]:
-    """Bootstrap samples of an external cohort's patients, the same for every method."""
-    seed, rows = derive_seed(seed, "external"), np.arange(len(cohort))
-    if counts_patients(cohort):
-        weights = next(iter(cohort.outcomes.values())).weights
-        random = np.random.default_rng(seed)
-        drawn = random.multinomial(int(weights.sum()), weights / weights.sum(), resamples)
-        scored = {
-            name: replace(one, outcome=replace(one.outcome, weights=np.ones(len(rows))))
-            for name, one in scored.items()
-        }
-    else:
-        drawn = bootstrap_counts(cohort, resamples, seed)
-    for counts in drawn:
-        yield {
-            name: replace(one, outcome=one.outcome.weighted(counts)).take(rows[counts > 0])
-            for name, one in scored.items()
-        }

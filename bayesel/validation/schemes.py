@@ -23,7 +23,8 @@ SHUFFLED_SPLITS = 25
 class Split:
     """Rows to fit on and rows held out. `name` is unique within a study.
 
-    `shuffled` says whether permutation importance is measured on the held-out rows.
+    `shuffled` says whether permutation importance is measured on the held-out rows. The folds of
+    one `repeat` hold each row out once.
     """
 
     scheme: str
@@ -31,6 +32,7 @@ class Split:
     train: Array
     test: Array
     shuffled: bool = True
+    repeat: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,8 @@ class RepeatedCV:
             shuffled = len(splits) < SHUFFLED_SPLITS
             for fold in range(self.folds):
                 train, test = np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)
-                splits.append(Split(self.kind, f"cv-{repeat}-{fold + 1}", train, test, shuffled))
+                name = f"cv-{repeat}-{fold + 1}"
+                splits.append(Split(self.kind, name, train, test, shuffled, repeat))
         return splits
 
 
@@ -122,6 +125,10 @@ class Sites:
         for name in names:
             test = np.flatnonzero(labels == name)
             train = np.flatnonzero(~np.isin(cohort.groups, cohort.groups[test]))
+            if not train.size:
+                raise DataError(
+                    f"Every group has rows at the site {name!r}, so none is left to train on."
+                )
             splits.append(Split(self.kind, f"site-{name}", train, test))
         return splits
 
@@ -133,8 +140,8 @@ class External:
     Parameters
     ----------
     name : Tells several external cohorts apart.
-    groups, sample_weight : As in `compare`. Where `compare` names a column that this X has too,
-        that is the default.
+    groups, sample_weight, counts : As in `compare`. Where `compare` names a column that this X has
+        too, that is the default.
     resamples : Of this cohort's rows, for the intervals that DeLong's method does not give.
     """
 
@@ -144,6 +151,7 @@ class External:
     groups: object = field(default=None, repr=False)
     sample_weight: object = field(default=None, repr=False)
     resamples: int = 500
+    counts: object = field(default=None, repr=False)
 
     kind: ClassVar[str] = "external"
 

@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.prediction import Prediction
 from bayesel.methods.base import Method
-from bayesel.metrics import Metric, metrics_for
+from bayesel.metrics import Metric, Scored, metrics_for
+from bayesel.metrics.scored import THRESHOLD, WITH_RISK, threshold_at
+from bayesel.runtime import Array
 from bayesel.validation.results import AVERAGE
 
 # The runner counts these itself: they belong to the model, not to its predictions.
@@ -31,34 +34,68 @@ class Study:
     resamples: Mapping[str, int]
     hidden: Mapping[str, Sequence[str]]
     horizons: Mapping[str, float]
-    threshold: float
+    given_thresholds: Mapping[str, float]
     importance: bool
     bootstrapped: bool
     seed: int
+
+    @property
+    def cohorts(self) -> dict[str, Cohort]:
+        return {"development": self.cohort, **self.externals}
 
     @cached_property
     def averaged(self) -> dict[Metric, list[int]]:
         """The metrics that all of several outcomes have, and where in a row of scores."""
         count = len(self.cohort.families)
         places: dict[str, list[int]] = {}
-        for place, (_, metric) in enumerate(self._own_columns):
+        for place, (_, metric) in enumerate(self.own_columns):
             places.setdefault(metric.name, []).append(place)
         widest = {
-            name: max((self._own_columns[p][1] for p in found), key=lambda m: m.limits[1])
+            name: max((self.own_columns[p][1] for p in found), key=lambda m: m.limits[1])
             for name, found in places.items()
             if len(found) == count > 1 and name not in IN_THE_OUTCOMES_UNITS
         }
         return {metric: places[name] for name, metric in widest.items()}
 
     @cached_property
-    def _own_columns(self) -> list[tuple[str, Metric]]:
+    def own_columns(self) -> list[tuple[str, Metric]]:
         families = self.cohort.families.items()
         return [(name, m) for name, family in families for m in (*metrics_for(family), TERMS)]
 
     @cached_property
     def columns(self) -> list[tuple[str, Metric]]:
         """The outcome and the metric of each value in a row of scores."""
-        return [*self._own_columns, *((AVERAGE, metric) for metric in self.averaged)]
+        return [*self.own_columns, *((AVERAGE, metric) for metric in self.averaged)]
+
+    def scores(self, scored: Mapping[str, Scored], terms: Mapping[str, int] | None = None) -> Array:
+        """A value for each of `columns`. `terms` counts each outcome's."""
+        return self.with_averages(
+            [
+                terms[name] if terms and metric is TERMS else metric.of(scored[name])
+                for name, metric in self.own_columns
+            ]
+        )
+
+    def with_averages(self, own: Sequence[float]) -> Array:
+        """From a value for each of `own_columns`, one for each of `columns`."""
+        averages = [sum(own[p] for p in places) / len(places) for places in self.averaged.values()]
+        values = np.array([*own, *averages])
+        return np.where(np.isfinite(values), values, np.nan)
+
+    @cached_property
+    def thresholds(self) -> dict[str, float]:
+        """For each outcome that has an event, the risk from which a row counts as positive."""
+        found = {}
+        for name, family in self.cohort.families.items():
+            if family.kind in WITH_RISK:
+                outcome = self.cohort.outcomes[name]
+                blank = Prediction(outcome.y, outcome.y, time=self.horizons.get(name))
+                found[name] = threshold_at(Scored(family, outcome, blank).risks.observed)
+        return found | dict(self.given_thresholds)
+
+    def threshold_of(self, outcome: str) -> float:
+        """An outcome that has no risk of an event makes no use of it."""
+        return self.thresholds.get(outcome, THRESHOLD)
 
     def seen_by(self, method: str, cohort: Cohort) -> Cohort:
         hidden = list(self.hidden[method])

@@ -34,6 +34,11 @@ class Trial:
     def final(self, method: str) -> Fit:
         return self.done[FINAL].fits[method]
 
+    @property
+    def test_to_train(self) -> float:
+        """Held-out rows for each training row."""
+        return sum(len(s.test) for s in self.splits) / sum(len(s.train) for s in self.splits)
+
     def stacked(self, rows: str, columns: int) -> Array:
         """Shared splits x methods x columns."""
         scores = [

@@ -114,7 +114,7 @@ def test_binary_metrics_equal_scikit_learns(seed):
     assert area == approx(found["auc"], abs=0.005)
     treated = risk >= 0.5
     benefit = [(y * treated).mean() - ((1 - y) * treated).mean(), 2 * y.mean() - 1]
-    assert curves.net_benefit(scored.risks)[:, 49] == approx(benefit)
+    assert curves.net_benefit(scored.risks, np.array([0.5]))[:, 0] == approx(benefit)
 
 
 @quick

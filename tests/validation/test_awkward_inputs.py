@@ -93,7 +93,7 @@ def test_a_thousand_noise_columns_give_an_auc_near_a_half():
 
 def test_altering_the_test_rows_leaves_the_fit_unchanged():
     def external_scores(table, y):
-        plan = make_plan("lasso", table, y, [CV, bs.External(X, Y)], random_state=1)
+        plan = make_plan("lasso", table, y, [CV, bs.External(X, Y)], threshold=0.4, random_state=1)
         return run_split(plan.study, split)[0].fits["lasso"].scores["cv_external"]
 
     table = X.assign(a=X["a"].mask(X.index % 7 == 0))

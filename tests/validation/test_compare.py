@@ -51,9 +51,10 @@ def test_the_summary_has_one_row_for_each_key_and_is_the_mean_of_the_scores(resu
     summary = results.summary().set_index(KEYS)
     assert summary.index.is_unique and len(summary) == 5 * 2 * len(results.metrics)
     values = results.scores.groupby(KEYS, sort=False)["value"]
-    assert list(summary["estimate"]) == approx(list(values.mean()), nan_ok=True)
-    assert list(summary["undefined"]) == list(values.size() - values.count())
-    assert summary["undefined"].any()
+    unpooled = summary.query("scheme != 'cv' or metric in ['auc', 'terms']")
+    assert list(unpooled["estimate"]) == approx(list(values.mean()[unpooled.index]), nan_ok=True)
+    assert list(unpooled["undefined"]) == list((values.size() - values.count())[unpooled.index])
+    assert unpooled["undefined"].any()
 
 
 def test_results_are_plain_and_hold_no_row_per_patient(results):

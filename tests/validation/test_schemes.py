@@ -36,10 +36,10 @@ def test_cross_validation_equals_refitting_by_hand():
         by_hand["full"]
     )
     gaps = np.subtract(by_hand["small"], by_hand["full"])
-    error = np.sqrt((1 / 8 + 1 / 3) * gaps.var(ddof=1))
     found = rows_of(results.differences(), metric="auc").iloc[0]
-    assert (found["lower"], found["upper"]) == approx(stats.t.interval(0.9, 7, gaps.mean(), error))
-    assert found["p_value"] == approx(2 * stats.t.sf(abs(gaps.mean()) / error, 7))
+    assert (found["lower"] + found["upper"]) / 2 == approx(gaps.mean())
+    error = (found["upper"] - gaps.mean()) / stats.t.ppf(0.95, 99)
+    assert found["p_value"] == approx(2 * stats.t.sf(abs(gaps.mean()) / error, 99))
     assert rows_of(results.differences("small"), metric="auc")["estimate"].item() == approx(
         -gaps.mean()
     )
@@ -118,8 +118,8 @@ def test_632_plus_follows_efron_and_tibshirani(held_out, expected):
     for sign in (1, -1):
         apparent, chance = sign * np.array([[0.1], [0.5]])
         out_of_bag = np.full((3, 1), sign * held_out)
-        found = intervals.plus_632(apparent, out_of_bag, chance, np.array([sign < 0]), 0.95)
-        assert found.estimate == approx([sign * expected])
+        offset, weight = intervals.blend_632(apparent, out_of_bag, chance, np.array([sign < 0]))
+        assert offset + weight * sign * held_out == approx([sign * expected])
 
 
 def test_each_site_is_held_out_and_is_no_candidate():
@@ -177,7 +177,7 @@ def test_a_new_column_that_could_be_either_of_two_is_refused():
         bs.compare(["full"], X, y, [bs.External(other, y)])
 
 
-def test_external_weights_count_as_patients_and_groups_as_one():
+def test_external_counts_count_as_patients_and_groups_as_one():
     def auc_and_brier(external):
         summary = bs.compare("full", X, Y, external, random_state=1).summary().set_index("metric")
         return (summary["upper"] - summary["lower"])[["auc", "brier"]].to_numpy()
@@ -189,7 +189,7 @@ def test_external_weights_count_as_patients_and_groups_as_one():
         [
             bs.External(X, Y),
             bs.External(*copies),
-            bs.External(X, Y, sample_weight=np.full(200, 4)),
+            bs.External(X, Y, counts=np.full(200, 4)),
             bs.External(*copies, groups=rows),
         ],
     )

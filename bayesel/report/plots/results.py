@@ -13,7 +13,8 @@ from bayesel.report.plots import style
 from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import percent
+from bayesel.report.wording import limits, percent
+from bayesel.validation.intervals import NONE
 from bayesel.validation.results import Results
 
 Name = str | None
@@ -68,18 +69,14 @@ class ResultsPlots:
         return reading.metric_label(self._results, rows["metric"].iloc[0])
 
     def _limits(self, table: pd.DataFrame) -> str:
-        kinds = table.loc[table["interval"] != "none", "interval"].unique()
-        named = ", ".join(kind.removeprefix("spread: ") for kind in kinds)
-        what = "spread" if all(kind.startswith("spread") for kind in kinds) else "limits"
-        return f" ({self._level} {what}: {named})" * bool(named)
+        kinds = table.loc[table["interval"] != NONE, "interval"].unique()
+        named = [limits(kind, self._results.settings["level"]) for kind in kinds]
+        return f" ({'; '.join(named)})" if named else ""
 
     def _forest(self, found: dict[str, pd.DataFrame], title: str, baseline: Name = None) -> Plot:
         table = pd.concat(found.values())
-        marked = set(table.loc[table["note"] != "", "method"])
-        names = list(table["method"].unique())
-        shown = [f"{name} (optimistic)" if name in marked else name for name in names]
-        if baseline is not None:
-            shown = [text.replace("(optimistic)", "(one side optimistic)") for text in shown]
+        notes = table.groupby("method", sort=False)["note"].first()
+        names, shown = list(notes.index), [reading.marked(*one) for one in notes.items()]
         figure, panels = style.row_panels(shown, [*map(self._title, found)], row=0.3)
         for axes, rows in zip(panels, found.values(), strict=True):
             style.intervals(axes, range(len(names)), rows.set_index("method").reindex(names))
@@ -111,10 +108,10 @@ class ResultsPlots:
             counts = rows_of(table, outcome=name, metric="terms").set_index("method")["estimate"]
             for row in rows.itertuples():
                 look: style.Look = self._series(row.method) | {"linestyle": "none", "markersize": 8}
-                count, note = counts.get(row.method, np.nan), " (optimistic)" * bool(row.note)
-                limits: style.Look = self._series(row.method) | {"marker": "_"}
-                axes.plot([count] * 2, [row.lower, row.upper], **limits)
-                key = style.key(row.method + note)
+                count = counts.get(row.method, np.nan)
+                ends: style.Look = self._series(row.method) | {"marker": "_"}
+                axes.plot([count] * 2, [row.lower, row.upper], **ends)
+                key = style.key(reading.marked(row.method, row.note))
                 axes.plot(count, row.estimate, label=key, markeredgecolor="white", **look)
             axes.set(xlabel="Terms kept", ylabel=self._label(rows), xlim=(-0.3, None))
             axes.locator_params(axis="x", integer=True)
@@ -225,8 +222,9 @@ class ResultsPlots:
         def setting(axes: Axes, lead: pd.DataFrame) -> None:
             axes.plot(lead["threshold"], lead["treat_all"], label="treat all", **GUIDE)
             axes.axhline(0, color="#999999", linewidth=1, zorder=1, label="treat none")
-            top = max(lead["net_benefit"].max(), lead["treat_all"].max(), 0.01)
-            axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.1 * top))
+            step = lead["threshold"].min()
+            top = max(lead["net_benefit"].max(), lead["treat_all"].max(), step)
+            axes.set(xlim=(0, lead["threshold"].max() + step), ylim=(-0.15 * top, 1.1 * top))
             axes.set(xlabel="Risk threshold", ylabel="Net benefit")
 
         figure = self._curves(table, "threshold", "net_benefit", setting)
