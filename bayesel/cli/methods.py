@@ -77,6 +77,8 @@ def _named_options(given: Given, names: Collection[str]) -> Iterator[tuple[str, 
         yield "size", int(given["size"]) if given["size"].isdecimal() else given["size"]
     if given["force"]:
         yield "force", _terms(given["force"], names)
+    if given["trust"]:
+        yield "trust", _terms(given["trust"], names)
     panels: dict[str, list[str]] = {}
     for text in given["panels"]:
         panel, _, members = text.partition("=")

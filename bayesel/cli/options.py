@@ -54,7 +54,11 @@ METHODS: Group = {
     "force": repeating("A,B", "Terms that every model keeps."),
     "formula": single("TEXT", "The candidate terms, as in 'ns(age, df=3) + sex * smoker'."),
     "reference": single("TEXT", "A richer model to project, as in 'y ~ . + (1|site)'."),
-    "impute": {"type": click.Choice(["indicator", "chained"]), "help": "How gaps are filled."},
+    "impute": {
+        "type": click.Choice(["regression", "chained", "indicator"]),
+        "help": "How gaps are filled. By default regression.",
+    },
+    "trust": repeating("A,B", "Columns whose extreme values are real, and are used as they are."),
     "imputations": count("Completed tables for the Bayesian methods to pool."),
     "size": single("RULE|N", "default, one_se, within, explained, or a number of terms."),
     "costs": repeating("NAME=PRICE,...", "The price of each column or panel."),

@@ -37,6 +37,23 @@ LIMITS = {
     intervals.SHIFTED: "the location-shifted bootstrap for figures corrected for optimism",
     intervals.SUBTRACTED: "percentiles of a corrected figure whose apparent value varies little",
 }
+_REGRESSION = (
+    "a missing predictor value was replaced by its expected value (for a category, each level's "
+    "probability) under a linear regression on the patient's other predictors, estimated by the "
+    "EM algorithm without the outcome (regression imputation)"
+)
+IMPUTATIONS = {
+    "regression": f"{_REGRESSION}, and a predictor with ten or more gaps had a missing indicator",
+    "chained": _REGRESSION,
+    "indicator": "a missing number took the median and a missing category the levels' frequencies, "
+    "except that with ten or more gaps a number had a missing indicator and a category a level",
+}
+# What was done for results stored in format version 1, without and with impute="chained".
+VERSION_1_IMPUTATIONS = (
+    "a missing number took the median and an indicator, and a missing category was a level",
+    "a missing predictor value was predicted by regression on the patient's other predictors, "
+    "without the outcome (regression imputation)",
+)
 # These options may have an entry for each patient.
 BY_ROW = ("folds", "resamples")
 
@@ -159,12 +176,20 @@ def _data(results: Results) -> Iterator[str]:
         yield "Rows were weighted."
 
 
-def _missing(options: Options) -> str:
-    if (count := options.get("imputations", 1)) > 1:
-        return f"missing predictors were imputed {count} times by chained equations"
-    if options.get("impute") == "chained":
-        return "missing predictors were imputed by chained equations"
-    return "a missing number took the median and an indicator, and a missing category was a level"
+def _missing(about: Options) -> str:
+    count = about["parameters"].get("imputations", 1)
+    if "impute" in about:
+        how = IMPUTATIONS[about["impute"]]
+    else:
+        is_chained = count > 1 or about["parameters"].get("impute") == "chained"
+        how = VERSION_1_IMPUTATIONS[is_chained]
+    if count == 1:
+        return how
+    return (
+        f"{how}. That model was estimated {count} times, and the posterior draws of the {count} "
+        "fits were pooled. No residual noise was added, so this is not conventional multiple "
+        "imputation"
+    )
 
 
 def _models(results: Results) -> Iterator[str]:
@@ -185,9 +210,15 @@ def _models(results: Results) -> Iterator[str]:
             yield f"Its candidates were {formula}."
         if force := options.get("force"):
             yield f"It always kept {joined(name_list(force))}."
-        handling.setdefault(_missing(options), []).append(f"“{name}”")
+        handling.setdefault(_missing(about), []).append(f"“{name}”")
     for how, names in handling.items():
         yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
+    if any("impute" in about for about in results.methods.values()):
+        yield (
+            "Any number far beyond the rest of its column was held at the end of the others' "
+            "range, and any code such as 999 was taken as missing, by limits learned from the "
+            "training rows."
+        )
 
 
 def _measures(results: Results) -> Iterator[str]:

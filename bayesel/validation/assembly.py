@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
-from bayesel.errors import listed
+from bayesel.errors import counted, listed
 from bayesel.methods.base import Method
 from bayesel.methods.preselected import OPTIMISTIC, Preselected
 from bayesel.runtime import one_thread
@@ -77,6 +78,7 @@ def _method(plan: Plan, name: str, trials: list[Trial], final: SplitResult) -> d
         "class": type(method).__name__,
         "parameters": description.plain(method.get_params(deep=False)),
         "can_memorise": method.can_memorise,
+        "impute": method.design_options().impute,
         "terms": list(plan.terms[name]),
         "selected": fit.selected if fit.failure is None else None,
         "failed": {trial.name: trial.failed[name] for trial in trials if name in trial.failed},
@@ -123,6 +125,19 @@ def _threshold(thresholds: Mapping[str, float]) -> float | dict[str, float] | No
     return dict(thresholds) if len(distinct) > 1 else next(iter(distinct), None)
 
 
+def _held(trial: Trial) -> Iterator[str]:
+    rows: dict[str, set[float]] = defaultdict(set)
+    for split, method in product(trial.shared, trial.methods):
+        for column, wild in trial.fit(split, method).held.get(trial.name, {}).items():
+            rows[column].update(wild)
+    for column, wild_rows in rows.items():
+        yield (
+            f"In {trial.name!r}, {column!r} lay far beyond the training range in "
+            f"{counted(len(wild_rows), 'scored row')}, and was held at its end or taken as "
+            "missing: check the unit."
+        )
+
+
 def _notes(
     plan: Plan,
     trials: list[Trial],
@@ -138,6 +153,7 @@ def _notes(
         if isinstance(method, Preselected) and (summary["note"] == OPTIMISTIC).any():
             yield f"Internal validation of {name!r} is {OPTIMISTIC}."
     for trial in trials:
+        yield from _held(trial)
         if "external" in trial.kind:
             continue
         for name, reason in trial.failed.items():

@@ -10,7 +10,10 @@ from bayesel.data.roles import may_name_identifier
 from bayesel.fitting.rows import read_groups
 from bayesel.runtime import Array
 
+# Numbers that restart are shared this often, and by this share of the smaller sites' patients.
 LEAST_SHARED, LEAST_SHARE = 10, 0.25
+# Strangers are a third apart in a column's quantiles, and one patient's rows this much less.
+LEAST_LIKENESS = 0.05
 FALSE_LIKENESS = 0.001
 
 
@@ -57,25 +60,28 @@ def numbered_apart(
 
 
 def _are_alike(traits: pd.DataFrame, rows: Array, namesakes: Array, sites: Array) -> bool:
-    """Whether in some column `rows` are nearer their namesakes than the next patient's namesakes.
+    """Whether in some column `rows` are nearer their namesakes than those namesakes' neighbours.
 
     Neighbours are the yardstick, since a column such as the date rises with the number anywhere.
     """
     pairs = pd.DataFrame({"row": rows, "namesake": namesakes})
-    pairs["stranger"] = pairs.groupby([sites[rows], sites[namesakes]])["namesake"].shift(-1)
-    rows, namesakes, strangers = pairs.dropna().to_numpy(int).T
+    by_sites = pairs.groupby([sites[rows], sites[namesakes]])["namesake"]
+    pairs = pairs.assign(before=by_sites.shift(1), after=by_sites.shift(-1)).dropna()
+    if len(pairs) < 2:
+        return True  # numbers that restart would pair the same two sites again and again
+    rows, namesakes, *neighbours = pairs.to_numpy(int).T
     critical = norm.isf(FALSE_LIKENESS / max(traits.shape[1], 1))
     for _, column in traits.items():
-        gains = _distances(column, rows, strangers) - _distances(column, rows, namesakes)
-        gains = np.nan_to_num(gains)
-        if gains.any() and gains.sum() > critical * gains.std() * np.sqrt(len(gains)):
+        distances = _distances(column, rows, np.array([namesakes, *neighbours]))
+        gains = np.nan_to_num(distances[1:].mean(axis=0) - distances[0])
+        if gains.mean() > max(LEAST_LIKENESS, critical * gains.std() / np.sqrt(len(gains))):
             return True
     return False
 
 
 def _distances(column: pd.Series, rows: Array, others: Array) -> Array:
     if column.dtype.kind in "iufM":
-        ranks = column.rank().to_numpy(float, na_value=np.nan)
+        ranks = column.rank(pct=True).to_numpy(float, na_value=np.nan)
         return np.abs(ranks[rows] - ranks[others])
     codes = pd.factorize(column)[0]
     return 1.0 * (codes[rows] != codes[others])

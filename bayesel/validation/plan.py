@@ -14,7 +14,6 @@ from bayesel.fitting.censoring import censoring_for_scoring
 from bayesel.runtime import root_seed
 from bayesel.validation import inputs
 from bayesel.validation.numbering import numbered_apart
-from bayesel.validation.runner import unexpected_gaps
 from bayesel.validation.schemes import FINAL, External, Optimism, Scheme, Sites, Split, by_name
 from bayesel.validation.study import Study
 
@@ -100,7 +99,7 @@ def make_plan(
         externals[name], found = censoring_for_scoring(external, read, horizons)
         notes += [f"The {name} cohort: {note}" for note in (*external.notes, *found)]
     study = replace(study, cohort=cohort, externals=externals, horizons=horizons)
-    notes += _notes(study, horizon)
+    notes += _default_horizons(horizons, horizon)
 
     terms = {name: encoder.names for name, encoder in encoders.items()}
     splits = [Split(FINAL, FINAL, np.arange(len(cohort)), np.arange(0))]
@@ -137,13 +136,7 @@ def _check_methods(study: Study, named: list[str]) -> dict[str, Encoder]:
     return encoders
 
 
-def _notes(study: Study, horizon: object) -> list[str]:
-    notes = [
-        f"The {scheme} cohort lacks {factor!r} in {count} rows, and the development cohort in "
-        "none. A model that does not impute gives those rows the reference level."
-        for scheme, factor, count in unexpected_gaps(study)
-    ]
-    for name, time in study.horizons.items():
-        if (horizon.get(name) if isinstance(horizon, Mapping) else horizon) is None:
-            notes.append(f"No horizon was given for {name!r}: risks are scored at time {time:g}.")
-    return notes
+def _default_horizons(horizons: Mapping[str, float], given: object) -> Iterator[str]:
+    for name, time in horizons.items():
+        if (given.get(name) if isinstance(given, Mapping) else given) is None:
+            yield f"No horizon was given for {name!r}: risks are scored at time {time:g}."

@@ -16,6 +16,7 @@ class Fit:
     `scores` follow `Study.columns`, and `resampled` has such a row for each resample of an
     external cohort. `predictions` are by outcome, and so are patients' data: `Results` keeps none.
     Cross-validation also keeps their `indices` and log `densities`, by outcome, to pool them.
+    `held` gives, by column, the rows whose wild values the model held at the end of its range.
     `importance` is by outcome and term, a value for each shuffle.
     """
 
@@ -27,6 +28,7 @@ class Fit:
     predictions: dict[str, dict[str, Array]] = field(default_factory=dict)
     indices: dict[str, Array] = field(default_factory=dict)
     densities: dict[str, Array] = field(default_factory=dict)
+    held: dict[str, dict[str, Array]] = field(default_factory=dict)
     importance: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
 
 

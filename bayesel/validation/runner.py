@@ -36,7 +36,7 @@ def run_split(study: Study, split: Split) -> Finished:
     """The split's result and, for the final split only, the fitted methods."""
     is_final = split.scheme == FINAL
     train = study.cohort.take(split.train)
-    if is_final and not unexpected_gaps(study):
+    if is_final:
         # Like a model fitted directly, it then refuses any value that it was not trained on.
         train = replace(train, schema=None)
     workspace = Workspace(derive_seed(study.seed, split.name), brief=not is_final)
@@ -53,17 +53,6 @@ def run_split(study: Study, split: Split) -> Finished:
         else:
             fits[name], fitted[name] = fit, method
     return SplitResult(split.name, fits), fitted if is_final else {}
-
-
-def unexpected_gaps(study: Study) -> list[tuple[str, str, int]]:
-    """The external cohort, factor and count, wherever only that cohort has missing values."""
-    factors = study.cohort.table.select_dtypes("category")
-    return [
-        (scheme, name, int(cohort.table[name].isna().sum()))
-        for scheme, cohort in study.externals.items()
-        for name in factors.columns[factors.notna().all()]
-        if name in cohort.table.columns and cohort.table[name].hasnans
-    ]
 
 
 @dataclass(frozen=True)
@@ -123,6 +112,11 @@ class _Examination:
         scored = self._predict(cohort)
         self.fit.scores[scheme] = self._scores(scored)
         self._keep_predictions(scheme, scored)
+        self.fit.held[scheme] = {
+            column: cohort.rows[wild]
+            for one in scored.values()
+            for column, wild in one.prediction.held.items()
+        }
         if self.split.shuffled:
             self._shuffle(scheme, cohort, scored, shuffles)
         return scored

@@ -63,7 +63,8 @@ def test_an_outcome_as_typed_is_the_librarys(run, cohort, options, family, colum
 
 
 def test_counts_equal_repeated_rows(run, cohort):
-    cohort.loc[cohort.index.repeat(cohort["years"])].to_csv("long.csv", index=False)
+    patients = cohort.loc[cohort.index.repeat(cohort["years"])].drop(columns="id")
+    patients.to_csv("long.csv", index=False)
     counted = run(f"{FULL} --outcome died --predictors a --counts years")
     repeated = run("select long.csv --method full --json --outcome died --predictors a")
     for key in ("coefficient", "se"):

@@ -79,7 +79,7 @@ def test_the_answer_quotes_the_summary_for_the_first_selector(compared):
     for line, scheme in zip(found.performance, ["external", "cv", "optimism"], strict=True):
         assert "AUC {estimate:.3f} ({lower:.3f} to {upper:.3f})".format(**rows.loc[scheme]) in line
     assert "apparent" in found.performance[-1]
-    assert "flexible learner" in answer(compared, LEARNER).performance[-1]
+    assert "as the .632+ figure" in answer(compared, LEARNER).performance[-1]
 
 
 @pytest.mark.parametrize(

@@ -195,7 +195,7 @@ def test_the_methods_follow_the_settings_but_list_no_patients_fold():
     text = " ".join(methods_text.paragraphs(results))
     for phrase in ("backward selection by AIC", "always kept b", "in 2 bootstrap", "seed 7"):
         assert phrase in text
-    assert "For “step”, missing predictors were imputed by chained equations" in text
+    assert "For “step”, a missing predictor value was replaced by its expected value" in text
     assert "resamples = (2 given)" in next(methods_text.settings(results)).shown.iloc[1, -1]
 
 

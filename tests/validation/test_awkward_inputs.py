@@ -113,10 +113,46 @@ def test_the_longest_follow_up_may_land_in_a_test_fold():
     assert horizon == approx(y["time"].median(), rel=0.1) and f"{horizon:g}" in results.notes[0]
 
 
-def test_a_gap_in_an_external_factor_is_tolerated_with_a_note():
+def test_a_gap_in_an_external_factor_is_filled():
     other = X.assign(g=X["g"].mask(X.index < 3))
     results = bs.compare("full", X, Y, [CV, bs.External(other, Y, resamples=2)])
-    assert "'g' in 3 rows" in results.notes[0] and results.failures.empty
+    auc = results.summary().query("scheme == 'external' and metric == 'auc'")["estimate"].item()
+    assert results.failures.empty and auc == approx(results.models["full"].score(X, Y), abs=0.02)
+
+
+def test_wild_values_in_scored_rows_are_counted():
+    table = X.assign(creat=np.exp(X["a"] / 4)).drop(columns="a")
+    other = table.assign(creat=table["creat"].mask(X.index < 7, 88 * table["creat"]))
+    notes = bs.compare("full", table, Y, [CV, bs.External(other, Y, resamples=2)]).notes
+    assert len(notes) == 1 and "'external', 'creat'" in notes[0] and "7 scored rows" in notes[0]
+
+
+def test_a_column_that_no_formula_reads_blocks_nothing():
+    results = bs.compare([bs.Full(formula="a + b")], X.assign(late=Y), Y, [])
+    assert results.models["full"].selected_ == ["a", "b"]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Buggy(bs.Full):
+    error: type = ValueError
+
+    def _fit(self, cohort, design, workspace):
+        if 0 not in cohort.rows:
+            raise self.error("A bug in one fold.")
+        return super()._fit(cohort, design, workspace)
+
+
+@pytest.mark.parametrize("error", [ValueError, RuntimeError, ZeroDivisionError, KeyError])
+def test_a_bug_is_no_failed_fit(error):
+    with pytest.raises(error, match="A bug in one fold") as raised:
+        bs.compare(["full", Buggy(error=error)], X, Y, CV)
+    assert raised.type is error
+
+
+def test_training_rows_without_an_event_are_a_failed_fit():
+    sites = np.where(Y == 1, 0, np.arange(150) % 3)
+    failure = bs.compare("full", X, Y, bs.Sites(sites)).failures.iloc[0]
+    assert failure["split"] == "site-0" and "nothing can be fitted" in failure["reason"]
 
 
 def test_an_external_cohort_needs_only_the_columns_that_are_read():

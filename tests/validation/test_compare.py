@@ -109,7 +109,7 @@ def test_without_schemes_only_the_final_models_are_fitted():
     assert results.summary().empty and results.differences().empty and results.spread().empty
     assert method.family is None and not hasattr(method, "models_")
     assert_frame_equal(results.details["full"]["summary"], bs.Full().fit(X, DIED).summary(0.8))
-    with pytest.raises(bs.DataError, match="never seen"):
+    with pytest.raises(bs.DataError, match="never was in training"):
         results.models["full"].predict(X.assign(g=None))
 
 
