@@ -1,6 +1,6 @@
 """The standardised training matrix, with its terms."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.labels import label_text
-from bayesel.design.encoder import Encoder, hold
-from bayesel.design.expressions import Columns, numbers_of
+from bayesel.design.encoder import Encoder
+from bayesel.design.expressions import Columns
 from bayesel.design.formula import Formula, Product
 from bayesel.design.learning import (
     Schema,
@@ -19,14 +19,13 @@ from bayesel.design.learning import (
     learn_terms,
     terms_called,
 )
-from bayesel.design.limits import Limits
 from bayesel.design.moments import learn_filler, learn_medians
 from bayesel.design.terms import Factor, Term
+from bayesel.design.wild import hold, learn_limits, wild_notes
 from bayesel.errors import DataError, require_known
 from bayesel.runtime import Array, derive_seed
 
 MOST_CODES = 30
-MOST_ROWS_NAMED = 5
 IMPUTATIONS = ("regression", "chained", "indicator")
 
 
@@ -50,15 +49,12 @@ class DesignOptions:
 
     force: tuple[str, ...] = ()
     formula: Formula | None = None
-    chained: bool = False
     reference: Formula | None = None
     impute: str = "regression"
     trusted: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_known(self.impute, IMPUTATIONS, "impute")
-        if self.chained:
-            object.__setattr__(self, "impute", "chained")
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -164,7 +160,8 @@ def learn_design(
 ) -> Design:
     """Learn every term from a table of floats and factors."""
     given, products = _columns_read(table, options)
-    limits = _learn_limits(given, options.trusted)
+    numbers = {name: column for name, column in given.items() if not is_factor(column)}
+    limits = learn_limits(numbers, options.trusted)
     columns, wild = hold(limits, given)
     if products is None:
         terms = tuple(learn_column(column, schema or {}) for column in columns.values())
@@ -187,7 +184,7 @@ def learn_design(
     design = Design.standardised(encoder, observed, forced)
     for one in limits:
         if one.name in wild:
-            design.notes.extend(_wild_notes(one, given[one.name][wild[one.name]]))
+            design.notes.extend(wild_notes(one, given[one.name][wild[one.name]]))
     return replace(design, forced=tuple(design.completed(()))) if forced else design
 
 
@@ -212,34 +209,8 @@ def _columns_read(
     return columns, products
 
 
-def _learn_limits(columns: Columns, trusted: Collection[str]) -> tuple[Limits, ...]:
-    numbers = ((name, column) for name, column in columns.items() if not is_factor(column))
-    found = (Limits.learn(name, numbers_of(one), name not in trusted) for name, one in numbers)
-    return tuple(filter(None, found))
-
-
 def _as_chained(term: Term) -> Term:
     return (replace(term, required=False) if isinstance(term, Factor) else term).unflagged()
-
-
-def _wild_notes(limits: Limits, wild: pd.Series) -> Iterator[str]:
-    """They are stored with the model, so they leave out the patients' values."""
-    is_code = limits.is_code(numbers_of(wild))
-    where = f"Column {limits.name!r}, whose other values are {limits.describe()}, has"
-    if is_code.any():
-        codes = " and ".join(f"{code:g}" for code in np.unique(wild[is_code]))
-        yield f"{where} {codes} in {_rows(wild.index[is_code])}. That is read as a missing code."
-    if not is_code.all():
-        yield (
-            f"{where} a value far beyond them in {_rows(wild.index[~is_code])}, which is held at "
-            "the nearer end of that range. Correct it, or if it is real, name the column in trust."
-        )
-
-
-def _rows(labels: pd.Index) -> str:
-    names = list(map(str, labels.unique()))
-    more = f" and {len(names) - MOST_ROWS_NAMED} more" if len(names) > MOST_ROWS_NAMED else ""
-    return f"{'rows' if len(names) > 1 else 'row'} {', '.join(names[:MOST_ROWS_NAMED])}{more}"
 
 
 def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) -> list[Design]:

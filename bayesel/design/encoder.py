@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from bayesel.data.conforming import select_columns
-from bayesel.design.expressions import Columns, numbers_of
+from bayesel.design.expressions import Columns
 from bayesel.design.filler import Filler
 from bayesel.design.imputer import Imputer
 from bayesel.design.limits import Limits
 from bayesel.design.terms import Factor, Interaction, Term
+from bayesel.design.wild import hold
 from bayesel.runtime import Array
 
 
@@ -159,15 +159,3 @@ class Encoder:
                 moves = others.T[:, :, None] * slopes[columns, None]
                 np.add.at(gradient, products[:, factor], moves)
         return rows, self.filler.covariance(np.isnan(observed[rows]), gradient.swapaxes(0, 1))
-
-
-def hold(every: Collection[Limits], table: Columns) -> tuple[Columns, dict[str, Array]]:
-    """The table with its wild values held, and which they were in each column that had any."""
-    held, found = dict(table), {}
-    for limits in every:
-        column = table[limits.name]
-        values = numbers_of(column)
-        if (wild := limits.is_wild(values)).any():
-            held[limits.name] = pd.Series(limits.held(values, wild), column.index, name=column.name)
-            found[limits.name] = wild
-    return held, found

@@ -13,9 +13,12 @@ from bayesel.runtime import Array
 
 LEAST_ROWS = 10
 MOST_WILD = 0.2  # of the rows on one side of the median: more are a kind of patient
-COMMON = 10  # rows that share a value, which is then no slip of the hand
+COMMON = 10, 50  # a value that 2% of rows share, within these counts, is no slip of the hand
+MOST_STEPS = 25  # of a scale, on one side of its median
+BULK_DEVIATIONS = 6
 CHANCE = 1e-3  # that the next value of a Pareto tail passes the fence; lighter tails do so less
 LEAST_REACH, MOST_REACH = 4.0, 100.0
+WIDE_GAP = 7.0
 LEAST_FOR_NEW_ROWS = 3.0
 WHOLE_REACH = 12  # a short scale, such as 0 to 3 or 3 to 15, may have steps that no row has taken
 TINY = 12.0  # a positive value this many times below all others has lost its decimal point
@@ -42,18 +45,19 @@ def _breaks(distances: Array) -> list[int]:
     side = distances[distances.searchsorted(0, "right") :]
     tail = side[len(side) - int(MOST_WILD * len(side)) - 1 :]
     gaps = np.flatnonzero(tail[1:] > LEAST_REACH * tail[:-1]).tolist()
-    return [len(tail) - at - 1 for at in gaps if not _has_common(tail[at + 1 :])]
+    return [len(tail) - at - 1 for at in gaps if not _has_common(tail[at + 1 :], distances)]
 
 
 def _drops(values: Array) -> list[int]:
     """How many values lie below each fall to nearly nothing, or to less. Zero is always sound."""
     tail = values[: int(MOST_WILD * len(values) / 2) + 1]
     falls = (tail[1:] >= 0) & (TINY * tail[:-1] < tail[1:]) & (tail[:-1] != 0)
-    return [at + 1 for at in np.flatnonzero(falls).tolist() if not _has_common(tail[: at + 1])]
+    counts = (np.flatnonzero(falls) + 1).tolist()
+    return [count for count in counts if not _has_common(tail[:count], values)]
 
 
-def _has_common(values: Array) -> bool:
-    return bool((values[COMMON - 1 :] == values[: max(len(values) - COMMON + 1, 0)]).any())
+def _has_common(some: Array, every: Array) -> bool:
+    return np.unique(some, return_counts=True)[1].max() >= np.clip(0.02 * len(every), *COMMON)
 
 
 def ceiling(values: Array, for_new_rows: bool = False) -> float:
@@ -61,11 +65,11 @@ def ceiling(values: Array, for_new_rows: bool = False) -> float:
     middle, last = _quantile(values, 0.5), float(values[-1])
     reach = _tail_reach(values - middle)
     if values[0] >= 0 and 0 < middle < last:
-        # A tight bulk with a few high values, as creatinine has, is no licence for any value: the
-        # fence need not pass 7 standard deviations of the logarithm, if the gap is wide as well.
+        # A tight bulk with a few high values, as creatinine has, is no licence for any value.
+        # Beyond a wide gap, the fence need not pass a few standard deviations of the logarithm.
         deviation = log(_quantile(values, 0.9) / middle) / 1.28
-        bulk = middle * (exp(min(7 * deviation, 20)) - 1) / (last - middle)
-        reach = min(reach, max(bulk, 7 ** _unseen(values), LEAST_REACH))
+        bulk = middle * (exp(min(BULK_DEVIATIONS * deviation, 20)) - 1) / (last - middle)
+        reach = min(reach, max(bulk, WIDE_GAP ** _unseen(values), LEAST_REACH))
     if for_new_rows:
         reach = max(reach ** _unseen(values), LEAST_FOR_NEW_ROWS)
     return max(middle + _distance(values, last - middle, reach), 2 * last)
@@ -105,10 +109,11 @@ def _tail_reach(distances: Array) -> float:
     if not len(side):
         return LEAST_REACH
     distinct = side[np.append(True, side[1:] > side[:-1])]
-    # A few ties are a resample's copies, which say nothing new. Many are the steps of a scale.
-    counted = distinct if 3 * len(distinct) > len(side) else side
+    # Ties are copies of a row, which say nothing new, unless they are the steps of a scale.
+    is_scale = len(distinct) <= min(MOST_STEPS, len(side) / 3)
+    counted = side if is_scale else distinct
     reach = max(_pareto_reach(counted[-_tail_size(len(counted)) - 1 :]), LEAST_REACH)
-    if counted is side and len(distinct) > 1:  # as after doses of 5 and 50 may come 500
+    if is_scale and len(distinct) > 1:  # as after doses of 5 and 50 may come 500
         reach = max(reach, 2 * float(distinct[-1] / distinct[-2]))
     return min(reach, MOST_REACH)
 

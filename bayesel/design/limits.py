@@ -86,7 +86,7 @@ def _codes(values: Array) -> tuple[float, ...]:
     low, high = float(values[0]), float(values[-1])
     above = [nines for nines in NINES[1:] if nines > CODE_RATIO * high]
     # A 9 is a fair count, unless the column is a short scale whose top step is in common use.
-    is_short = low >= 0 and high <= 4 and (values[-fences.COMMON :] == high).all()
+    is_short = low >= 0 and high <= 4 and (values[-fences.LEAST_ROWS :] == high).all()
     is_scale = is_short and np.array_equal(np.unique(values), np.arange(low, high + 1))
     if is_scale or _is_binary(values):
         above.insert(0, NINES[0])

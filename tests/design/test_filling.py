@@ -122,10 +122,10 @@ def test_filled_values_are_valid_and_independent_of_the_batch(rows, seed, share,
     assert_array_equal(encoder.transform(table[3:4]), matrix[3:4])
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "binomial"])
+@pytest.mark.parametrize("kind", ["gaussian", pytest.param("binomial", marks=pytest.mark.slow)])
 def test_a_correlate_of_an_incomplete_predictor_is_not_found_significant(kind):
     found = []
-    for seed in range(60):
+    for seed in range(200):
         random = np.random.default_rng(seed)
         a, b, _ = random.multivariate_normal([0] * 3, COVARIANCE, 1000).T
         y = a + random.normal(size=1000) if kind == "gaussian" else random.binomial(1, expit(a))

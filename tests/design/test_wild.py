@@ -74,6 +74,10 @@ def test_typos_of_several_kinds_do_not_hide_one_another():
     assert wild_rows(values) == list(range(44))
 
 
+def test_a_typo_repeated_in_a_patient_s_visits_is_found():
+    assert wild_rows(np.repeat([88.4, *X["creat"][:99]], 12)) == list(range(12))
+
+
 def test_a_code_in_many_rows_is_a_gap():
     rows = range(0, 600, 3)
     coded = learn_design(mistyped("creat", lambda x: -99, rows), DesignOptions())

@@ -1,0 +1,49 @@
+"""A table's wild values: finding them, holding them, and telling the user."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design.expressions import Columns, numbers_of
+from bayesel.design.limits import Limits
+from bayesel.runtime import Array
+
+MOST_ROWS_NAMED = 5
+
+
+def learn_limits(numbers: Columns, trusted: Collection[str]) -> tuple[Limits, ...]:
+    found = (Limits.learn(n, numbers_of(column), n not in trusted) for n, column in numbers.items())
+    return tuple(filter(None, found))
+
+
+def hold(every: Collection[Limits], table: Columns) -> tuple[Columns, dict[str, Array]]:
+    """The table with its wild values held, and which they were in each column that had any."""
+    held, found = dict(table), {}
+    for limits in every:
+        column = table[limits.name]
+        values = numbers_of(column)
+        if (wild := limits.is_wild(values)).any():
+            held[limits.name] = pd.Series(limits.held(values, wild), column.index, name=column.name)
+            found[limits.name] = wild
+    return held, found
+
+
+def wild_notes(limits: Limits, wild: pd.Series) -> Iterator[str]:
+    """They are stored with the model, so they leave out the patients' values."""
+    is_code = limits.is_code(numbers_of(wild))
+    where = f"Column {limits.name!r}, whose other values are {limits.describe()}, has"
+    if is_code.any():
+        codes = " and ".join(f"{code:g}" for code in np.unique(wild[is_code]))
+        yield f"{where} {codes} in {_rows(wild.index[is_code])}. That is read as a missing code."
+    if not is_code.all():
+        yield (
+            f"{where} a value far beyond them in {_rows(wild.index[~is_code])}, which is held at "
+            "the nearer end of that range. Correct it, or if it is real, name the column in trust."
+        )
+
+
+def _rows(labels: pd.Index) -> str:
+    names = list(map(str, labels.unique()))
+    more = f" and {len(names) - MOST_ROWS_NAMED} more" if len(names) > MOST_ROWS_NAMED else ""
+    return f"{'rows' if len(names) > 1 else 'row'} {', '.join(names[:MOST_ROWS_NAMED])}{more}"
