@@ -61,7 +61,7 @@ def test_projection_pools_its_imputations():
     model = bs.Projection(imputations=2, size=2, random_state=1).fit(X, y)
     assert set(model.ranking_[:2]) == {"a", "b"}
     assert len(model.model_of().slopes) == 2 * 400
-    assert_allclose(model.coef_, TRUTH[:2], atol=0.25)
+    assert_allclose(model.coef_[["a", "b"]], TRUTH[:2], atol=0.25)
     assert_array_equal(model.predict(X[["b", "a"]]), model.predict(X))
     tables = [p.design.matrix for p in model.reference_.posteriors["outcome"]]
     assert not np.allclose(tables[0], tables[1])
