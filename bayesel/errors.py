@@ -1,8 +1,11 @@
 """The errors and warnings that bayesel raises, and the checks that word them."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class DataError(ValueError):
@@ -44,5 +47,10 @@ def require_share(value: object, option: str) -> None:
         raise DataError(f"{option} must lie between 0 and 1, not {value!r}.")
 
 
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name cannot steer the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+    return f"{count:,} {noun}" if int(count) == 1 else f"{count:,} {noun}s"

@@ -1,7 +1,9 @@
 """The `bayesel` command, and how any of its subcommands ends."""
 
+import errno
 import io
 import logging
+import os
 import sys
 import warnings
 from typing import Any
@@ -14,30 +16,56 @@ from bayesel.cli.explore import explore
 from bayesel.cli.predict import predict
 from bayesel.cli.prepare import prepare
 from bayesel.cli.study import compare, demo, run, select
-from bayesel.errors import DataError
+from bayesel.errors import DataError, printable
 
 INTERRUPTED = 130
+UNWRITABLE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO}
 
 
 class BadInput(click.ClickException):
     exit_code = 2
 
 
+def _prepare_output() -> None:
+    """Files and pipes get UTF-8 on every system. A closed stream fails when it is written to."""
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def _discard_output() -> None:
+    """Python would try the buffered text again as it exits, and print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class Commands(click.Group):
     """Each command prints bayesel's own notes. Other libraries' chatter would bury them."""
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        _prepare_output()
+        # Click would take the ~ of a formula for the home folder, and its * for file names.
+        options.setdefault("windows_expand_args", False)
+        try:
+            return super().main(*args, **options)
+        except OSError as error:
+            if error.filename or error.errno not in UNWRITABLE:
+                raise
+            _discard_output()
+            click.echo(f"Error: The output cannot be written: {error.strerror}.", err=True)
+            sys.exit(1)
+
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # a pipe may lack Greek letters
         logging.disable(logging.ERROR)
         try:
             with warnings.catch_warnings(action="ignore"):
                 return super().invoke(ctx)
         except DataError as error:
-            raise BadInput(str(error)) from None
+            raise BadInput(printable(str(error))) from None
         except click.UsageError as error:
             hint = f" See '{error.ctx.command_path} --help'." if error.ctx else ""
-            raise BadInput(error.format_message() + hint) from None
+            raise BadInput(printable(error.format_message()) + hint) from None
         except MemoryError:
             raise click.ClickException("Out of memory. Try fewer --jobs or columns.") from None
         except KeyboardInterrupt as interruption:

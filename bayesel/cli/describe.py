@@ -10,7 +10,7 @@ import click
 from bayesel.cli import options
 from bayesel.cli.options import taking
 from bayesel.cli.reading import reading_options, recorded_warnings
-from bayesel.errors import DataError
+from bayesel.errors import DataError, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,4 +132,4 @@ def _text(report: dict[str, Any]) -> str:
         lines.append(line.format(**outcome))
     lines += [f"Note: {note}" for note in report["notes"]]
     lines += [f"Problem: {facts['problem']}" for facts in columns.values() if "problem" in facts]
-    return "\n".join(lines)
+    return printable("\n".join(lines))

@@ -29,6 +29,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "drop": {"multiple": True, "metavar": "A,B", "help": "Columns to leave out."},
     "sheet": {"help": "The workbook's sheet, by name or number."},
+    "header_row": {
+        "metavar": "N[-M]",
+        "help": "The row of the names, should detection fail. With N-M, data start after row M.",
+    },
     "date_order": {"type": click.Choice(["dmy", "mdy"]), "help": "How to read 01/02/2024."},
     "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where it is unclear."},
     "separator": {"help": "The field separator, should detection fail: a character, or 'tab'."},
@@ -50,7 +54,9 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
-def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
+def read_options(
+    missing: Iterable[str] = (), header_row: str | None = None, **given: Any
+) -> ReadOptions:
     """`ReadOptions` from the options as they are typed."""
     from bayesel.data.options import EVERY_COLUMN, ReadOptions
 
@@ -62,7 +68,7 @@ def read_options(missing: Iterable[str] = (), **given: Any) -> ReadOptions:
             codes.setdefault(name.strip() or EVERY_COLUMN, []).extend(values.split(","))
     if given.get("separator") in ("tab", "\\t"):
         given["separator"] = "\t"
-    return ReadOptions(missing=codes, **given)
+    return ReadOptions(missing=codes, header=header_row, **given)
 
 
 def load_like(

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.errors import printable
+
 GAP = "  "
 
 
@@ -19,7 +21,7 @@ def width() -> int:
 
 def paragraph(text: str, indent: str = "") -> str:
     return textwrap.fill(
-        text,
+        printable(text),
         min(width(), 100),
         subsequent_indent=indent,
         break_long_words=False,
@@ -69,7 +71,7 @@ def _cell(value: Any) -> str:
 
 def _column(name: object, values: pd.Series) -> list[str]:
     show = p_value if str(name).endswith("p_value") and values.dtype.kind == "f" else _cell
-    cells = [str(name), *map(show, values.tolist())]
+    cells = [printable(cell) for cell in (str(name), *map(show, values.tolist()))]
     is_text = any(cell[:1] not in "-<0123456789" for cell in cells[1:])
     pad = str.ljust if is_text or values.name == "term" else str.rjust
     longest = max(map(len, cells))
@@ -91,7 +93,7 @@ def table(frame: pd.DataFrame, keys: int = 1) -> str:
 
 def aligned(rows: Iterable[Sequence[object]]) -> str:
     """Rows as columns of plain text, never cut short."""
-    cells = [list(map(str, row)) for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
 from bayesel.data.numerals import Kind, is_gap, read_numeral
@@ -18,13 +19,15 @@ from bayesel.errors import DataError, counted, listed
 
 # The name of a Categorical's categories when they were only found, and nobody chose their order.
 FOUND = "found"
+MANY_CELLS = 20  # from here on, reading them all at once is quicker
 FEW_CODES = 10
 LARGEST_CODE = 20
 SHORT_SCALE = 5  # more numbers than this are a score, and a word among them is no further level
 RARE_WORDS = 0.1
 NOT_FINITE = "is not a finite number. Correct or empty the cell"
 _WRITTEN_FLOAT = re.compile(r"-?\d+\.0")
-_PLAIN = r" *-?[0-9]{1,15}([.,][0-9]+)?([eE][-+]?[0-9]{1,2})? *"
+_PLAIN = r"^ *-?[0-9]{1,15}(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,2})? *$"
+_GROUPED = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 Fault = tuple[np.ndarray, str]
@@ -98,9 +101,11 @@ class Cells:
         kind, side = np.full(size, Kind.NUMBER), np.zeros(size, np.int8)
         point, comma, unit = np.empty(size), np.empty(size), np.full(size, "", object)
         plain = np.zeros(size, bool)
-        if size > 50 and isinstance(self.values.dtype, pd.StringDtype):
-            plain = pd.Series(self.values).str.fullmatch(_PLAIN).to_numpy(bool)
-            point[plain], comma[plain] = _plain_values(pd.Series(self.values[plain]).str.strip())
+        if size > MANY_CELLS and isinstance(self.values.dtype, pd.StringDtype):
+            texts = pa.array(self.values)
+            is_plain = pc.match_substring_regex(texts, _PLAIN)
+            plain = np.asarray(is_plain)
+            point[plain], comma[plain] = _plain_values(texts.filter(is_plain))
         others = np.flatnonzero(~plain)
         for at, cell in zip(others, self.values[others].tolist(), strict=True):
             # Not label_text, which drops the zeros of 1.000: they may make it a thousand.
@@ -342,12 +347,13 @@ def coded_missing(column: pd.Series, codes: Collection[object]) -> np.ndarray:
     return cells.per_row(np.array([label_key(text) in keys for text in cells.texts], bool), False)
 
 
-def _plain_values(digits: pd.Series) -> list[np.ndarray]:
+def _plain_values(texts: pa.Array) -> list[np.ndarray]:
     """What `read_numeral` gives as `point` and `comma`, for many plain numbers at once."""
-    value = digits.str.replace(",", ".", regex=False).astype("float64[pyarrow]").to_numpy(float)
-    grouped = digits.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
+    digits = pc.ascii_trim_whitespace(texts)
+    value = np.asarray(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+    grouped = np.asarray(pc.match_substring_regex(digits, _GROUPED))
     otherwise = np.where(grouped, np.round(value * 1000), np.nan)
-    return [np.where(digits.str.contains(mark, regex=False), otherwise, value) for mark in ",."]
+    return [np.where(pc.match_substring(digits, mark), otherwise, value) for mark in ",."]
 
 
 def refuse_cells(column: pd.Series, bad: np.ndarray, problem: str) -> None:

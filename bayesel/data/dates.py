@@ -58,7 +58,7 @@ def _readings(text: str) -> tuple[np.datetime64, np.datetime64]:
 
 
 def is_date(text: str) -> bool:
-    found = len(text) >= 6 and re.match(_STAMP, text)
+    found = len(text) >= 6 and not text.replace(".", "", 1).isdigit() and re.match(_STAMP, text)
     return bool(found) and not all(map(np.isnat, _readings(found["day"])))  # type: ignore[index]
 
 
@@ -71,7 +71,7 @@ def are_dates(values: Iterable[object]) -> bool:
 def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind != "O":
         return column.dtype.kind == "M"
-    return are_dates(column.dropna().iloc[:2000].unique()[:20])
+    return are_dates(column.array.dropna()[:2000].unique()[:20].tolist())
 
 
 def _split(column: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:

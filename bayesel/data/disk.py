@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesel.errors import DataError
@@ -25,9 +26,19 @@ def write_atomically(path: Path, content: bytes) -> None:
         stream = partial.open("xb")
         try:
             with stream:
+                if path.exists():  # first, so that the content is never open to more readers
+                    _copy_permissions(path, partial)
                 stream.write(content)
                 stream.flush()
                 os.fsync(stream.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):  # only a member of the group may give it a file
+            os.chown(new, -1, old.stat().st_gid)
+    with suppress(PermissionError):  # some network drives have no modes
+        shutil.copymode(old, new)

@@ -37,6 +37,8 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 def tidy(text: str) -> str:
+    if text.isascii() and text.isprintable() and " " not in text and text[:1] != "'":
+        return text
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
 
 

@@ -1,196 +1,175 @@
 """Finding the table in a grid: its header, and the rows around it that are no patients."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from bayesel.data.dates import is_date
+from bayesel.data import headers
 from bayesel.data.files import SAMPLE_ROWS, Grid
-from bayesel.data.labels import label_key, label_text, tidy
-from bayesel.data.numerals import Kind, read_numeral
-from bayesel.data.units import UNIT
+from bayesel.data.notation import Notation
+from bayesel.data.rows import Row, filled, rows_of
+from bayesel.data.totals import totals_and_notes
+from bayesel.data.units import PERCENT
 from bayesel.errors import DataError, counted
 
-_SUMMARY = re.compile(
-    r"(?:(?:grand )?totals?|sum|summe|gesamt|合计|mean|average|median|sd|min|max|count)"
-    r"(?: ?:| ?\(.*\))?"
-)
-Row = list[str]
+
+@dataclass(frozen=True)
+class Found:
+    """The data rows under their column names, and a note of all that was passed over.
+
+    `stated` holds the units that a row of units or a cell's format gives, and `uncalculated` the
+    first row of each column that has a formula without a result.
+    """
+
+    table: pd.DataFrame
+    notes: list[str]
+    stated: dict[str, Notation]
+    uncalculated: dict[str, int]
 
 
-def _is_value(text: str) -> bool:
-    return Kind.NUMBER <= read_numeral(text).kind <= Kind.MEASURE or is_date(text)
+def find_table(grid: Grid, header: tuple[int, int] | None = None) -> Found:
+    """`header` gives the row of the names and the header's last row, if the user did."""
+    cells = _without_empty_rows(grid.cells)
+    at = _header_position(cells) if header is None else _given_position(cells, header[0])
+    number = cells.index[at]
+    row, *below = rows_of(cells.iloc[at : at + SAMPLE_ROWS])
+    if header is None:
+        headers.require_names(row, not at, number)
+    names = headers.column_names(row, rows_of(cells.iloc[at - 1 : at])[0] if at else None)
+    if header is not None and header[1] > header[0]:
+        lines = int(cells.index.searchsorted(header[1], "right")) - at - 1
+    else:
+        lines = headers.further_lines(below)
+    units = headers.units_in(below[:lines])
+    body = cells.iloc[at + 1 + lines :]
+    skipped = {
+        "above the header": cells.index[:at],
+        "of units" if units else "of further headings": cells.index[at + 1 : at + 1 + lines],
+    }
+    finders: dict[str, Callable[[pd.DataFrame], pd.Index]] = {
+        "repeating the header": partial(_repeats, header=row),
+        "of comments": partial(_comments, grid=grid),
+        "of totals or notes": partial(totals_and_notes, grid=grid),
+    }
+    for why, find in finders.items():
+        if len(body) and len(rows := find(body)):
+            skipped[why], body = rows, body.drop(rows)
+    skipped["with nothing in it"] = pd.RangeIndex(number, cells.index[-1]).difference(cells.index)
+    if body.empty:
+        raise DataError("The file has a header, but no rows of data.")
+    notes = [_passed_over(rows, why) for why, rows in skipped.items() if len(rows)]
+    if _has_row_names(body, grid, row, number):
+        names, units = ["", *names[:-1]], {at + 1: unit for at, unit in units.items()}
+        notes.append("The header is one name short, so the first column is read as R's row names.")
+    else:
+        _refuse_uneven(body, grid, row, number)
+    return _named(body, grid, names, units, notes)
 
 
-def _is_word(text: str) -> bool:
-    return read_numeral(text).kind >= Kind.TRUTH and not is_date(text)
+def _passed_over(rows: pd.Index, why: str) -> str:
+    more = ", ..." if len(rows) > 1 else ""
+    return f"Passed over {counted(len(rows), 'row')} {why} (row {rows[0]}{more})."
 
 
-def _rows(cells: pd.DataFrame) -> list[Row]:
-    return [[tidy(cell) for cell in row] for row in cells.fillna("").to_numpy().tolist()]
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row))
+def _named(
+    body: pd.DataFrame, grid: Grid, given: Row, units: dict[int, str], notes: list[str]
+) -> Found:
+    used = [name != "" or body[at].str.strip().str.len().any() for at, name in enumerate(given)]
+    names = [name or f"Unnamed: {at}" for at, name in enumerate(given)]
+    stated = {names[at]: Notation(unit=unit) for at, unit in units.items()}
+    for at in grid.percent.keys() & range(len(names)):
+        rows = body[at].dropna().index
+        if 2 * rows.isin(grid.percent[at]).sum() > len(rows):
+            stated[names[at]] = Notation(unit=PERCENT, scale=0.01)
+    uncalculated = {
+        names[at]: rows[0]
+        for at in sorted(grid.uncalculated.keys() & range(len(names)))
+        if len(rows := body.index.intersection(grid.uncalculated[at]))
+    }
+    return Found(body.set_axis(names, axis=1).loc[:, used], notes, stated, uncalculated)
 
 
 def _matching(cells: pd.DataFrame, patterns: list[str]) -> pd.Index:
     """The rows in which each cell is empty or fits its column's pattern."""
     rows = np.arange(len(cells))
-    for (_, column), pattern in zip(cells.items(), patterns, strict=True):
+    for at, pattern in enumerate(patterns):
         if rows.size:
-            part = column.iloc[rows] if rows.size < len(column) else column
-            codes, distinct = part.factorize()
-            rows = rows[np.append(distinct.str.fullmatch(pattern), True)[codes]]
+            codes, distinct = cells[at].array.take(rows).factorize()
+            rows = rows[np.append(pd.Index(distinct).str.fullmatch(pattern), True)[codes]]
     return cells.index[rows]
 
 
-def find_table(grid: Grid) -> tuple[pd.DataFrame, list[str]]:
-    """The data rows under their column names, and a note of all that was passed over."""
-    cells = grid.cells
-    dashes = "|-+" * (cells.shape[1] > 2)  # in a narrow table, "-" may be all of a patient's data
-    empty = _matching(cells, [rf"\s*(?:[-=_*]{{3,}}|```\w*{dashes})?\s*"] * cells.shape[1])
-    cells = cells.drop(empty) if len(empty) else cells
-    if cells.empty:
+def _without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    # In a narrow table, "-" may be all of a patient's data.
+    rules = r"[-=_*]{3,}|```\w*|-+" if cells.shape[1] > 2 else r"[-=_*]{3,}|```\w*"
+    empty = _matching(cells, [rf"[\s\x00\x1a]*(?:{rules})?\s*"] * cells.shape[1])
+    if len(empty) == len(cells):
         raise DataError("The file holds no table.")
-    top = _rows(cells.iloc[:SAMPLE_ROWS])
-    at = _header_position(top)
-    names = _names(top, at, cells.index[at])
-    skipped = {"above the header": cells.index[:at]}
-    if _is_units_row(top[at + 1 :]):
-        skipped["of units"] = cells.index[at + 1 : at + 2]
-    body = cells.iloc[at + 1 + ("of units" in skipped) :]
-    header = [rf"(?i)\s*{re.escape(name)}\s*" for name in top[at]]
-    again = body.loc[_matching(body, header)].notna().sum(axis=1)
-    skipped["repeating the header"] = again.index[again >= max(_filled(top[at]), 2)]
-    skipped["of totals or notes"] = _footer(body, grid)
-    skipped["with nothing in it"] = empty[(empty > cells.index[at]) & (empty < cells.index[-1])]
-    if len(gone := skipped["repeating the header"].union(skipped["of totals or notes"])):
-        body = body.drop(gone)
-    if body.empty:
-        raise DataError("The file has a header, but no rows of data.")
-    _refuse_uneven(body, grid, top[at], cells.index[at])
-    used = [name != "" or body[at].str.strip().str.len().any() for at, name in enumerate(names)]
-    body = body.set_axis([name or f"Unnamed: {at}" for at, name in enumerate(names)], axis=1)
-    notes = [
-        f"Passed over {counted(len(rows), 'row')} {why} (row {rows[0]}{', ...' * (len(rows) > 1)})."
-        for why, rows in skipped.items()
-        if len(rows)
-    ]
-    return body.loc[:, used], notes
+    return cells.drop(empty) if len(empty) else cells
 
 
-def _header_position(top: list[Row]) -> int:
-    width = max(map(_filled, top))
-    at, *others = (
-        at for at, row in enumerate(top) if 2 * _filled(row) > width or _is_unnamed(row, width)
-    )
-    for later in others[:-1]:
-        row, below = top[at], top[later]
-        # A line of metadata, or headings that each span several columns.
-        spans = len(set(row) - {""}) + (not row[0]) < len(set(below) - {""}) == _filled(below)
-        if not spans or any(map(_is_value, below)):
-            break
-        if 2 * _filled(row) > width + 1 and not _is_units_row(top[later:]):
-            break
-        at = later
-    return at
+def _given_position(cells: pd.DataFrame, number: int) -> int:
+    if number not in cells.index:
+        raise DataError(f"header: row {number} is empty. Rows count from 1, as in a spreadsheet.")
+    return cells.index.get_loc(number)
 
 
-def _is_unnamed(row: Row, width: int) -> bool:
-    """The header of one column and its row numbers."""
-    return width == len(row) == 2 and not row[0]
+def _header_position(cells: pd.DataFrame) -> int:
+    """Past any lines that start with #, unless the last of them is the only row of names."""
+    start = int(np.argmin(cells[0].str.startswith("#").to_numpy(bool)))
+    top = rows_of(cells.iloc[start : start + SAMPLE_ROWS])
+    at = headers.header_position(top)
+    if start and headers.starts_with_patient(top[at:]):
+        last = rows_of(cells.iloc[start - 1 : start])[0]
+        if filled(last) >= filled(top[at]):
+            return start - 1
+    return start + at
 
 
-def _names(top: list[Row], at: int, number: int) -> Row:
-    names = [label_text(name) for name in top[at]]
-    values = [name for name in names if _is_value(name)]
-    counting = all(map(str.isdigit, values)) and values == sorted(set(values), key=int)
-    numbered = counting and not at and len(values) >= _filled(names) - 1
-    if 2 * len(values) > _filled(names) and not numbered:
-        raise DataError(
-            f"Row {number} holds values, not names: the table needs a header row. For a single "
-            "column with decimal commas, give --separator ';'."
-        )
-    if at and len(set(names) - {""}) < _filled(names):
-        headings = pd.Series(top[at - 1]).replace("", None).ffill().fillna("")
-        names = [
-            f"{heading} {name}".strip() if name and names.count(name) > 1 else name
-            for heading, name in zip(headings, names, strict=True)
-        ]
-    return names
+def _repeats(body: pd.DataFrame, header: Row) -> pd.Index:
+    rows = _matching(body, ["(?i)\ufeff?" + rf"\s*{re.escape(name)}\s*" for name in header])
+    if rows.empty:
+        return rows
+    return rows[body.loc[rows].notna().sum(axis=1) >= max(filled(header), 2)]
 
 
-def _is_units_row(rows: list[Row]) -> bool:
-    """Whether the first row has only words where the others have numbers."""
-    if len(rows) < 2 or any(_is_value(cell) for cell in rows[0]):
+def _comments(body: pd.DataFrame, grid: Grid) -> pd.Index:
+    """Lines that start with # and are no full rows. An ID such as #12 is none."""
+    marked = body[body[0].str.startswith("#")]
+    if marked.empty or body.shape[1] == 1:
+        return body.index[:0]
+    uneven = grid.fields_in(marked.index) != np.median(grid.fields_in(body.index))
+    alone = marked.notna().sum(axis=1) == 1
+    return marked.index[(uneven | alone) & ~marked[0].str.match(r"#(?:\d|N/A)")]
+
+
+def _has_row_names(body: pd.DataFrame, grid: Grid, header: Row, header_row: int) -> bool:
+    """R's write.table gives each row a name, and that column none."""
+    named = int(grid.fields_in(header_row))
+    if named != filled(header) or named < 2 or (grid.fields_in(body.index) != named + 1).any():
         return False
-    words = [
-        cell
-        for cell, *below in zip(*rows[:11], strict=True)
-        if _is_word(cell) and 2 * sum(map(_is_value, below)) > _filled(below)
-    ]
-    return len(words) > 1 or any(w[0] in "([" or UNIT.fullmatch(label_key(w)) for w in words)
-
-
-def _footer(body: pd.DataFrame, grid: Grid) -> pd.Index:
-    rows = _rows(body.iloc[-30:])
-    count = 0
-    while count + 1 < len(rows):
-        row, above = rows[-1 - count], rows[: -1 - count]
-        cut_short = grid.lengths.get(body.index[-1 - count]) == 1
-        if not (_is_summary(body, row, above) or _is_footnote(row, above, cut_short)):
-            break
-        count += 1
-    return body.index[len(body) - count :]
-
-
-def _among_values(at: int, above: list[Row]) -> bool:
-    before = [row[at] for row in above if row[at]]
-    return 2 * sum(map(_is_value, before)) > len(before)
-
-
-def _is_summary(body: pd.DataFrame, row: Row, above: list[Row]) -> bool:
-    """The word alone is not enough: "Total" may be a hip replacement, and "Max" a patient."""
-    at = next((at for at, cell in enumerate(row) if _SUMMARY.fullmatch(label_key(cell))), None)
-    if at is None or (body[at].str.strip() == row[at]).sum() > 1:
+    if body[named].isna().all() or body[0].hasnans or not body[0].is_unique:
         return False
-    if _among_values(at, above) or _sums_up(body, row):
-        return True
-    if any(row[:at]) or label_key(row[at]) in ("min", "max"):
-        return False
-    among_names = len({other[at] for other in above}) == len(above)
-    return among_names or _filled(row) < min(map(_filled, above))
-
-
-def _is_footnote(row: Row, above: list[Row], cut_short: bool) -> bool:
-    alone = _filled(row) == 1 < max(map(_filled, above)) and _is_word(row[0])
-    return alone and (cut_short or ":" in row[0] or _among_values(0, above))
-
-
-def _sums_up(body: pd.DataFrame, row: Row) -> bool:
-    for at, cell in enumerate(row):
-        if (value := read_numeral(cell).point) > 1:
-            total = pd.to_numeric(body[at], errors="coerce").sum()
-            if np.isclose(total, 2 * value, rtol=1e-4):
-                return True
-    return False
+    # A decimal comma in each row adds a field too.
+    return grid.separator != "," or body[0].tolist() == [str(at + 1) for at in range(len(body))]
 
 
 def _refuse_uneven(body: pd.DataFrame, grid: Grid, header: Row, header_row: int) -> None:
     """With a field too few or too many, the values may have slid into other columns."""
-    if not grid.separator:
-        return
     named = max(at for at, name in enumerate(header, 1) if name)
-    lengths = pd.Series(grid.lengths, dtype=int).reindex(body.index, fill_value=grid.width)
-    room = grid.lengths.get(header_row, grid.width)
-    beyond = body.iloc[:, room:].apply(lambda column: column.str.strip().str.len() > 0)
-    uneven = (lengths < named) | beyond.any(axis=1)
+    lengths = grid.fields_in(body.index)
+    uneven = lengths < named
+    for _, column in body.iloc[:, int(grid.fields_in(header_row)) :].items():
+        uneven |= (column.str.strip().str.len() > 0).to_numpy(bool)
     if uneven.any():
-        row = uneven.idxmax()
+        at = int(np.argmax(uneven))
         raise DataError(
-            f"Row {row} has {counted(lengths[row], 'field')} separated by {grid.separator!r}, but "
-            f"the header has {named}. Look for a lost separator, or for one inside an unquoted "
-            "value. If the separator is another, name it with --separator."
+            f"Row {body.index[at]} has {counted(lengths[at], 'field')} separated by "
+            f"{grid.separator!r}, but the header (row {header_row}) has {named}. Look for a lost "
+            "separator, or for one inside an unquoted value. If the separator or the header is "
+            "another, name it with --separator or --header-row."
         )

@@ -4,6 +4,7 @@ from bayesel.errors import DataError
 
 MOST_BYTES = 2_000_000_000
 MOST_WORKBOOK_BYTES = 200_000_000  # a workbook is compressed about tenfold
+MOST_EMPTY_CELLS = 5_000_000  # a sheet is held in memory up to its farthest cell
 MOST_COLUMNS = 20_000
 MOST_LEVELS = 500
 

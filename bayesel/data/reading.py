@@ -8,20 +8,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesel.data import files
 from bayesel.data.cells import Cells, Marks
-from bayesel.data.columns import as_numbers, as_table, compact, warn_of
+from bayesel.data.columns import as_numbers, compact, warn_of
 from bayesel.data.dates import as_dates, holds_dates, orders_shown
-from bayesel.data.labels import EVERY_COLUMN, label_text
+from bayesel.data.delimited import text_grid
+from bayesel.data.frames import as_pandas, as_table
+from bayesel.data.labels import EVERY_COLUMN
 from bayesel.data.layout import find_table
 from bayesel.data.limits import require_columns
 from bayesel.data.notation import Notation, Record, remember, written_in
 from bayesel.data.options import ReadOptions
 from bayesel.data.roles import is_named_identifier
-from bayesel.errors import DataError
+from bayesel.data.typed import Typed, labelled, read_parquet, read_statistical
+from bayesel.data.workbooks import workbook_grid
+from bayesel.errors import DataError, listed
 
-_DECIMALS = r"\s*[<>]?-?(?:\d[\d{0} ]*{1}(?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}){1}\d+)\s*"
+_DECIMALS = r"^\s*[<>]?-?(?:\d[\d{0} ]*[{1}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{1}]\d+)\s*$"
+_APPLIES_TO = {
+    "sheet": ({"workbook"}, "a workbook"),
+    "separator": ({"text"}, "a text file"),
+    "encoding": ({"text", "statistical"}, "a text, Stata, SPSS or SAS file"),
+    "header": ({"text", "workbook"}, "a text file or a workbook"),
+}
 _PLAIN = (Notation(), Notation(decimal="."))  # as a DataFrame is read, so not worth remembering
 
 
@@ -35,41 +47,57 @@ class Source:
         self.options = options
         self.notes: list[str] = []
         self._separator: str | None = None
-        self._is_typed = False
+        self._typed: Typed | None = None
         self._stated: dict[str, Notation] = {}  # the units that the file gives beside its cells
+        self._uncalculated: dict[str, int] = {}
         self._records: dict[str, Record] = {}
-        if not isinstance(data, pd.DataFrame | str | Path):
+        data = as_pandas(data)
+        if isinstance(data, str | Path):
+            data = self._open(Path(data).expanduser())
+        if not isinstance(data, pd.DataFrame):
             raise DataError(f"Give a file's path or a DataFrame, not a {type(data).__name__}.")
-        is_file = isinstance(data, str | Path)
-        self.cells = as_table(self._open(Path(data).expanduser()) if is_file else data)
+        self.cells = as_table(data)
         require_columns(self.cells.shape[1])
 
     def _open(self, path: Path) -> pd.DataFrame:
-        files.check_file(path)
-        suffix, options = path.suffix.lower(), self.options
-        is_text = suffix not in files.WORKBOOKS | files.TYPED
-        if options.sheet is not None and suffix not in files.WORKBOOKS:
-            raise DataError(f"sheet: {path} is not a workbook.")
-        if not is_text and (options.separator or options.encoding):
-            raise DataError(f"separator and encoding apply to text files, and {path} is not one.")
+        options, header = self.options, self.options.header_rows
         with files.reading(path):
-            if suffix in files.TYPED:
-                table, self.notes = files.typed_table(path)
-                self._is_typed = True
-                return table.rename(columns=label_text).set_axis(range(1, len(table) + 1))
-            if is_text:
-                grid = files.text_grid(path, options.encoding, options.separator)
+            kind = files.kind_of(path)
+            for option, (kinds, what) in _APPLIES_TO.items():
+                if getattr(options, option) is not None and kind not in kinds:
+                    raise DataError(f"{option}: {path} is not {what}.")
+            if kind == "parquet":
+                return self._keep(read_parquet(path))
+            if kind == "statistical":
+                return self._keep(read_statistical(path, options.encoding))
+            if kind == "workbook":
+                grid = workbook_grid(path, options.sheet)
             else:
-                grid = files.workbook_grid(path, options.sheet)
-        self._separator = grid.separator
-        table, self.notes = find_table(grid)
-        return table
+                grid = text_grid(path, options.encoding, options.separator, (header or [1])[0])
+        found = find_table(grid, header)
+        self._separator, self.notes = grid.separator, found.notes
+        self._stated, self._uncalculated = found.stated, found.uncalculated
+        return found.table
+
+    def _keep(self, typed: Typed) -> pd.DataFrame:
+        self._typed, self.notes = typed, typed.notes
+        self._stated = {name: Notation(unit=unit) for name, unit in typed.units.items()}
+        return labelled(typed.table, typed.labels)[0]
 
     def correct(self, lenient: bool = False) -> "Source":
         """Apply the options that name columns. If `lenient`, the table may lack some of these."""
         options = self.options.within(list(self.cells.columns)) if lenient else self.options
-        self.cells, notes = options.applied(self.cells)
+        if self._typed is None:
+            self.cells, notes = options.applied(self.cells)
+        else:
+            self.cells, notes = options.applied(self._typed.table, self._typed.labels)
         self.notes += notes
+        if names := [name for name in self._uncalculated if name in self.cells]:
+            raise DataError(
+                f"The formulas in {listed(names)} have no stored results (the first is in row "
+                f"{self._uncalculated[names[0]]}). Open the workbook in a spreadsheet program and "
+                "save it, or leave them out with --drop."
+            )
         return self
 
     @cached_property
@@ -78,11 +106,7 @@ class Source:
             return Marks(self.options.decimal == ",", self.options.decimal == ".", True, True)
         if self._separator is None:
             return Marks()
-        texts = [column for _, column in self.cells.iloc[:5000].items() if column.dtype == "str"]
-        comma, point = (
-            any(column.str.fullmatch(_DECIMALS.format(*marks)).any() for column in texts)
-            for marks in ((".", ","), (",", r"\."))
-        )
+        comma, point = _decimal_marks(self.cells.iloc[:5000])
         european = self._separator == ";"
         if comma:
             thousands = False if european and not point else None
@@ -103,7 +127,7 @@ class Source:
     def read(self, column: pd.Series) -> pd.Series:
         """A column of these cells as numbers, dates, truth values or labels."""
         if column.dtype.kind == "f":
-            as_numbers(column)
+            return pd.Series(as_numbers(column), column.index, name=column.name)
         if column.dtype.kind != "O":
             return column
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -127,7 +151,7 @@ class Source:
         if cells.is_truth:
             numbers = cells.numbers()
             return pd.array(numbers, "boolean") if np.isnan(numbers).any() else numbers == 1
-        if cells.is_numeric and not (_are_codes(cells) or (self._is_typed and cells.is_coded)):
+        if cells.is_numeric and not (_are_codes(cells) or (self._typed and cells.is_coded)):
             numbers = cells.numbers()
             self.notes += cells.number_notes()
             if (written := written_in(cells)) not in _PLAIN or cells.marks_are_guessed:
@@ -161,15 +185,30 @@ class Source:
         return remember(table, records)
 
 
+def _decimal_marks(cells: pd.DataFrame) -> tuple[bool, bool]:
+    """Whether some cell can only have a decimal comma, and some only a decimal point."""
+    columns = [
+        pa.chunked_array(pa.array(column)) for _, column in cells.items() if column.dtype == "str"
+    ]
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    texts = pa.chunked_array(chunks, pa.large_string()).unique()
+
+    def shown(mark: str, other: str) -> bool:
+        marked = texts.filter(pc.match_substring(texts, mark))
+        return bool(pc.any(pc.match_substring_regex(marked, _DECIMALS.format(other, mark))).as_py())
+
+    return shown(",", "."), shown(".", ",")
+
+
 def _are_codes(cells: Cells) -> bool:
     """Identifiers that numbers would spoil: with letters, leading zeros, or too many digits."""
     large = (np.abs(cells.numerals["point"]) >= 2**53).any()
     if large and all(text.isdigit() for text in cells.texts):
         return True
     named = is_named_identifier(str(cells.column.name), len(cells.values), int(cells.counts.sum()))
-    return named and bool(
-        cells.rows_of[2:].any() or any(t[:1] == "0" != t for t in cells.texts if t.isdigit())
-    )
+    if not named or cells.rows_of[2:].any():
+        return named
+    return bool(pd.Series(cells.values).astype("str").str.fullmatch(r"\s*0\d+\s*").any())
 
 
 def read_table(
@@ -183,6 +222,7 @@ def read_table(
     decimal: str | None = None,
     separator: str | None = None,
     encoding: str | None = None,
+    header: int | str | None = None,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Excel, Parquet, Stata, SPSS or SAS. A warning counts all that is passed over.
 
@@ -194,10 +234,15 @@ def read_table(
     sheet : A workbook's sheet, by name or by number from 1. Needed if several hold data.
     date_order : "dmy" or "mdy". Needed if no date in the file shows it.
     decimal : "." or ",". Needed if nothing in the file shows what 1,234 means.
-    separator, encoding : Of a text file, should their detection fail.
+    separator, encoding : Should their detection fail.
+    header : The row of the names, counted from 1, should its detection fail. With rows such as
+        "1-3", the first has the names and the data start after the last.
+
+    The table remembers in its `attrs` each column's unit, decimal mark and missing codes, so that
+    a model fitted to it reads new rows alike.
     """
     options = ReadOptions(
-        categorical, missing or {}, drop, sheet, date_order, decimal, separator, encoding
+        categorical, missing or {}, drop, sheet, date_order, decimal, separator, encoding, header
     )
     source = Source(path, options).correct()
     table = source.table().reset_index(drop=True)

@@ -197,7 +197,7 @@ def test_what_cannot_be_read_is_named(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.dta", "t.sav", "t.sas7bdat"])
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.parquet", "t.dta", "t.sav", "t.sas7bdat"])
 def test_a_damaged_file_is_bad_input(read, name):
     with pytest.raises(bs.DataError, match="cannot be read"):
         read("a,b\n1,2\n", name)
