@@ -13,11 +13,10 @@ from bayesel.errors import counted, listed
 from bayesel.families import Outcome
 from bayesel.families.censoring import Censoring
 from bayesel.families.survival import Survival, round_off
-from bayesel.fitting.censoring_score import LEAST_PATIENTS, censoring_score, patients
+from bayesel.fitting.censoring_score import LEAST_PATIENTS, MOST_GROUPS, censoring_score, patients
 from bayesel.fitting.cohort import Cohort
 from bayesel.runtime import Array
 
-MOST_GROUPS = 16
 LEAST_FOLLOWED = 5  # to the horizon, if most of a group's follow-up ends before it
 
 

@@ -13,7 +13,9 @@ from bayesel.fitting.newton import maximise
 from bayesel.runtime import Array
 
 # The chance of finding any dependence where there is none, and then of adding a needless term.
-LEVEL, LATER_LEVEL = 0.005, 0.05
+# One would split groups that are exact, but does no harm once the score is cut at quantiles.
+FIRST_LEVEL, EXACT_LEVEL, QUANTILE_LEVEL = 0.005, 0.01, 0.5
+MOST_GROUPS = 16
 MOST_TERMS = 12
 LEAST_PATIENTS = 20  # in a level, and in a group with a censoring curve of its own
 MOST_CODES = 10  # a number with so few values may be a code, such as a centre's
@@ -42,11 +44,12 @@ def censoring_score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[
     reverse = replace(outcome, y=1.0 * lost, time=order, censoring=np.zeros(len(outcome), int))
     likelihood = Cox().likelihood(reverse)
     matrix, theta = np.empty((len(outcome), 0)), np.empty((1, 0))
+    level = FIRST_LEVEL
     while terms and len(chosen) < MOST_TERMS:
         candidates = np.hstack([term.matrix for term in terms])
         expected = likelihood.on(matrix).expected_events(theta)
         statistics = _score_tests(reverse, expected, matrix, candidates)
-        if statistics.max() < chdtri(1, (LATER_LEVEL if chosen else LEVEL) / tests):
+        if statistics.max() < chdtri(1, level / tests):
             break
         ends = np.cumsum([term.matrix.shape[1] for term in terms])
         chosen.append(terms.pop(int(np.searchsorted(ends, statistics.argmax(), side="right"))))
@@ -56,6 +59,7 @@ def censoring_score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[
         theta = maximise(bound, bound.start(), ridge=1.0, tolerance=1e-6).theta
         # Unlike a matrix product, this gives equal rows exactly equal scores.
         score = (matrix * theta).sum(axis=1)
+        level = EXACT_LEVEL if len(np.unique(score)) <= MOST_GROUPS else QUANTILE_LEVEL
     return score, list(dict.fromkeys(term.column for term in chosen))
 
 
