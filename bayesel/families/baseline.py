@@ -70,7 +70,7 @@ class Blocks:
 
     def spread(self, values: Array) -> Array:
         """Each block's value, at every one of its times."""
-        return values.repeat(np.diff(self.ends, prepend=0))
+        return values.repeat(np.diff(self.ends, prepend=0), axis=-1)
 
     def shares(self, jumps: Array) -> Array:
         """The share of its block's total that has accrued by each time."""

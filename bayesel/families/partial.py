@@ -137,7 +137,14 @@ class PartialLikelihood(Likelihood):
         _, _, risk, totals, _ = self._state(theta[0])
         shares = self.step_weight / totals
         sums = self._step_sums(self.sorted_matrix, risk)
-        return self._rows_by_time(sums, -shares / totals / self._by_time(shares)[self.step_time])
+        moves = self._rows_by_time(sums, -shares / totals / self._by_time(shares)[self.step_time])
+        if not self.rows.needs_sandwich:
+            return moves
+        # The baseline's own error then goes with the slopes' too.
+        blocks = self.blocks()
+        along = self._regressed(theta, self._baseline_influence(theta, blocks))[0]
+        by_block = np.diff(along, prepend=0) / blocks.sums(np.exp(self.base(theta)[0]))
+        return moves + blocks.spread(by_block).T
 
     def expected_events(self, theta: Array) -> Array:
         """Of one patient in each row, in the outcome's own order."""
@@ -154,35 +161,61 @@ class PartialLikelihood(Likelihood):
         """Runs of event times, which depend on the outcome alone."""
         return Blocks.by_variance(self.null_jumps()[0] ** 2 / self.events)
 
-    def block_variances(self, theta: Array, blocks: Blocks) -> Array:
-        """What each block adds to the variance of the cumulative baseline, the slopes held fixed.
+    def block_variances(self, theta: Array, blocks: Blocks, given_slopes: bool = False) -> Array:
+        """What each block adds to the variance of the cumulative baseline at fixed slopes.
 
-        For independent rows this is Breslow's. Otherwise it comes from each patient's influence.
+        For independent rows this is Breslow's. Otherwise it comes from each patient's influence,
+        `given_slopes` less the part that goes with their influence on the slopes.
         """
+        variances = self._breslow_variances(theta, blocks)
+        if not self.rows.needs_sandwich:
+            return variances
+        influence = self._baseline_influence(theta, blocks)
+        if given_slopes:
+            influence = self._regressed(theta, influence)[1]
+        # An estimated variance can fall with time, which a sum of increments cannot.
+        total = np.maximum.accumulate(np.diag(self.rows.meat(influence)))
+        # Few clusters leave it unsure, which the variance of a t distribution allows for.
+        units = max(self.rows.independent_units, 4)
+        total *= (units - 1) / (units - 3)
+        return np.maximum(np.diff(total, prepend=0), 1e-6 * variances)
+
+    def _breslow_variances(self, theta: Array, blocks: Blocks) -> Array:
+        return blocks.sums(np.exp(2 * self.base(theta)[0]) / self.events)
+
+    def _baseline_influence(self, theta: Array, blocks: Blocks) -> Array:
+        """Sorted rows x blocks: how the baseline up to each block's end moves with each weight."""
         _, top, risk, totals, _ = self._state(theta[0])
-        jumps = self._jumps(totals)
-        variances = blocks.sums(jumps**2 / self.events)
-        if self.rows.needs_sandwich:
-            per_event, own_risk = jumps / self.events, risk / self.rows.weights
-            influence = np.empty((len(risk), len(blocks.ends)))
-            for index, end in enumerate(blocks.ends):
-                counted = per_event * (np.arange(len(jumps)) < end)
-                influence[:, index] = -own_risk * self._exposed(counted * jumps)
-                influence[self.died, index] += counted[self.time_of_death]
-            # An estimated variance can fall with time, which a sum of increments cannot.
-            total = np.maximum.accumulate(np.diag(self.rows.meat(influence)))
-            variances = np.maximum(np.diff(total, prepend=0), 1e-6 * variances)
-        return variances * np.exp(-2 * top)
+        jumps, own_risk = self._jumps(totals), risk / self.rows.weights
+        influence = np.empty((len(risk), len(blocks.ends)))
+        for index, end in enumerate(blocks.ends):
+            per_event = jumps / self.events * (np.arange(len(jumps)) < end)
+            influence[:, index] = -own_risk * self._exposed(per_event * jumps)
+            influence[self.died, index] += per_event[self.time_of_death]
+        return influence * np.exp(-top)
+
+    def _regressed(self, theta: Array, influence: Array) -> tuple[Array, Array]:
+        """Slopes x blocks: the baseline's errors regressed on the slopes'. Then what is left.
+
+        The two are independent for independent rows, but not under clusters or sampling weights.
+        """
+        on_score, information = self._influence(theta), self.information(theta)[0]
+        scores, baselines = self.rows.by_unit(on_score), self.rows.by_unit(influence)
+        meat = scores.T @ scores
+        # A ridge of one patient for each slope keeps the regression from fitting noise.
+        ridge = np.trace(np.linalg.pinv(information, hermitian=True) @ meat) / self.rows.independent_units
+        inverse = np.linalg.pinv(meat + ridge * information, 1e-9, hermitian=True)
+        coefficients = inverse @ scores.T @ baselines
+        return information @ coefficients, influence - on_score @ coefficients
 
     def fitted_family(self, theta: Array) -> Family:
         """With each time's events counted as the independent events that they are worth."""
         if not self.rows.needs_sandwich:
             return self.family
-        blocks, jumps = self.blocks(), np.exp(self.base(theta)[0])
-        worth = blocks.sums(jumps**2 / self.events) / self.block_variances(theta, blocks)
-        return self.survival.with_jumps(
-            self.outcome, self.times, self.events * blocks.spread(worth)
-        )
+        blocks = self.blocks()
+        independent = self._breslow_variances(theta, blocks)
+        worth = blocks.spread(independent / self.block_variances(theta, blocks, given_slopes=True))
+        return self.survival.with_jumps(self.outcome, self.times, self.events * worth)
 
     def robust_meat(self, theta: Array) -> Array | None:
         return self.rows.meat(self._influence(theta)) if self.rows.needs_sandwich else None

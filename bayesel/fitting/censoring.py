@@ -69,7 +69,7 @@ def _grouped(
 ) -> tuple[Outcome, str | None]:
     """The outcome with its groups, and the start of a sentence if there are several."""
     outcome = replace(cohort.outcomes[name], censoring=np.zeros(len(cohort), int))
-    if family.censoring == "independent" or not columns:
+    if family.censoring == "independent" or len(columns) == 0:
         return outcome, None
     # A bootstrap's copies of a row are no further evidence.
     tested = replace(outcome, clusters=cohort.groups) if cohort.is_grouped else outcome

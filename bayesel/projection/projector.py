@@ -86,7 +86,7 @@ def best_possible(posterior: Posterior, terms: Collection[str], mixture: Array) 
         # A rotation onto the row space leaves the fit and the ridge as they are.
         left, values, _ = np.linalg.svd(matrix, full_matrices=False)
         matrix = left * values
-        statistics = posterior.likelihood.on(matrix).statistics(posterior.eta, posterior.base)
+        statistics = posterior.statistics_on(matrix)
     else:
         statistics = posterior.likelihood.narrowed(posterior.statistics, submodel.parameters)
     likelihood = posterior.likelihood.on(matrix).toward(mixture @ statistics)

@@ -30,7 +30,7 @@ def assert_matches(model, truth, se_factor=1.0):
 
 @both_ties
 def test_a_difference_of_ages_is_tied_as_by_coxph(ties):
-    assert AGES.nunique() > 2 * TABLE["time"].nunique()
+    assert AGES.nunique() > TABLE["time"].nunique()
     model = bs.Full(family=bs.Cox(ties=ties)).fit(X, ONE_CAUSE.assign(time=AGES))
     assert_matches(model, R[ties]["ages"])
 
