@@ -203,7 +203,10 @@ class PartialLikelihood(Likelihood):
         scores, baselines = self.rows.by_unit(on_score), self.rows.by_unit(influence)
         meat = scores.T @ scores
         # A ridge of one patient for each slope keeps the regression from fitting noise.
-        ridge = np.trace(np.linalg.pinv(information, hermitian=True) @ meat) / self.rows.independent_units
+        ridge = (
+            np.trace(np.linalg.pinv(information, hermitian=True) @ meat)
+            / self.rows.independent_units
+        )
         inverse = np.linalg.pinv(meat + ridge * information, 1e-9, hermitian=True)
         coefficients = inverse @ scores.T @ baselines
         return information @ coefficients, influence - on_score @ coefficients

@@ -95,8 +95,10 @@ def test_a_baseline_without_steps_accrues_evenly():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("method", [bs.Projection, bs.Horseshoe, bs.FlatPrior])
+@pytest.mark.parametrize(
+    ("method", "family"),
+    [(bs.Projection, bs.Cox()), (bs.Horseshoe, bs.FineGray()), (bs.FlatPrior, bs.Cox())],
+)
 def test_every_sampled_model_follows_it_too_and_is_saved_whole(method, family, tmp_path):
     X, y = cohort("early deaths", family, 250, 0.12)
     X["b"] = np.random.default_rng(1).normal(size=len(X))

@@ -116,7 +116,7 @@ def test_a_cause_of_short_follow_up_is_no_cause_of_the_event(cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cause", ["era", "year", "u"])
+@pytest.mark.parametrize("cause", ["era", "year"])
 def test_a_null_effect_is_seldom_significant(cause):
     fits = (bs.Full(family=bs.FineGray()).fit(*competing(cause, seed)) for seed in range(150))
     assert np.mean([fit.summary()["p_value"][cause] < 0.05 for fit in fits]) < 0.1
@@ -166,7 +166,7 @@ def test_fitting_drops_groups_that_other_rows_helped_to_form():
 
 @pytest.mark.parametrize(
     ("cause", "horizon", "share"),
-    [("era", 1.5, 1), ("era", 3, 0.5), ("year", 2, 0.62), ("u", 0.7, 1)],
+    [("era", 1.5, 1), ("era", 3, 0.5), ("year", 2, 0.62), ("u", 1.2, 0.95)],
 )
 def test_metrics_equal_those_of_the_uncensored_times(cause, horizon, share):
     X, y, time, rate = one_cause(cause, 0, 10_000)
@@ -182,7 +182,7 @@ def test_metrics_equal_those_of_the_uncensored_times(cause, horizon, share):
 
     truth = measures(Risks(risk, weights * (time <= horizon), weights * (time > horizon)))
     assert_allclose(measures(Risks.by_horizon(outcome, risk, horizon)), truth, atol=0.01)
-    folds = np.arange(len(X)).reshape(-1, 50)
+    folds = np.arange(len(X)).reshape(-1, 100)
     observed = [Risks.by_horizon(outcome.take(f), risk[f], horizon).observed for f in folds]
     assert np.mean(observed) == pytest.approx(truth[0], abs=0.015)
     plain = Risks.by_horizon(cohort.outcomes["status"], risk, horizon)

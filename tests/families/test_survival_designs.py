@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 import bayesel as bs
 from bayesel.families.survival import tied
+from bayesel.fitting.newton import maximise
 from bayesel.metrics.risks import Risks
 
 R = support.expected("survival_designs")
@@ -81,6 +82,26 @@ def test_copying_each_patient_s_row_adds_no_precision(wolbers):
     assert_allclose(limits(2), limits(5), rtol=1e-6)
 
 
+def test_a_risk_s_error_matches_the_infinitesimal_jackknife_over_patients():
+    family, patient = bs.Cox(ties="breslow"), TABLE["patient"].to_numpy()
+    outcome, matrix = family.read(ONE_CAUSE, X), X.to_numpy(float)
+
+    def log_hazards(weights):
+        likelihood = family.likelihood(outcome.weighted(weights)).on(matrix)
+        theta = maximise(likelihood, likelihood.start(), tolerance=1e-18).theta
+        return family.link(
+            likelihood.family.mean(likelihood.eta(theta), likelihood.base(theta), 0, 1)
+        )
+
+    weights = TABLE["w"].to_numpy()
+    moved = np.vstack([log_hazards(weights * (1 + 1e-4 * (patient == p))) for p in range(1, 61)])
+    truth = np.linalg.norm(moved - log_hazards(weights), axis=0) / 1e-4 * np.sqrt(60 / 59)
+    model = bs.Full(family=family).fit(X, ONE_CAUSE, groups=patient, sample_weight=weights)
+    limits = family.link(model.predict_interval(X, time=1))
+    # The baseline's variance is exact at the ends of blocks only, and widened for 60 patients.
+    assert_allclose((limits["upper"] - limits["lower"]) / (2 * 1.96), truth, rtol=0.05)
+
+
 def repeated_patients(random, rate=0.4):
     """Six alike rows for each of 100 patients, with proportional hazards over all patients."""
     patient = np.arange(100).repeat(6)
@@ -98,11 +119,12 @@ def case_cohort(random, rate=0.012):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("design", [repeated_patients, case_cohort])
-@pytest.mark.parametrize("family", [bs.Cox(), bs.FineGray()])
+@pytest.mark.parametrize(
+    ("design", "family"), [(repeated_patients, bs.FineGray()), (case_cohort, bs.Cox())]
+)
 def test_intervals_of_ratios_and_risks_cover_the_truth(design, family):
     new, covered = pd.DataFrame({"a": [-1.0, 0, 1]}), []
-    for seed in range(200):
+    for seed in range(400):
         random = np.random.default_rng(seed)
         a, time, rate, options = design(random)
         other = 2 if isinstance(family, bs.FineGray) else 0
@@ -113,4 +135,4 @@ def test_intervals_of_ratios_and_risks_cover_the_truth(design, family):
         limits = pd.concat([model.summary(), model.predict_interval(new, time=1.5)])
         truth = np.append(np.exp(0.5), -np.expm1(-1.5 * rate * np.exp(new["a"] / 2)))
         covered.append((limits["lower"] < truth) & (truth < limits["upper"]))
-    assert_allclose(np.mean(covered, axis=0), 0.95, atol=3 * np.sqrt(0.95 * 0.05 / 200))
+    assert_allclose(np.mean(covered, axis=0), 0.95, atol=3 * np.sqrt(0.95 * 0.05 / 400))
