@@ -6,10 +6,6 @@ import numpy as np
 
 from bayesel.runtime import Array
 
-# A hazard's variance grows by this factor in each block. Within a block its standard deviation
-# is then right to 5%.
-VARIANCE_GROWTH = 1.5
-
 
 @dataclass(frozen=True)
 class Baseline:
@@ -55,13 +51,13 @@ class Blocks:
     ends: Array
 
     @classmethod
-    def by_variance(cls, variances: Array) -> "Blocks":
-        """Few blocks, a few dozen for thousands of events, from the variance of each jump."""
+    def by_variance(cls, variances: Array, growth: float) -> "Blocks":
+        """From the variance of each jump. In each block their sum grows by the factor `growth`."""
         total = variances.cumsum()
-        levels = np.floor(np.log(total / total[0]) / np.log(VARIANCE_GROWTH))
+        levels = np.floor(np.log(total / total[0]) / np.log(growth))
         # The jump that reaches a new level may be large, so it ends a block of its own.
         crossing = np.flatnonzero(np.diff(levels)) + 1
-        large = crossing[total[crossing] > VARIANCE_GROWTH * total[crossing - 1]]
+        large = crossing[total[crossing] > growth * total[crossing - 1]]
         return cls(np.unique(np.concatenate([crossing, large + 1, [len(total)]])))
 
     def sums(self, values: Array) -> Array:

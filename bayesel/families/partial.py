@@ -19,6 +19,9 @@ from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_b
 from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
+# The baseline's sandwich variance is found each time that Breslow's has grown by this factor.
+SANDWICH_GROWTH = 1.15
+
 
 class PartialLikelihood(Likelihood):
     """Weights count as repeated rows. Efron's correction needs whole numbers of them."""
@@ -141,7 +144,7 @@ class PartialLikelihood(Likelihood):
         if not self.rows.needs_sandwich:
             return moves
         # The baseline's own error then goes with the slopes' too.
-        blocks = self.blocks()
+        blocks = self.blocks(SANDWICH_GROWTH)
         along = self._regressed(theta, self._baseline_influence(theta, blocks))[0]
         by_block = np.diff(along, prepend=0) / blocks.sums(np.exp(self.base(theta)[0]))
         return moves + blocks.spread(by_block).T
@@ -157,9 +160,9 @@ class PartialLikelihood(Likelihood):
         totals = self._step_sums(self.ones, self.rows.weights)[:, 0]
         return self._jumps(totals), self._spared(totals)
 
-    def blocks(self) -> Blocks:
+    def blocks(self, growth: float) -> Blocks:
         """Runs of event times, which depend on the outcome alone."""
-        return Blocks.by_variance(self.null_jumps()[0] ** 2 / self.events)
+        return Blocks.by_variance(self.null_jumps()[0] ** 2 / self.events, growth)
 
     def block_variances(self, theta: Array, blocks: Blocks, given_slopes: bool = False) -> Array:
         """What each block adds to the variance of the cumulative baseline at fixed slopes.
@@ -215,7 +218,7 @@ class PartialLikelihood(Likelihood):
         """With each time's events counted as the independent events that they are worth."""
         if not self.rows.needs_sandwich:
             return self.family
-        blocks = self.blocks()
+        blocks = self.blocks(SANDWICH_GROWTH)
         independent = self._breslow_variances(theta, blocks)
         worth = blocks.spread(independent / self.block_variances(theta, blocks, given_slopes=True))
         return self.survival.with_jumps(self.outcome, self.times, self.events * worth)

@@ -14,6 +14,9 @@ from bayesel.fitting.model import LinearModel
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**18
+# A draw has one number for each block of event times in which the baseline's variance grows by
+# this factor. That makes a few dozen, and within a block the standard deviation is right to 5%.
+VARIANCE_GROWTH = 1.5
 # A rarer block's noise would round to 0 in some draws, which has no logarithm.
 SMALLEST_NOISE = 1e-12
 
@@ -34,7 +37,7 @@ def _breslow(
 ) -> tuple[Family, Array]:
     """The family with its baseline's steps, and draws x blocks of the log hazard in each block."""
     likelihood = family.likelihood(outcome).on(matrix)
-    blocks, centre = likelihood.blocks(), slopes.mean(axis=0, keepdims=True)
+    blocks, centre = likelihood.blocks(VARIANCE_GROWTH), slopes.mean(axis=0, keepdims=True)
     parts = np.array_split(slopes, min(len(slopes), -(-len(slopes) * len(matrix) // CELLS_AT_ONCE)))
     hazards = np.vstack([blocks.sums(np.exp(likelihood.base(part))) for part in parts])
     jumps = np.exp(likelihood.base(centre)[0])

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from simulate import laplace_reference
 
 import bayesel as bs
-from bayesel.families.baseline import VARIANCE_GROWTH, Baseline, Blocks
+from bayesel.families.baseline import Baseline, Blocks
 
 SHAPES = {
     "early deaths": lambda h: np.where(h < 1, 20 * h**2, 20 + 30_000 * (h - 1)),
@@ -80,14 +80,14 @@ def test_thousands_of_events_need_few_numbers_a_draw():
 @given(st.lists(st.floats(1e-8, 1), min_size=1, max_size=200))
 def test_blocks_give_back_every_jump_and_bound_the_growth_of_variance(values):
     jumps, times = np.array(values), np.arange(1.0, len(values) + 1)
-    blocks = Blocks.by_variance(jumps)
+    blocks = Blocks.by_variance(jumps, growth=1.5)
     ends, shares = tuple(times[blocks.ends - 1]), tuple(blocks.shares(jumps))
     baseline = Baseline(ends, 1, len(values), steps=tuple(times), shares=shares)
     for shift in (0, 0.5):
         hazards = [blocks.sums(jumps) @ baseline.accrued(time + shift) for time in times]
         assert_allclose(hazards, jumps.cumsum())
     total, starts = jumps.cumsum(), np.append(0, blocks.ends[:-1])
-    assert (total[blocks.ends - 1] <= 1.000001 * VARIANCE_GROWTH * total[starts]).all()
+    assert (total[blocks.ends - 1] <= 1.500001 * total[starts]).all()
 
 
 def test_a_baseline_without_steps_accrues_evenly():

@@ -166,7 +166,7 @@ def test_fitting_drops_groups_that_other_rows_helped_to_form():
 
 @pytest.mark.parametrize(
     ("cause", "horizon", "share"),
-    [("era", 1.5, 1), ("era", 3, 0.5), ("year", 2, 0.62), ("u", 1.2, 0.95)],
+    [("era", 1.5, 1), ("era", 3, 0.5), ("year", 2, 0.62), ("u", 1.2, 1)],
 )
 def test_metrics_equal_those_of_the_uncensored_times(cause, horizon, share):
     X, y, time, rate = one_cause(cause, 0, 10_000)

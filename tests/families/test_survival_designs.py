@@ -98,8 +98,8 @@ def test_a_risk_s_error_matches_the_infinitesimal_jackknife_over_patients():
     truth = np.linalg.norm(moved - log_hazards(weights), axis=0) / 1e-4 * np.sqrt(60 / 59)
     model = bs.Full(family=family).fit(X, ONE_CAUSE, groups=patient, sample_weight=weights)
     limits = family.link(model.predict_interval(X, time=1))
-    # The baseline's variance is exact at the ends of blocks only, and widened for 60 patients.
-    assert_allclose((limits["upper"] - limits["lower"]) / (2 * 1.96), truth, rtol=0.05)
+    # The baseline's share is widened by sqrt(59 / 57), as only 60 patients inform it.
+    assert_allclose((limits["upper"] - limits["lower"]) / (2 * 1.96), truth, rtol=0.02)
 
 
 def repeated_patients(random, rate=0.4):
