@@ -1,86 +1,185 @@
-"""A model as the plain values that `templates/model.js` predicts from."""
+"""A model as the plain values that `templates/model.js` predicts from, and its form's fields."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from math import isfinite
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
-from bayesel.data.labels import label_key
-from bayesel.design.terms import MISSING, Factor, Interaction, Number, Term, Transform
-from bayesel.families.survival import Survival
+from bayesel.data.labels import label_key, label_text, natural_order
+from bayesel.data.notation import Notation
+from bayesel.design import Encoder
+from bayesel.design.limits import Limits
+from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
+from bayesel.families import Family
+from bayesel.families.survival import Survival, round_off
 from bayesel.fitting.model import LinearModel
-from bayesel.report.equation import parts_of
+from bayesel.methods.inputs import input_notations
+from bayesel.report import reading
+from bayesel.report.level_order import in_reading_order
+from bayesel.validation.results import Results
 
 Plain = dict[str, Any]
 # Nobody would type more, and their draws would swell the page.
 MOST_INPUTS = 100
 
 
+def calculator_of(results: Results, method: str | None) -> Plain | None:
+    """The calculator of a method's final model, if that has an equation."""
+    models = reading.linear_models(results, method)
+    if method is None or not models:
+        return None
+    fitted, settings = results.models[method], results.settings
+    return calculator(
+        models,
+        settings["horizons"],
+        settings["level"],
+        notations=input_notations(fitted),
+        time_units=fitted.time_units_,
+        validated=not reading.rows_of(results.estimates, method=method).empty,
+    )
+
+
 def calculator(
-    models: Mapping[str, LinearModel], horizons: Mapping[str, float], level: float
+    models: Mapping[str, LinearModel],
+    horizons: Mapping[str, float],
+    level: float,
+    *,
+    notations: Mapping[str, Notation] | None = None,
+    time_units: Mapping[str, str] | None = None,
+    validated: bool = False,
 ) -> Plain | None:
-    inputs = {field["name"]: field for model in models.values() for field in _inputs(model)}
+    """`validated` says that the study measured these models' performance at their horizons."""
+    inputs: dict[str, Plain] = {}
+    for model in models.values():
+        for field in _inputs(model, notations or {}):
+            inputs.setdefault(field["name"], field)
     if not models or len(inputs) > MOST_INPUTS:
         return None
-    return {
-        "inputs": list(inputs.values()),
-        "models": [
-            model_values(model, level) | {"outcome": name, "horizon": horizons.get(name)}
-            for name, model in models.items()
-        ],
-    }
+    described = []
+    for name, model in models.items():
+        about = {"outcome": name, "titles": _titles(name, model.family), "inputs": model.inputs}
+        values: Plain = model_values(model, level) | about | {"time": None}
+        if isinstance(model.family, Survival):
+            horizon = horizons.get(name)
+            values["time"] = {
+                "name": model.family.time,
+                "limits": values["baseline"]["limits"],
+                "start": label_text(horizon or model.family.fitted_baseline.follow_up),
+                "validated": horizon if validated else None,
+                **asdict(Notation(unit=(time_units or {}).get(name, ""))),
+            }
+        described.append(values)
+    return {"inputs": list(inputs.values()), "models": described}
 
 
 def model_values(model: LinearModel, level: float) -> Plain:
-    family, imputer = model.family, model.encoder.imputer
-    baseline = None
-    if isinstance(family, Survival):
-        baseline = asdict(family.fitted_baseline) | {"unit": family.time}
+    family, encoder = model.family, model.encoder
     return {
         "kind": family.kind,
-        "labels": [str(label) for label in getattr(family, "labels", ())],
-        "terms": [_term(term) for term in model.encoder.terms],
-        "imputer": asdict(imputer) if imputer else None,
+        "parts": [_part(part, encoder.spans[name]) for name, part in encoder.parts.items()],
+        "products": [factors for term in encoder.terms for factors in _products(encoder, term)],
+        "limits": [_limits(limits) for limits in encoder.limits],
+        "filler": _filler(encoder),
+        "imputer": asdict(encoder.imputer) if encoder.imputer else None,
         "offset": next(iter(family.input_columns), None),
         "exposure": bool(getattr(family, "exposure", None)),
-        "baseline": baseline,
+        "baseline": _baseline(family) if isinstance(family, Survival) else None,
         "width": family.width,
         "bases": model.base.shape[1],
         "draws": np.hstack([model.base, model.slopes.reshape(len(model.base), -1)]).tolist(),
+        "clustered": model.clustered,
         "directions": None if model.directions is None else model.directions.tolist(),
         "level": level,
-        "critical": float(stats.t.ppf((1 + level) / 2, model.residual_df or np.inf)),
+        "critical": float(model.sampling_error().ppf((1 + level) / 2)),
+        "normal_critical": float(stats.norm.ppf((1 + level) / 2)),
     }
 
 
-def _term(term: Term) -> Plain:
+def _part(part: Term, span: range) -> Plain:
+    values = asdict(part) | {"start": span.start, "stand_in": part.stand_in.tolist()}
+    if isinstance(part, Factor):
+        gap = _gap_code(part)
+        # `gap` is the level that a missing value takes, where it is not filled.
+        values |= {"gap": None if gap in (GAP, UNSEEN) else gap, "required": _is_required(part)}
+    return values
+
+
+def _gap_code(factor: Factor) -> int:
+    return int(factor.look_up(pd.Series([None], dtype=object))[0])
+
+
+def _is_required(factor: Factor) -> bool:
+    return factor.required or _gap_code(factor) == UNSEEN
+
+
+def _products(encoder: Encoder, term: Term) -> list[list[int]]:
+    """For each of a term's columns, the parts' columns that multiply to make it."""
     if isinstance(term, Interaction):
-        return {"parts": [_term(part) for part in term.parts], "products": term.products}
-    return asdict(term) | ({"gap": _gap(term)} if isinstance(term, Factor) else {})
+        return (term.chosen + [encoder.spans[part.name].start for part in term.parts]).tolist()
+    return [[column] for column in encoder.spans[term.name]]
 
 
-def _gap(term: Factor) -> int | None:
-    """The level that a missing value takes, if it has one."""
-    if MISSING in (keys := [label_key(level) for level in term.levels]):
-        return keys.index(MISSING)
-    return 0 if MISSING in map(label_key, term.absent) else None
+def _limits(limits: Limits) -> Plain:
+    """JSON has no infinity, so a side without a fence is null."""
+    values = asdict(limits)
+    return values | {side: None for side in ("floor", "ceiling") if not isfinite(values[side])}
 
 
-def _inputs(model: LinearModel) -> Iterator[Plain]:
-    imputer = model.encoder.imputer
-    imputed = {variable.name: variable for variable in imputer.variables} if imputer else {}
-    parts = [part for term in model.encoder.terms for part in parts_of(term)]
-    plain = {part.name: part for part in parts if not isinstance(part, Transform)}
+def _filler(encoder: Encoder) -> Plain | None:
+    if (filler := encoder.filler) is None:
+        return None
+    blocks = [{"columns": b.columns, "precision": b.precision.tolist()} for b in filler.blocks]
+    return vars(filler) | {"blocks": blocks}
+
+
+def _baseline(family: Survival) -> Plain:
+    baseline = family.fitted_baseline
+    first, last = baseline.first_event, baseline.follow_up
+    slack = round_off(np.array([last]))
+    limits = Limits(family.time, "number", first, last, first - slack, last + slack, ())
+    return asdict(baseline) | {"limits": _limits(limits)}
+
+
+def _titles(outcome: str, family: Family) -> list[str]:
+    """What each of a prediction's figures is."""
+    if isinstance(family, Survival):
+        event = getattr(family, "event", None)
+        if event is None:
+            return [f"Risk of {outcome}"]
+        which = f"{family.status} = {label_text(event)}"
+        return [f"Risk of {which}" if outcome == family.status else f"Risk of {outcome} ({which})"]
+    if family.kind in ("continuous", "count"):
+        return [f"Expected {outcome}"]
+    if getattr(family, "trials", None):
+        return [f"Probability of {outcome} in one trial"]
+    labels = getattr(family, "labels", ())
+    shown = labels[1:] if family.kind == "binary" else labels
+    return [f"Probability of {outcome} = {label_text(label)}" for label in shown]
+
+
+def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[Plain]:
+    encoder = model.encoder
+    factors = encoder.imputer.factors if encoder.imputer else encoder.factors
+    by_name = {factor.name: factor for factor in factors}
+    limits = {one.name: _limits(one) for one in encoder.limits}
     for name in model.inputs:
-        term = plain.get(name)
-        if isinstance(term, Factor):
-            optional = name in imputed or _gap(term) is not None
-            levels = getattr(imputed.get(name), "levels", term.levels)
-            shown = [level for level in levels if name in imputed or label_key(level) != MISSING]
-            yield {"name": name, "levels": shown, "optional": optional}
+        if factor := by_name.get(name):
+            optional = encoder.imputer is not None or not _is_required(factor)
+            yield {"name": name, "levels": _levels(factor, encoder), "optional": optional}
         else:
-            median = term.median if isinstance(term, Number) else None
             optional = name not in model.family.input_columns
-            yield {"name": name, "median": median, "optional": optional}
+            notation = asdict(notations.get(name, Notation()))
+            yield {"name": name, "optional": optional, "limits": limits.get(name), **notation}
+
+
+def _levels(factor: Factor, encoder: Encoder) -> list[str]:
+    """Without "missing", for which the form has "not known"."""
+    levels = list(factor.levels)
+    # The reference may have been moved to the front, so only the others show their order.
+    if levels[1:] == sorted(levels[1:], key=natural_order):
+        levels.sort(key=natural_order)
+    return in_reading_order([one for one in levels if encoder.imputer or label_key(one) != MISSING])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from bayesel.design import Encoder
 from bayesel.design.expressions import FUNCTIONS, Expression
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform
 from bayesel.families.survival import Survival
@@ -34,16 +35,12 @@ class Equation:
 
 
 def equation(outcome: str, model: LinearModel, horizon: float | None) -> Equation:
-    terms = {part.name: part for term in model.encoder.terms for part in parts_of(term)}
-    tables = [_pieces(term) for term in terms.values() if isinstance(term, Spline)]
+    parts = model.encoder.parts.values()
+    tables = [_pieces(part) for part in parts if isinstance(part, Spline)]
     if isinstance(model.family, Survival):
         tables.insert(0, _baseline(model, model.family, horizon))
-    notes = [*_notes(model), *filter(None, (_coding(model, term) for term in terms.values()))]
+    notes = [*_notes(model), *filter(None, (_coding(model.encoder, part) for part in parts))]
     return Equation(outcome, [RULES[model.family.kind], *_lines(model)], notes, tables)
-
-
-def parts_of(term: Term) -> tuple[Term, ...]:
-    return term.parts if isinstance(term, Interaction) else (term,)
 
 
 def _exact(value: float) -> str:
@@ -74,6 +71,8 @@ def _notes(model: LinearModel) -> Iterator[str]:
         yield f"{column} has no estimate ({reason}). Do not interpret its number."
     if model.encoder.imputer:
         yield "A missing value is predicted from the other inputs, as the calculator does."
+    if model.encoder.filler and any(isinstance(t, Interaction) for t in model.encoder.terms):
+        yield "An interaction multiplies its parts' columns, after any gaps in them are filled."
 
 
 def _written(expression: Expression) -> str:
@@ -85,26 +84,66 @@ def _written(expression: Expression) -> str:
     return f"({f' {operation} '.join(arguments)})"
 
 
-def _coding(model: LinearModel, term: Term) -> str:
-    if isinstance(term, Factor):
-        return (
-            f"{term.name}[level] is 1 at that level and otherwise 0. "
-            f"The reference level is {term.levels[0]}."
+def _coding(encoder: Encoder, part: Term) -> str:
+    sentences = []
+    if isinstance(part, Factor):
+        sentences.append(
+            f"{part.name}[level] is 1 at that level and otherwise 0. "
+            f"The reference level is {part.levels[0]}."
         )
-    if model.encoder.imputer or not isinstance(term, Number):
-        return ""
-    value = _written(term.expression) if isinstance(term, Transform) else term.name
-    flag = f", and {term.columns[-1]} is then 1" if term.flags_missing else ""
-    return f"If {joined(term.sources, 'or')} is missing, {value} is {_exact(term.median)}{flag}."
+    changes = [*_filling(encoder, part)]
+    if len(part.columns) > part.crossed and not encoder.imputer:
+        changes.append(f"{part.columns[-1]} is then 1")
+    if changes:
+        sentences.append(f"If {joined(part.sources, 'or')} is missing, {', and '.join(changes)}.")
+    return " ".join(sentences)
+
+
+def _filling(encoder: Encoder, part: Term) -> Iterator[str]:
+    """What a gap's columns become, where the model fills them."""
+    if encoder.imputer or not part.crossed or (isinstance(part, Factor) and part.required):
+        return
+    if encoder.filler is None:
+        if isinstance(part, Number):
+            value = _written(part.expression) if isinstance(part, Transform) else part.name
+            yield f"{value} is {_exact(part.median)}"
+        return
+    if isinstance(part, Factor) and not part.fills:
+        return
+    span = encoder.spans[part.name]
+    own = span[: part.crossed]
+    blocks = [set(block.columns) for block in encoder.filler.blocks]
+    if any(block & set(own) and block - set(span) for block in blocks):
+        yield "it is predicted from the other inputs, as the calculator does"
+        return
+    row = np.array([encoder.filler.centre])
+    row[:, span] = 1
+    row[:, own] = np.nan
+    values = encoder.fill(row)[0, own]
+    yield ", ".join(f"{c} is {_exact(v)}" for c, v in zip(part.columns, values, strict=False))
+
+
+def _log_hazard(model: LinearModel, family: Survival, time: float) -> float:
+    """The baseline that, with the mean slopes, gives a typical patient the draws' mean risk.
+
+    The mean of the draws' own logarithms would be too low over the first few events.
+    """
+    encoder = model.encoder
+    unknown = np.full((1, sum(map(len, encoder.spans.values()))), np.nan)
+    eta = model.slopes[..., 0] @ encoder.assemble(encoder.fill(unknown))[0]
+    linked = logsumexp(model.base, axis=1, b=family.fitted_baseline.accrued(time)) + eta
+    if len(eta) > 1:
+        linked = family.link(family.inverse_link(linked).mean(keepdims=True))
+    return float(linked[0] - eta.mean())
 
 
 def _baseline(model: LinearModel, family: Survival, horizon: float | None) -> Table:
     """As logarithms, since a column far from 0, such as a year, can make H itself underflow."""
-    baseline, base = family.fitted_baseline, model.base.mean(axis=0)
+    baseline = family.fitted_baseline
     grid = np.linspace(0, baseline.follow_up, BASELINE_TIMES + 2)[1:-1]
     rounded = {*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up}
     times = sorted(time for time in rounded if time >= baseline.first_event)
-    hazards = [logsumexp(base, b=baseline.accrued(time)) for time in times]
+    hazards = [_log_hazard(model, family, time) for time in times]
     data = pd.DataFrame({"t": times, "log H(t)": hazards})
     note = f"t has the units of the column {family.time}."
     return Table("Baseline cumulative hazard", data.map(_exact), data, note)

@@ -3,6 +3,8 @@
 const bayesel = (() => {
   const sum = (values) => values.reduce((total, value) => total + value, 0);
   const dot = (a, b) => sum(a.map((value, i) => value * b[i]));
+  const product = (values) => values.reduce((total, value) => total * value, 1);
+  const range = (length) => Array.from({ length }, (_, i) => i);
   const clip = (value, low, high) => Math.min(Math.max(value, low), high);
   const expit = (value) => 1 / (1 + Math.exp(-value));
   const boundedExp = (value) => Math.exp(Math.min(value, 300));
@@ -38,25 +40,68 @@ const bayesel = (() => {
       total.map((part, column) => part * distance + weights[column]));
   }
 
-  function encode(term, row) {
-    if (term.parts) {
-      const blocks = term.parts.map((part) => encode(part, row));
-      return term.products.map((chosen) => chosen.reduce((x, at, k) => x * blocks[k][at], 1));
-    }
-    if (term.levels) {
-      const level = row.get(term.name);
-      if (level === null && term.gap === null) throw new RangeError(`${term.name} is needed.`);
-      // A level that training lacked counts as the reference.
-      return indicators(term.levels, level === null ? term.gap : term.levels.indexOf(level));
-    }
-    const expression = term.expression ?? term.name;
-    const gap = sources(expression).some((name) => row.get(name) === null);
-    const value = gap ? term.median : evaluate(expression, row, term.name);
-    const columns = term.pieces ? spline(term, value) : term.varies ? [value] : [];
-    return term.flags_missing ? [...columns, +gap] : columns;
+  function isUnknown(part, row) {
+    if (part.levels) return row.get(part.name) === null && part.gap === null;
+    return sources(part.expression ?? part.name).some((name) => row.get(name) === null);
   }
 
-  // A correlation matrix is positive definite, so elimination needs no pivoting.
+  function valuesOf(part, row) {
+    if (part.levels) {
+      const level = row.get(part.name);
+      // A level that training lacked counts as the reference.
+      return indicators(part.levels, level === null ? part.gap : part.levels.indexOf(level));
+    }
+    const value = evaluate(part.expression ?? part.name, row, part.name);
+    if (part.pieces) return spline(part, value);
+    return part.varies ? [value] : [];
+  }
+
+  // A part's columns, with NaN in a gap.
+  function observe(part, row) {
+    const gap = isUnknown(part, row);
+    if (gap && part.required) throw new RangeError(`${part.name} is needed.`);
+    const columns = gap ? part.stand_in.map(() => NaN) : valuesOf(part, row);
+    return part.flags_missing ? [...columns, +gap] : columns;
+  }
+
+  const ownColumns = ({ start, stand_in }) => stand_in.map((_, i) => start + i);
+
+  // Each block's gaps, as places in the block, with the precision among them.
+  function blocksWithGaps({ blocks }, observed) {
+    return blocks.flatMap(({ columns, precision }) => {
+      const gaps = columns.flatMap((column, i) => (Number.isNaN(observed[column]) ? [i] : []));
+      const among = gaps.map((i) => gaps.map((j) => precision[i][j]));
+      return gaps.length ? [{ columns, precision, gaps, among }] : [];
+    });
+  }
+
+  function regressed(filler, observed) {
+    const { centre, scale, low, high } = filler;
+    const standard = observed.map((x, c) => (Number.isNaN(x) ? 0 : (x - centre[c]) / scale[c]));
+    for (const { columns, precision, gaps, among } of blocksWithGaps(filler, observed)) {
+      const own = columns.map((column) => standard[column]);
+      const means = solve(among, gaps.map((i) => -dot(precision[i], own)));
+      gaps.forEach((i, at) => { standard[columns[i]] = means[at]; });
+    }
+    return standard.map((z, c) => clip(centre[c] + scale[c] * z, low[c], high[c]));
+  }
+
+  // The parts' columns side by side, as `observed` and with their gaps `filled`.
+  function encode({ parts, imputer, filler }, given) {
+    const row = imputer ? impute(imputer, given) : given;
+    const observed = parts.flatMap((part) => observe(part, row));
+    const standIns = filler
+      ? regressed(filler, observed)
+      : parts.flatMap((part) => (part.flags_missing ? [...part.stand_in, 0] : part.stand_in));
+    const filled = observed.map((x, c) => (Number.isNaN(x) ? standIns[c] : x));
+    for (const columns of parts.filter((part) => part.levels).map(ownColumns)) {
+      const total = Math.max(sum(columns.map((c) => filled[c])), 1);
+      for (const c of columns) filled[c] /= total;
+    }
+    return { observed, filled };
+  }
+
+  // Correlations and precisions are positive definite, so elimination needs no pivoting.
   function solve(matrix, target) {
     const rows = matrix.map((row, i) => [...row, target[i]]);
     rows.forEach((pivot, i) => rows.forEach((row, j) => {
@@ -66,6 +111,7 @@ const bayesel = (() => {
     return rows.map((row, i) => row.at(-1) / row[i]);
   }
 
+  // The imputer of a model from a version 1 file.
   function impute({ variables, centre, scale, correlation }, row) {
     const blocks = variables.map(({ name, levels }) => {
       const value = row.get(name);
@@ -96,13 +142,17 @@ const bayesel = (() => {
     return clip(expected[0], low, high);
   }
 
-  function accrued({ times, events, first_event, follow_up }, time) {
-    if (!(first_event <= time && time <= follow_up)) {
-      throw new RangeError(`The time must lie within follow-up: ${first_event} to ${follow_up}.`);
+  function accrued({ times, events, steps, shares, tolerance, limits }, time) {
+    if (!(limits.floor <= time && time <= limits.ceiling)) {
+      throw new RangeError("The time must lie within follow-up.");
     }
+    const reached = time + tolerance;
+    const last = steps ? steps.filter((step) => step <= reached).length - 1 : -1;
     return times.map((end, i) => {
+      if (events || end <= reached) return +(end <= reached);
+      if (steps) return last >= 0 && (i === 0 || steps[last] > times[i - 1]) ? shares[last] : 0;
       const start = i ? times[i - 1] : 0;
-      return events || end <= time ? +(end <= time) : clip((time - start) / (end - start), 0, 1);
+      return clip((time - start) / (end - start), 0, 1);
     });
   }
 
@@ -168,32 +218,124 @@ const bayesel = (() => {
     return sum(steps.map((step, i) => step ** 2 / baseline.events[i])) / sum(steps) ** 2 || 0;
   }
 
-  // Returns {estimate, lower, upper} for the risk or mean, or for each category.
-  function predict(model, given, time) {
-    const family = FAMILIES[model.kind], { bases, width, draws, directions } = model;
-    const row = model.imputer ? impute(model.imputer, given) : given;
-    const x = model.terms.flatMap((term) => encode(term, row));
-    const offset = offsetOf(model, row), shares = model.baseline && accrued(model.baseline, time);
-    const mean = (draw) => family.mean(
-      Array.from({ length: width }, (_, k) =>
-        offset + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
-      draw.slice(0, bases), shares);
-    const means = draws.map(mean);
+  // Width x width: what the gaps leave unknown of eta, at the parameters of `draw`.
+  function gapCovariance({ filler, products, bases, width }, { observed, filled }, draw) {
+    const gradients = range(width).map((k) => {
+      const gradient = observed.map(() => 0);
+      products.forEach((factors, column) => factors.forEach((c, at) => {
+        if (!Number.isNaN(observed[c])) return;
+        const others = product(factors.map((other, i) => (i === at ? 1 : filled[other])));
+        gradient[c] += others * draw[bases + column * width + k] * filler.scale[c];
+      }));
+      return gradient;
+    });
+    const blocks = blocksWithGaps(filler, observed);
+    const weighted = gradients.map((gradient) => {
+      const result = [...gradient];
+      for (const { columns, gaps, among } of blocks) {
+        const solved = solve(among, gaps.map((i) => gradient[columns[i]]));
+        gaps.forEach((i, at) => { result[columns[i]] = solved[at]; });
+      }
+      return result;
+    });
+    return gradients.map((gradient) => weighted.map((other) => dot(gradient, other)));
+  }
+
+  // A covariance's principal axes, each one standard deviation long, by Jacobi's rotations.
+  function principalAxes(covariance) {
+    const places = range(covariance.length), matrix = covariance.map((row) => [...row]);
+    const axes = places.map((i) => places.map((j) => +(i === j)));
+    const pairs = places.flatMap((q) => range(q).map((p) => [p, q]));
+    // The error is squared in each sweep, so a dozen are more than enough.
+    for (const [p, q] of range(12).flatMap(() => pairs)) {
+      if (matrix[p][q] === 0) continue;
+      const angle = Math.atan(2 * matrix[p][q] / (matrix[p][p] - matrix[q][q])) / 2;
+      const cos = Math.cos(angle), sin = Math.sin(angle);
+      const turn = (a, b) => [cos * a + sin * b, cos * b - sin * a];
+      for (const i of places) [matrix[i][p], matrix[i][q]] = turn(matrix[i][p], matrix[i][q]);
+      for (const i of places) [matrix[p][i], matrix[q][i]] = turn(matrix[p][i], matrix[q][i]);
+      for (const i of places) [axes[p][i], axes[q][i]] = turn(axes[p][i], axes[q][i]);
+    }
+    return axes.map((axis, i) => axis.map((x) => x * Math.sqrt(Math.max(matrix[i][i], 0))));
+  }
+
+  // The limits that the coefficients' uncertainty gives. `meanAt` predicts from one draw.
+  function intervals(model, meanAt, shares) {
+    const { link, inverse } = FAMILIES[model.kind], { draws, directions } = model;
+    const means = draws.map((draw) => meanAt(draw));
     return means[0].map((_, k) => {
       const values = means.map((one) => one[k]).sort((a, b) => a - b);
       const estimate = sum(values) / values.length, tail = (1 - model.level) / 2;
-      if (draws.length > 1) {
-        return { estimate, lower: quantile(values, tail), upper: quantile(values, 1 - tail) };
+      let limits = [NaN, NaN];
+      if (draws.length > 1 && !model.clustered) {
+        limits = [quantile(values, tail), quantile(values, 1 - tail)];
+      } else if (directions) {
+        const moved = (direction, step) =>
+          link(meanAt(draws[0].map((value, i) => value + step * direction[i]))[k]);
+        const slopes = directions.map((d) => (moved(d, 1e-4) - moved(d, -1e-4)) / 2e-4);
+        const error = Math.sqrt(dot(slopes, slopes) + baselineVariance(model, shares));
+        limits = [-1, 1].map((side) => inverse(link(estimate) + side * model.critical * error));
       }
-      if (!directions) return { estimate, lower: NaN, upper: NaN };
-      const moved = (direction, step) =>
-        family.link(mean(draws[0].map((value, i) => value + step * direction[i]))[k]);
-      const slopes = directions.map((d) => (moved(d, 1e-4) - moved(d, -1e-4)) / 2e-4);
-      const margin = model.critical * Math.sqrt(dot(slopes, slopes) + baselineVariance(model, shares));
-      const centre = family.link(estimate);
-      return { estimate, lower: family.inverse(centre - margin), upper: family.inverse(centre + margin) };
+      return { estimate, lower: Math.min(limits[0], estimate), upper: Math.max(limits[1], estimate) };
     });
   }
 
-  return { predict };
+  function widened(model, found, encoded, meanAt) {
+    const { link, inverse } = FAMILIES[model.kind], { draws } = model;
+    const typical = draws[0].map((_, i) => sum(draws.map((draw) => draw[i])) / draws.length);
+    const middle = meanAt(typical).map(link);
+    const ends = principalAxes(gapCovariance(model, encoded, typical)).map((axis) =>
+      [-1, 1].map((side) => meanAt(typical, axis.map((x) => side * model.normal_critical * x))));
+    return found.map(({ estimate, lower, upper }, k) => {
+      const moves = ends.map((pair) => pair.map((mean) => link(mean[k]) - middle[k]));
+      const falls = moves.map((pair) => Math.min(...pair, 0));
+      const rises = moves.map((pair) => Math.max(...pair, 0));
+      const centre = link(estimate);
+      return {
+        estimate,
+        lower: Math.min(lower, inverse(centre - Math.hypot(centre - link(lower), ...falls))),
+        upper: Math.max(upper, inverse(centre + Math.hypot(link(upper) - centre, ...rises))),
+      };
+    });
+  }
+
+  // "refused" past an input's fences, "marked" between them and its training range, or else null.
+  function verdict({ kind, low, high, floor, ceiling, codes }, value) {
+    if (low <= value && value <= high) {
+      return kind === "binary" && low < value && value < high ? "marked" : null;
+    }
+    const isWild = value < (floor ?? -Infinity) || value > (ceiling ?? Infinity);
+    return isWild || codes.includes(value) ? "refused" : "marked";
+  }
+
+  // Each part that the row leaves unknown, with the values that its columns take.
+  function assumptions(model, row) {
+    const { filled } = encode(model, row);
+    return model.parts
+      .filter((part) => isUnknown(part, row) && (part.stand_in.length || part.flags_missing))
+      .map((part) => ({ part, values: ownColumns(part).map((c) => filled[c]) }));
+  }
+
+  // Returns {estimate, lower, upper} for the risk or mean, or for each category.
+  function predict(model, row, time) {
+    const { bases, width } = model;
+    for (const limits of model.limits) {
+      const value = row.get(limits.name);
+      if (value !== null && verdict(limits, value) === "refused") {
+        throw new RangeError(`${limits.name} is far from the study's values.`);
+      }
+    }
+    const encoded = encode(model, row);
+    const x = model.products.map((factors) => product(factors.map((c) => encoded.filled[c])));
+    const offset = offsetOf(model, row), shares = model.baseline && accrued(model.baseline, time);
+    const meanAt = (draw, shift) => FAMILIES[model.kind].mean(
+      range(width).map((k) => offset + (shift?.[k] ?? 0)
+        + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
+      draw.slice(0, bases), shares);
+    const found = intervals(model, meanAt, shares);
+    const isWidened = model.filler && encoded.observed.some(Number.isNaN);
+    return isWidened ? widened(model, found, encoded, meanAt) : found;
+  }
+
+  return { predict, verdict, assumptions };
 })();
