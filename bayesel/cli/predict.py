@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,18 @@ import click
 
 from bayesel.cli import options
 from bayesel.cli.options import Given, flag, repeating, single, taking
-from bayesel.cli.reading import load_like, reading_options, recorded_warnings
+from bayesel.cli.reading import load_rows, reading_options, recorded_warnings
 from bayesel.cli.targets import check_target, out_path
-from bayesel.errors import DataError, listed, require_known
+from bayesel.errors import BayeselWarning, DataError, counted, listed, require_known
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bayesel.data.notation import Notation
     from bayesel.data.options import ReadOptions
     from bayesel.storage import SavedModel
 
+REMARKS = ["refused", "marked", "assumed"]
 OPTIONS: options.Group = {
     "id": repeating("A,B", "Columns to carry through. By default, those named like an ID."),
     "time": repeating("T,T", "For survival, the times of the risks. By default the horizon."),
@@ -41,7 +44,8 @@ def predict(reading: ReadOptions, **given: Any) -> None:
     """Give new patients' risks or means, with intervals.
 
     DATA needs only the columns that the model kept. The output is a table on a terminal, and CSV
-    in a pipe or a file.
+    in a pipe or a file. A row that cannot be scored has no estimate, and the column `refused`
+    says why. It is an error only if no row can be scored.
     """
     from bayesel.cli import text
     from bayesel.data.writing import csv_text, write_csv
@@ -56,12 +60,32 @@ def predict(reading: ReadOptions, **given: Any) -> None:
         write_csv(predictions, out)
     if given["json"]:
         click.echo(text.as_json({"predictions": predictions, "notes": notes}))
+    else:
+        if out:
+            notes.append(f"Wrote {out}.")
+        elif sys.stdout.isatty():
+            click.echo(_for_a_terminal(predictions))
+        else:
+            click.echo(csv_text(predictions).replace("\r\n", "\n").rstrip("\n"))
+        click.echo(text.notes(notes), err=True)
+    refused = predictions[predictions["refused"] != ""]
+    if refused.empty:
         return
-    if not out:
-        is_read = sys.stdout.isatty()
-        shown = text.table(predictions) if is_read else csv_text(predictions).replace("\r\n", "\n")
-        click.echo(shown.rstrip("\n"))
-    click.echo(text.notes([*notes, *[f"Wrote {out}."] * bool(out)]), err=True)
+    first = f"Row {refused['row'].iloc[0]}: {refused['refused'].iloc[0]}"
+    if len(refused) == len(predictions):
+        raise DataError(f"No row could be scored. {first}")
+    count = f"{refused['row'].nunique():,} of {predictions['row'].nunique():,}"
+    click.echo(text.notes([f"Not scored: {count} rows. {first}"]), err=True)
+
+
+def _for_a_terminal(predictions: pd.DataFrame) -> str:
+    """The remarks are sentences, so they go below the table."""
+    from bayesel.cli import text
+
+    lines = []
+    for row in predictions[(predictions[REMARKS] != "").any(axis=1)].to_dict("records"):
+        lines += [f"Row {row['row']}, {kind}: {row[kind]}" for kind in REMARKS if row[kind]]
+    return text.joined([text.table(predictions.drop(columns=REMARKS)), text.notes(lines)])
 
 
 def _model(path: str, method: str | None) -> SavedModel:
@@ -88,18 +112,28 @@ def _predictions(
     import pandas as pd
 
     wanted = list(_wanted(model, given))
-    models = [model.models_[outcome] for outcome in dict(wanted)]
-    inputs = list(dict.fromkeys(name for one in models for name in one.inputs))
-    factors = [name for one in models for name in _factors(one.encoder.terms)]
-    codes = {name: list(own) for name, own in getattr(model, "missing_codes_", {}).items()}
-    for name, own in reading.missing.items():
-        codes[name] = list(dict.fromkeys([*codes.get(name, []), *own]))
-    table, notes = load_like(given["data"], replace(reading, missing=codes), inputs, factors)
+    models = {outcome: model.models_[outcome] for outcome, _ in wanted}
+    inputs = list(dict.fromkeys(name for one in models.values() for name in one.inputs))
+    notations = _notations(model, inputs, given["data"], reading)
+    table, unread, notes = load_rows(given["data"], reading, notations)
     replace(reading, drop=()).check_names(list(table.columns))
+    patients = _identifiers(table, inputs, given["id"])
 
-    patients, parts = _identifiers(table, inputs, given["id"]), []
+    reviews = {}
+    for outcome, one in models.items():
+        reasons = unread
+        if len(one.inputs) < len(inputs) and (unread != "").any():
+            # A bad cell must not cost the row an outcome that does not use it.
+            reasons = load_rows(given["data"], reading, {n: notations[n] for n in one.inputs})[1]
+        reviews[outcome] = _with_unread(one.review(table), reasons)
+    parts = []
     for outcome, time in wanted:
-        found = model.predict_interval(table, given["level"], time, outcome)
+        review = reviews[outcome]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", BayeselWarning)  # the review says it for each row
+            sound = table.loc[review["refused"] == "", models[outcome].inputs]
+            found = model.predict_interval(sound, given["level"], time, outcome)
+        found = found.reindex(table.index).join(review)
         if time is not None:
             shown = int(time) if time.is_integer() else time
             found.insert(0, "time", pd.Series(shown, found.index, object))
@@ -107,11 +141,47 @@ def _predictions(
             found.insert(0, "outcome", outcome)
         parts.append(found)
     joined = pd.concat(parts).sort_index(kind="stable")
-    joined = joined[sorted(joined, key=lambda name: (name != "outcome", name != "time"))]
-    carried = patients.rename(columns={name: f"{name} (given)" for name in ("row", *joined)})
-    result = carried.join(joined, how="right").rename_axis("row").reset_index()
-    notes = [*(f"Outcome: {one.family.describe()}." for one in models), *notes]
-    return result, [*notes, *_caveats(table, inputs, joined)]
+    order = sorted(joined, key=lambda name: (name != "outcome", name != "time", name in REMARKS))
+    carried = patients.rename(columns={name: f"{name} (given)" for name in ("row", *order)})
+    result = carried.join(joined[order], how="right").rename_axis("row").reset_index()
+    return result, [*_outcomes(model, list(models)), *notes, *_caveats(table, inputs, joined)]
+
+
+def _notations(
+    model: SavedModel, inputs: list[str], path: str, reading: ReadOptions
+) -> dict[str, Notation]:
+    """A model from a version 1 file stores no units, so it takes those of the new file."""
+    from dataclasses import replace
+
+    from bayesel.data.cells import Cells
+    from bayesel.data.notation import Notation, record_of
+    from bayesel.methods.inputs import input_notations
+
+    notations = {name: one for name, one in input_notations(model).items() if name in inputs}
+    unknown = [name for name in inputs if notations[name].numeric and name not in model.notations_]
+    if unknown:
+        as_typed = load_rows(path, reading, dict.fromkeys(inputs, Notation(numeric=False)))[0]
+        for name in as_typed.columns.intersection(unknown):
+            column, own = as_typed[name], record_of(as_typed, name).notation
+            unit = Cells(column).unit if column.dtype.kind == "O" else ""
+            notations[name] = replace(notations[name], unit=unit or own.unit, scale=own.scale)
+    return notations
+
+
+def _with_unread(review: pd.DataFrame, reasons: pd.Series) -> pd.DataFrame:
+    """A cell that could not be read has become a gap, which must not be filled and scored."""
+    unread = reasons != ""
+    both = reasons[unread].astype(object) + " " + review.loc[unread, "refused"].astype(object)
+    review.loc[unread] = ""
+    review.loc[unread, "refused"] = both.str.rstrip()
+    return review
+
+
+def _outcomes(model: SavedModel, names: list[str]) -> Iterator[str]:
+    for name in names:
+        unit = model.time_units_.get(name)
+        times = f" Times are in {unit}." if unit else ""
+        yield f"Outcome: {model.models_[name].family.describe()}.{times}"
 
 
 def _wanted(model: SavedModel, given: Given) -> Iterator[tuple[str, float | None]]:
@@ -128,13 +198,6 @@ def _wanted(model: SavedModel, given: Given) -> Iterator[tuple[str, float | None
         if name in timed and not times and name not in horizons:
             raise DataError(f"The risk of {name!r} depends on the time: give --time.")
         yield from ((name, t) for t in ((times or [horizons[name]]) if name in timed else [None]))
-
-
-def _factors(terms: Any) -> Iterator[str]:
-    from bayesel.design.terms import Factor
-
-    for term in terms:
-        yield from [term.name] if isinstance(term, Factor) else _factors(getattr(term, "parts", ()))
 
 
 def _identifiers(table: pd.DataFrame, inputs: list[str], named: tuple[str, ...]) -> pd.DataFrame:
@@ -156,8 +219,11 @@ def _as_typed(cell: object) -> str | None:
 
 
 def _caveats(table: pd.DataFrame, inputs: list[str], predictions: pd.DataFrame) -> Iterator[str]:
-    for name in inputs:
-        if gaps := int(table[name].isna().sum()):
+    scored = predictions[predictions["refused"] == ""]
+    if marked := scored.index[scored["marked"] != ""].nunique():
+        yield f"Scored outside the training range: {counted(marked, 'row')}. See 'marked'."
+    for name, gaps in table.loc[scored.index.unique(), inputs].isna().sum().items():
+        if gaps:
             yield f"Column {name!r} is missing in {gaps} of {len(table)} rows, and was filled in."
-    if predictions.filter(like="lower").isna().all(axis=None):
+    if len(scored) and scored.filter(like="lower").isna().all(axis=None):
         yield "This model has no intervals: a penalised fit gives none."
