@@ -168,6 +168,7 @@ class Factor(Term):
 
     A gap belongs to a level called "missing", if there is one. Otherwise it is filled, if the
     factor `fills`, except that a new patient must have a value if it is `required`.
+    `reference_position` is where `levels[0]` stands in the column's own order, if that is known.
     """
 
     levels: tuple[str, ...]
@@ -175,6 +176,7 @@ class Factor(Term):
     fills: bool = False
     flags_missing: bool = False
     required: bool = False
+    reference_position: int | None = None
 
     @classmethod
     def learn(cls, column: pd.Series, known: Sequence[str] = ()) -> "Factor":
@@ -182,13 +184,15 @@ class Factor(Term):
         names = factor.categories.tolist()
         gaps, *counts = np.bincount(factor.codes.astype(int) + 1, minlength=len(names) + 1).tolist()
         levels = [name for name, count in zip(names, counts, strict=True) if count]
+        position = 0
         if levels and not factor.ordered:
-            commonest = names[int(np.argmax(counts))]
-            levels.sort(key=lambda level: level != commonest)
+            position = levels.index(names[int(np.argmax(counts))])
+            levels.insert(0, levels.pop(position))
         absent = tuple(one for one in known if one not in levels and label_key(one) != MISSING)
         fills = bool(levels) and MISSING not in map(label_key, levels)
         flagged, required = fills and gaps >= LEAST_GAPS, fills and not gaps
-        return cls(str(column.name), tuple(levels or [MISSING]), absent, fills, flagged, required)
+        own = tuple(levels or [MISSING])
+        return cls(str(column.name), own, absent, fills, flagged, required, position)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -41,6 +41,7 @@ def test_an_indicator_needs_ten_gaps(impute):
 def test_the_reference_level_is_the_commonest_unless_declared():
     labels = ["b", "c", "c", "a", None] * 10
     assert design_of({"g": labels}).encoder.columns == ["g[a]", "g[b]", "g[missing]"]
+    assert design_of({"g": labels}).encoder.terms[0].reference_position == 2
     declared = pd.Categorical(labels, ["b", "unused", "a", "c"])
     assert design_of({"g": declared}).encoder.columns == ["g[a]", "g[c]", "g[missing]"]
 
