@@ -113,7 +113,9 @@ class Family(ABC):
         counts = self.class_counts(outcome)
         if not all(counts.values()):
             found = " and ".join(f"{count} {name}" for name, count in counts.items())
-            raise DataError(f"The outcome {self.describe()} has {found}: nothing can be fitted.")
+            raise DataError(
+                f"The outcome {self.describe()} has {found}: a class is absent, so nothing can be fitted."
+            )
 
     def sample_size(self, outcome: Outcome) -> float:
         """The N of BIC."""

@@ -67,7 +67,9 @@ class Cohort:
 
     def check(self) -> None:
         if len(self) < 3:
-            raise DataError(f"Only {len(self)} rows have an outcome: nothing can be fitted.")
+            raise DataError(
+                f"Too few rows have an outcome to fit anything (n_samples = {len(self)})."
+            )
         for name, family in self.families.items():
             family.check(self.outcomes[name])
 
@@ -137,7 +139,8 @@ def columns_read(options: DesignOptions, X: object) -> set[str] | None:
     atoms = {atom for formula in formulas for term in formula.products(every) for atom in term}
     used = {name for atom in atoms for name in sources_of(atom.expression)}
     # A mistyped name is best reported beside all the names that it might be.
-    return used | {*options.named_columns} if {*options.named_columns} <= {*every} else None
+    known = {name for one in (options.formula, options.reference) if one for name in one.columns}
+    return used | {*options.force, *options.grouping} if known <= {*every} else None
 
 
 def read_cohort(
@@ -191,8 +194,11 @@ def read_cohort(
     if like is not None:
         table = conform(table, like, keep)
         return Cohort(table, families, outcomes, group_codes, rows, None, {}, missing, grouped_by)
-    unread = {*not_terms, *([] if only is None else table.columns.difference(list(only)))}
-    predictors, left_out = predictor_table(table.drop(columns=list(unread - {*keep})), keep)
+    unused = [] if only is None else table.columns.difference(list(only)).tolist()
+    unread = {*unused, *(name for name in not_terms if name not in keep)}
+    predictors, left_out = predictor_table(table.drop(columns=list(unread)), keep)
+    # A formula that subtracts a column needs its name, and none of its cells.
+    predictors = predictors.assign(**{name: np.nan for name in unused if name in keep})
     cohort = Cohort(
         predictors, families, outcomes, group_codes, rows, None, left_out, missing, grouped_by
     )

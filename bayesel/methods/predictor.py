@@ -1,6 +1,6 @@
 """What a fitted model offers: predictions and coefficients, for one outcome or several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -12,12 +12,36 @@ from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
 from bayesel.errors import DataError, listed, require_known
+from bayesel.families import Family
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
 from bayesel.runtime import Array
 
 if TYPE_CHECKING:
     from bayesel.report.plots import ModelPlots
+
+
+class NoClasses(DataError, AttributeError):
+    """scikit-learn asks whether an estimator has `predict_proba`, and a user asks why not."""
+
+
+def _require_classes(family: Family) -> None:
+    if not hasattr(family, "labels"):
+        better = "predict_risk" if isinstance(family, Survival) else "predict"
+        raise NoClasses(f"A {family.name} outcome has no classes. Use {better}.")
+
+
+class _ForClasses:
+    """A method that a model lacks once it is fitted to one outcome without classes."""
+
+    def __init__(self, method: Callable[..., Array]) -> None:
+        self.method = method
+
+    def __get__(self, model: object, owner: type) -> Callable[..., Array]:
+        models = list(getattr(model, "models_", {}).values())
+        if len(models) == 1:
+            _require_classes(models[0].family)
+        return self.method.__get__(model, owner)
 
 
 class Predictor:
@@ -158,12 +182,11 @@ class Predictor:
         review.loc[unread, "refused"] = reasons.to_numpy()[unread]
         return review
 
+    @_ForClasses
     def predict_proba(self, X: object, outcome: str | None = None) -> Array:
         """Rows x classes, in the sorted order of `classes_`. See also `predict_risk`."""
         model = self.model_of(outcome)
-        if not hasattr(model.family, "labels"):
-            better = "predict_risk" if isinstance(model.family, Survival) else "predict"
-            raise DataError(f"A {model.family.name} outcome has no classes. Use {better}.")
+        _require_classes(model.family)
         shares = model.predict(self._read(X, outcome))
         shares = np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
         return shares[:, np.argsort(model.family.labels)]

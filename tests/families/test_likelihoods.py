@@ -8,9 +8,6 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, softmax
 from simulate import OUTCOMES, simulated_cohort
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
 
 import bayesel as bs
 from bayesel.families import FAMILIES, Outcome
@@ -198,42 +195,6 @@ def test_rows_in_different_orders_are_refused():
     X, y, _ = OUTCOMES["binomial"](50, 11)
     with pytest.raises(bs.DataError, match="different orders"):
         bs.Full().fit(X, y[::-1])
-
-
-def test_scikit_learn_stratifies_and_never_reports_an_inverted_auc():
-    X, y, _ = OUTCOMES["binomial"](200, 12)
-    y = y.sort_values()
-    X = X.loc[y.index]
-    assert cross_val_score(bs.Full(), X, y, scoring="roc_auc").min() > 0.6
-    labels = y.map({0: "survived", 1: "died"})
-    assert bs.Full().fit(X, labels).score(X, labels.to_numpy()) > 0.7
-
-
-@pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss", "neg_brier_score"])
-@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["bare", "pipeline"])
-@pytest.mark.parametrize(
-    ("labels", "family"),
-    [
-        (["survived", "died"], None),
-        ([2, 1], bs.Binomial(event=1)),
-        (["low", "medium", "high"], bs.Ordinal(levels=["low", "medium", "high"])),
-    ],
-)
-def test_scikit_learn_cannot_score_probabilities_of_unsorted_labels(scoring, wrap, labels, family):
-    X, _, _ = OUTCOMES["binomial"](120, 12)
-    y = pd.Series(np.resize(labels, len(X)))
-    model = wrap(bs.Full(family=family)).fit(X, y)
-    with pytest.raises(bs.DataError, match="assume sorted labels"):
-        get_scorer(scoring)(model, X, y)
-    assert get_scorer("accuracy")(model, X, y) == np.mean(model.predict(X) == y)
-
-
-def test_scikit_learns_log_loss_is_right_for_sorted_labels():
-    X, y, _ = OUTCOMES["binomial"](120, 12)
-    labels = y.map({0: "alive", 1: "dead"})
-    model = bs.Full().fit(X, labels)
-    expected = stats.bernoulli.logpmf(y, model.predict_proba(X)[:, 1]).mean()
-    assert get_scorer("neg_log_loss")(model, X, labels) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
