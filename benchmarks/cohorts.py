@@ -48,6 +48,7 @@ def tongji(folder):
         end="Discharge time",
         name="died",
         min_tests=1,
+        landmark=False,
     ).table
     return _split(table, table["died"], table.columns.drop("died"))
 

@@ -22,7 +22,9 @@ FORCED = ["age", "sex"]
 def families(wolbers=False):
     disabilities = ("adl", "iadl", "walk")
     return {"death": bs.Cox("death_time", "death_status")} | {
-        name: bs.FineGray(f"{name}_time", f"{name}_status", wolbers=wolbers)
+        name: bs.FineGray(
+            f"{name}_time", f"{name}_status", wolbers=wolbers, censoring="independent"
+        )
         for name in disabilities
     }
 

@@ -11,6 +11,7 @@ from bayesel.data.columns import as_factor, as_table
 from bayesel.errors import DataError, require_known
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
 from bayesel.families import FamilySpec
+from bayesel.fitting.rows import read_groups
 from bayesel.runtime import Array
 
 Variable: TypeAlias = Array | pd.Categorical
@@ -43,10 +44,12 @@ def characteristics(
         groupings = groupings | {str(labels.name): _cohorts(labels.iloc[rows])}
 
     everyone = pd.Categorical.from_codes(np.zeros(len(table), int), ["all"])
-    parts = [_compared(variables, everyone)[["all"]]]
+    # The tests need independent rows, so they take the first of each patient's.
+    tested = ~pd.Index(read_groups(whole, rows, None, ())[0]).duplicated()
+    parts = [_compared(variables, everyone, tested)[["all"]]]
     for name, groups in groupings.items():
         others = {other: values for other, values in variables.items() if values is not groups}
-        parts.append(_compared(others, groups).add_prefix(f"{name}: "))
+        parts.append(_compared(others, groups, tested).add_prefix(f"{name}: "))
     joined = pd.concat(parts, axis=1, sort=False).rename_axis(["variable", "level"])
     return joined.fillna({name: "" for name in joined if not name.endswith(": p_value")})
 
@@ -77,15 +80,18 @@ def _variable(column: pd.Series) -> Variable:
     return quantile_groups(column.to_numpy(), 2) if column.nunique() <= 2 else column.to_numpy()
 
 
-def _compared(variables: dict[str, Variable], groups: pd.Categorical) -> pd.DataFrame:
-    """Each variable's test stands on its first line."""
+def _compared(
+    variables: dict[str, Variable], groups: pd.Categorical, tested: Array
+) -> pd.DataFrame:
+    """Each variable's test, of the rows that `tested` marks, stands on its first line."""
     members = [groups.codes == code for code in range(len(groups.categories))]
     lines: dict[Line, list[object]] = {("rows", ""): [str(own.sum()) for own in members]}
     for name, values in variables.items():
         gaps = pd.isna(values)
         if isinstance(values, pd.Categorical):
             counts = cross_table(values, groups)
-            totals, test = counts.sum(axis=0), _test_counts(occupied(counts))
+            totals = counts.sum(axis=0)
+            test = _test_counts(occupied(cross_table(values[tested], groups[tested])))
             cells = {
                 level: list(map(_share, row, totals))
                 for level, row in zip(values.categories, counts, strict=True)
@@ -93,6 +99,7 @@ def _compared(variables: dict[str, Variable], groups: pd.Categorical) -> pd.Data
         else:
             samples = [values[own & ~gaps] for own in members]
             cells = {"median [quartiles]": list(map(_quartiles, samples))}
+            samples = [values[own & ~gaps & tested] for own in members]
             test = _test_ranks([sample for sample in samples if sample.size])
         if gaps.any():
             cells["(missing)"] = [_share(gaps[own].sum(), own.sum()) for own in members]

@@ -114,7 +114,8 @@ class Family(ABC):
         if not all(counts.values()):
             found = " and ".join(f"{count} {name}" for name, count in counts.items())
             raise DataError(
-                f"The outcome {self.describe()} has {found}: a class is absent, so nothing can be fitted."
+                f"The outcome {self.describe()} has {found}: a class is absent, so nothing can "
+                "be fitted."
             )
 
     def sample_size(self, outcome: Outcome) -> float:

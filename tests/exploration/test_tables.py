@@ -91,3 +91,11 @@ def test_v_uses_quantiles_and_the_rows_that_have_both():
     matrix = bs.associations(X.assign(sign=np.where(x > np.median(x), "up", "down")))
     np.testing.assert_allclose(matrix.loc["x", ["rising", "sign"]], 1)
     assert np.isnan(matrix.loc["low", "sign"])
+
+
+def test_copies_of_a_patients_row_do_not_sharpen_the_tests():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"id": range(80), "age": random.normal(size=80), "sex": ["f", "m"] * 40})
+    y, rows = pd.Series(random.integers(2, size=80), name="y"), np.arange(80).repeat(4)
+    once, often = bs.characteristics(X, y), bs.characteristics(X.iloc[rows], y.iloc[rows])
+    pd.testing.assert_series_equal(often["y: p_value"], once["y: p_value"])

@@ -17,7 +17,9 @@ def on_rotterdam(run, ties="breslow", **options):
     table = support.rotterdam()
     table = table.query("nodes > 0") if run.startswith("node") else table
     family = {
-        "recurrence": bs.FineGray("rfs_time", "cr_status", wolbers="wolbers" in run),
+        "recurrence": bs.FineGray(
+            "rfs_time", "cr_status", wolbers="wolbers" in run, censoring="independent"
+        ),
         "death": bs.Cox("dtime", "death", ties=ties),
     }
     X, y = table[TRUTH["terms"]], table[["rfs_time", "cr_status", "dtime", "death"]]

@@ -124,8 +124,9 @@ def test_projection_on_all_terms_returns_the_reference(kind):
     model = reference.project(reference.design.candidates, draws=30)
     centred = model.encoder.transform(reference.cohort.table) - reference.design.centre
     np.testing.assert_allclose(centred @ model.slopes, posterior.eta, atol=2e-3)
-    absorbed = (reference.design.centre @ model.slopes) @ model.family.shift.T
-    np.testing.assert_allclose(model.base + absorbed, posterior.base, atol=2e-3)
+    if model.family.kind != "survival":  # which predicts with Breslow's baseline
+        absorbed = (reference.design.centre @ model.slopes) @ model.family.shift.T
+        np.testing.assert_allclose(model.base + absorbed, posterior.base, atol=2e-3)
 
 
 @pytest.mark.parametrize("kind", ["ordinal", "negative_binomial"])

@@ -135,3 +135,13 @@ def test_more_columns_than_rows():
     assert set(model.ranking_[:3]) == {"a", "b", "g"}
     assert model.selected_[0] == "noise7"
     assert len(model.selected_) <= 6
+
+
+@pytest.mark.slow
+def test_a_users_single_precision_setting_does_not_reach_the_model(monkeypatch):
+    import pytensor
+
+    monkeypatch.setattr("bayesel.reference.compiled._compiled", {})
+    X, y, _ = OUTCOMES["binomial"](300, 0)
+    with pytensor.config.change_flags(floatX="float32"):
+        assert bs.Horseshoe(random_state=0).fit(X, y).coef_["a"] == pytest.approx(1.2, abs=0.4)
