@@ -25,6 +25,7 @@ LARGEST_CODE = 20
 SHORT_SCALE = 5  # more numbers than this are a score, and a word among them is no further level
 RARE_WORDS = 0.1
 NOT_FINITE = "is not a finite number. Correct or empty the cell"
+_LEVEL = re.compile(r"\d|^(?:other|mixed|[tnmg]?x)$", re.IGNORECASE)
 _WRITTEN_FLOAT = re.compile(r"-?\d+\.0")
 _PLAIN = r"^ *-?[0-9]{1,15}(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,2})? *$"
 _GROUPED = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -142,7 +143,7 @@ class Cells:
             # A stage 3a is a level beside 1 and 2, but a stray "nd" does not make a score one.
             texts = (self.texts[at] for at in np.flatnonzero(kind >= Kind.TRUTH))
             stray = len(values) > SHORT_SCALE or words <= RARE_WORDS * rows[1:].sum()
-            if not stray or all(any(map(str.isdigit, text)) for text in texts):
+            if not stray or all(map(_LEVEL.search, texts)):
                 return False
         return len(values) > 1 and rows[Kind.NUMBER] > words
 

@@ -25,6 +25,7 @@ SPARE_FIELDS = 100
 BATCH_ROWS = 500  # so few rows are Python objects at any time
 _DECLARED = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table|meta|head)\b", re.IGNORECASE)
+_MARKED = re.compile(r"[;\t|]|(?<!\d),|,(?!\d)")  # a separator, and no decimal comma
 _ROWS = pa.list_(pa.large_string())
 
 
@@ -69,11 +70,11 @@ def _rewound(stream: io.TextIOWrapper) -> io.TextIOWrapper:
 def _separator(lines: Iterator[str]) -> str:
     from clevercsv import Detector
 
-    filled = (line[:2000].rstrip("\r\n") for line in lines if line.strip())
+    filled = (line[:2000].rstrip("\r\n").replace("\0", " ") for line in lines if line.strip())
     sample = list(islice((line for line in filled if line[0] != "#"), SAMPLE_LINES))
     # Labels hold spaces too, so these separate only where nothing else can.
     spaced = [line for line in sample if " " in line.strip()]
-    marked = [line for line in sample if any(mark in line for mark in SEPARATORS)]
+    marked = [line for line in sample if _MARKED.search(line)]
     if len(spaced) == len(sample) > 1 and not marked:
         return " "
     dialect = Detector().detect("\n".join([*sample, ""]), delimiters=list(SEPARATORS))

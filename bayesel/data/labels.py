@@ -16,9 +16,9 @@ BANDS = (*GRADES, "abnormal", NOT_TAKEN)
 
 # Well-known answers and their opposites, each by the `label_key` of its spellings.
 OPPOSITES = (
-    (("1", "true", "y", "t"), ("0", "false", "n", "f")),
+    (("1", "true", "y"), ("0", "false", "n")),
     (("male", "m", "man", "men"), ("female", "f", "woman", "women")),
-    (("positive", "pos", "+ve", "+"), ("negative", "neg", "-ve", "-")),
+    (("positive", "pos", "+ve"), ("negative", "neg", "-ve")),
     (("dead", "died", "deceased", "d"), ("alive", "survived", "living", "a")),
 )
 

@@ -1,6 +1,7 @@
 """`describe`, `prepare` and the reading options that the commands share."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import bayesel as bs
+from bayesel.cli import main
 from bayesel.cli.cohorts import matching_rows
 from bayesel.cli.describe import describe
 from bayesel.cli.prepare import prepare
@@ -169,3 +171,11 @@ def test_new_rows_are_read_like_the_training_table(tmp_path):
     options = read_options(["gone=0"], drop=["also gone"])
     table, _ = load_like(tmp_path / "new.csv", options, ["crp"], factors=["nodes"])
     assert table[["nodes", "crp"]].to_numpy().tolist() == [["1", 2.5], [">2", 5], ["2", 7]]
+
+
+def test_a_study_file_keeps_the_header_row(run):
+    rows = "".join(f"{row % 7},{row % 3 + row % 7}\n" for row in range(30))
+    Path("t.csv").write_text(f"Dose,Response\nx,y\n{rows}")
+    run(main, "select t.csv --header-row 2 --outcome y --method full --out first --jobs 1")
+    assert 'header_row = "2"' in Path("first/study.toml").read_text()
+    assert "y (gaussian" in run(main, "run first/study.toml --out second --jobs 1")

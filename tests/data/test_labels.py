@@ -59,8 +59,9 @@ def test_labels_that_agree_are_merged_and_counted(rows, levels, changed):
         assert counts(column(rows)) == levels
 
 
-def test_an_initial_that_could_be_another_label_is_not_guessed():
-    rows = {"no": 9, "N": 9, "never": 9, "yes": 9}
+@pytest.mark.parametrize("labels", ["no N never yes", "Y N F", "pos neg -", "1 2 3 4 5 6 other"])
+def test_a_label_that_could_mean_something_else_is_not_guessed(labels):
+    rows = dict.fromkeys(labels.split(), 9)
     assert counts(column(rows)) == rows
 
 

@@ -172,6 +172,8 @@ FILES = {
     "t.csv.xz": lzma.compress(CSV),
     "t.zip": zipped(CSV),
     "spaces.txt": TRUTH.to_csv(index=False, sep=" "),
+    "spaces and commas.txt": TRUTH.to_csv(index=False, sep=" ", decimal=","),
+    "nul.csv": CSV.replace(b"Male", b"Male\0", 1) + bytes(9),
     "aligned.txt": TRUTH.to_string(index=False),
     "text.xls": TRUTH.to_csv(index=False, sep="\t"),
     "dos.csv": CSV + b"\x1a",
