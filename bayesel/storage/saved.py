@@ -9,6 +9,7 @@ from bayesel.data.disk import writing
 from bayesel.errors import BayeselWarning, DataError, listed
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.predictor import Predictor
+from bayesel.methods.selector import Selector
 from bayesel.projection.path import Path as SearchPath
 from bayesel.storage import files
 from bayesel.validation.description import details_of, plain
@@ -20,7 +21,7 @@ UNSAVABLE = (
 )
 
 
-class SavedModel(Predictor):
+class SavedModel(Selector):
     """A fitted method without its training rows. It predicts as before, and cannot be refitted.
 
     `method` names the class that fitted it, and `parameters` are that object's. Each fitted
@@ -38,7 +39,7 @@ class SavedModel(Predictor):
             raise ValueError("it holds no model")
         if foreign := [name for name in attributes if name[0] == "_" or name[-1] != "_"]:
             raise ValueError(f"a model has no {listed(foreign)}")
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self.method, self.parameters, self.models_ = method, parameters, models
 
     def __repr__(self) -> str:
