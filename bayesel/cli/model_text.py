@@ -9,6 +9,7 @@ from bayesel.cli import text
 from bayesel.fitting.tables import each_outcome
 from bayesel.validation.results import Results
 
+_RESELECTED = "Limits allow for the selection, and reach no effect if a term is often dropped."
 _VALIDATIONS = {
     "loo": "the search is validated by leave-one-out",
     "kfold": "the search is validated by K-fold cross-validation",
@@ -26,6 +27,7 @@ def model_text(results: Results, method: str) -> str:
             *_ranking(details),
             text.paragraph(f"Chosen model, {kept}: {', '.join(selected) or 'none'}", "  "),
             *_coefficients(details["summary"], results.settings["level"]),
+            *([text.paragraph(_RESELECTED)] if about.get("reselected") and selected else []),
         ]
     )
 

@@ -30,7 +30,7 @@ CAPTIONS = {
     "costs": "What accuracy each further measurement buys.",
     "babic": "BIC by size; lower is better.",
     "frequency": "How often each term was selected in resamples of all the rows.",
-    "ratios": "Effects, which are not causal. Their limits do not allow for the choice of terms.",
+    "ratios": "Each term's effect on the prediction, given the others. It need not be causal.",
     "importance": "The loss when a term is shuffled. Correlated terms can hide each other's worth.",
     "instability": "The longer the bars, the more a prediction depends on the sample drawn.",
 }

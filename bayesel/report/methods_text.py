@@ -1,21 +1,20 @@
 """A methods section, from the settings that were used."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from bayesel.data.labels import name_list
 from bayesel.errors import counted
-from bayesel.projection import sizes
+from bayesel.fitting.reselection import RESAMPLES
 from bayesel.report import reading
+from bayesel.report.procedures import DESCRIPTIONS, Options
 from bayesel.report.tables import Table
 from bayesel.report.wording import joined, percent
 from bayesel.validation import intervals
 from bayesel.validation.optimism import PLUS_632
 from bayesel.validation.results import Results
-
-Options = Mapping[str, Any]
 
 MODELS = {
     "binomial": "logistic regression",
@@ -58,104 +57,6 @@ VERSION_1_IMPUTATIONS = (
 BY_ROW = ("folds", "resamples")
 
 
-def _size_rule(options: Options) -> str:
-    size, threshold = options["size"], options["threshold"]
-    if not isinstance(size, str):
-        return f"The size was fixed at {counted(size, 'term')} beyond any forced ones"
-    share = threshold or (sizes.DEFAULT_EXPLAINED if size == "default" else sizes.EXPLAINED)
-    removed = f"removed {share * 100:g}% of the divergence from the reference"
-    condition = {
-        "default": f"{removed} and, within a standard error, kept {percent(sizes.GAIN_KEPT)} of "
-        "its gain in expected log predictive density (no term, if it gained next to nothing)",
-        "explained": removed,
-        "one_se": f"came within {threshold or 1:g} standard error of the reference's expected log "
-        "predictive density",
-        "within": f"came within {threshold or sizes.ELPD_MARGIN:g} of the reference's expected log "
-        "predictive density",
-    }[size]
-    return f"The size was the smallest that {condition}"
-
-
-def _projection(options: Options) -> str:
-    reference = options["reference"]
-    formula = f" ({reference})" if isinstance(reference, str) else ""
-    search = {"l1": "L1 search", "forward": "forward search"}.get(options["search"], "a search")
-    checked = {
-        "loo": "repeated in Pareto-smoothed leave-one-out cross-validation",
-        "kfold": f"repeated in {options['folds']}-fold cross-validation",
-        None: "run once, without validation",
-    }[options["validate"]]
-    costs = " by gain per cost" * bool(options["costs"])
-    costs += "" if options["budget"] is None else f" within a budget of {options['budget']:g}"
-    return (
-        f"was projection predictive selection. A Bayesian reference model{formula} with a "
-        f"regularised horseshoe prior was sampled by NUTS. Terms were ranked{costs} in {search} on "
-        f"{options['clusters']} clusters of draws, which was {checked}. {_size_rule(options)}, "
-        f"and up to {options['draws']} draws were projected onto those terms"
-    )
-
-
-def _lasso(options: Options) -> str:
-    folds = f"{options['folds']}-fold " if isinstance(options["folds"], int) else ""
-    rule = {
-        "min": f"of least deviance in {folds}cross-validation",
-        "one_se": f"chosen by the one-standard-error rule in {folds}cross-validation",
-        "bic": "of least BIC",
-    }[options["rule"]]
-    return f"was the {'group ' * options['group']}LASSO, at the penalty {rule}"
-
-
-def _steps(options: Options) -> str:
-    by = "p-values" if options["criterion"] == "p" else options["criterion"].upper()
-    given = [f"{options[key]:g} to {key}" for key in ("enter", "stay") if options[key] is not None]
-    return f"{options['direction']} selection by {by}" + f" ({', '.join(given)})" * bool(given)
-
-
-def _resampled(options: Options, samples: str) -> str:
-    count = len(options["resamples"]) if options["resamples"] else options["n_resamples"]
-    if options["size"] is not None:
-        rule = f"the first {options['size']}"
-    elif options["min_frequency"] is not None:
-        rule = f"those that scored at least {options['min_frequency']:g}"
-    else:
-        rule = "terms in that order until the gains were negligible"
-    return f"ranked the terms by {_steps(options)} in {count:,} {samples}, and refitted {rule}"
-
-
-def _babic(options: Options) -> str:
-    kept = {
-        "babic": "the terms of best average normalised BIC (baBIC) in backward elimination",
-        "individual": "each outcome's own terms of least BIC",
-    }.get(options["combine"], f"the {options['combine']} of the outcomes' terms of least BIC")
-    search = "the LASSO" if options["search"] == "lasso" else "backward elimination"
-    return f"refitted {kept}, with each outcome's own best model found by {search}"
-
-
-def _learner(options: Options) -> str:
-    estimator = options["estimator"]
-    name = estimator["class"] if isinstance(estimator, dict) else str(estimator).replace("_", " ")
-    return f"was a machine-learning model ({name}) on standardised columns"
-
-
-DESCRIPTIONS: dict[str, Callable[[Options], str]] = {
-    "Projection": _projection,
-    "Horseshoe": lambda _: "kept every term under a regularised horseshoe prior, sampled by NUTS",
-    "FlatPrior": lambda _: "kept every term under a flat prior, sampled by NUTS",
-    "Full": lambda _: "fitted every term by maximum likelihood",
-    "Preselected": lambda _: "fitted terms that had been chosen beforehand, outside validation",
-    "Lasso": _lasso,
-    "LassoFrequency": lambda options: (
-        f"refitted the terms that at least {percent(options['min_frequency'])} of "
-        f"{options['folds'] * options['repeats']} LASSO fits to cross-validation folds kept"
-    ),
-    "Stepwise": lambda options: f"was {_steps(options)}",
-    "BootstrapFrequency": lambda options: _resampled(options, "bootstrap resamples"),
-    "RandomSplit": lambda options: _resampled(options, "random splits"),
-    "BaBIC": _babic,
-    "Learner": _learner,
-}
-
-
 def _data(results: Results) -> Iterator[str]:
     for cohort, rows in results.cohorts.groupby("cohort", sort=False):
         first = rows.iloc[0]
@@ -174,6 +75,19 @@ def _data(results: Results) -> Iterator[str]:
         yield "Rows had sampling weights, in the fits and in the measures of performance."
     elif results.settings["weighted"]:
         yield "Rows were weighted."
+    if results.settings.get("clustered") or results.settings.get("sampled"):
+        kind = "cluster" if results.settings["clustered"] else "design-based"
+        yield (
+            f"Intervals of maximum-likelihood fits used the {kind} sandwich variance. Test "
+            "statistics, information criteria and posteriors were corrected by each term's design "
+            "effect (Rao and Scott; Lumley and Scott)."
+        )
+    found = [name for one in results.details.values() for name in one.get("overdispersed_", ())]
+    if found:
+        yield (
+            f"The counts of {joined(dict.fromkeys(found))} were overdispersed, so variances, "
+            "tests, information criteria and posteriors were scaled by the estimated dispersion."
+        )
 
 
 def _missing(about: Options) -> str:
@@ -210,6 +124,14 @@ def _models(results: Results) -> Iterator[str]:
             yield f"Its candidates were {formula}."
         if force := options.get("force"):
             yield f"It always kept {joined(name_list(force))}."
+        if about.get("averages_groups"):
+            yield "Group effects were integrated out, so it predicts for a new group."
+        if about.get("reselected"):
+            yield (
+                "Its intervals and p-values allow for the selection, which was repeated on "
+                f"{RESAMPLES:,} draws from the full model's sampling distribution, a dropped term "
+                "counting as zero."
+            )
         handling.setdefault(_missing(about), []).append(f"“{name}”")
     for how, names in handling.items():
         yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."

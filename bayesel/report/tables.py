@@ -160,8 +160,10 @@ def effects(results: Results, method: str) -> Iterator[Table]:
     selects = results.methods[method]["class"] not in reading.KEEP_EVERY_TERM
     level = percent(results.settings["level"])
     note = f"Per unit, or against a factor's reference level. Limits are {level}."
-    if selects and summary["p_value"].notna().any():
-        note += " The same rows chose the terms, so the limits and p-values are optimistic."
+    if results.methods[method].get("reselected"):
+        note += " They allow for the selection, and reach no effect if a term is often dropped."
+    elif selects and summary["p_value"].notna().any():
+        note += " If these rows also chose the terms, the limits and p-values are optimistic."
     table = summary.drop(columns="term").assign(measure=summary["measure"].map(spaced))
     yield Table.of(f"Effects in {method}", table.reset_index(), note)
 

@@ -51,7 +51,11 @@ def assemble(plan: Plan, done: Mapping[str, SplitResult], models: Mapping[str, M
         cohorts=description.cohort_table(study),
         outcomes=description.outcome_table(study),
         metrics=description.metric_table(study),
-        methods={name: _method(plan, name, trials, done[FINAL]) for name in study.methods},
+        methods={
+            name: _method(plan, name, trials, done[FINAL])
+            | description.inference_of(models.get(name))
+            for name in study.methods
+        },
         details={name: description.details_of(m, plan.level) for name, m in models.items()},
         schemes={trial.name: _scheme(plan, trial) for trial in trials},
         settings=_settings(plan, trials),
@@ -77,7 +81,6 @@ def _method(plan: Plan, name: str, trials: list[Trial], final: SplitResult) -> d
     return {
         "class": type(method).__name__,
         "parameters": description.plain(method.get_params(deep=False)),
-        "can_memorise": method.can_memorise,
         "impute": method.design_options().impute,
         "terms": list(plan.terms[name]),
         "selected": fit.selected if fit.failure is None else None,
@@ -113,6 +116,7 @@ def _settings(plan: Plan, trials: list[Trial]) -> dict[str, Any]:
         "grouped": study.cohort.is_grouped,
         "grouped_by": {name: c.grouped_by for name, c in cohorts.items() if c.grouped_by},
         "weighted": any(bool((one.weights != 1).any()) for one in study.cohort.outcomes.values()),
+        "clustered": any(one.clusters is not None for one in study.cohort.outcomes.values()),
         "sampled": any(one.sampled for one in study.cohort.outcomes.values()),
         "censoring_groups": any(bool(one.censoring.any()) for one in outcomes),
         "short_follow_up": any(bool((one.censoring < 0).any()) for one in outcomes),

@@ -12,6 +12,7 @@ import pandas as pd
 
 import bayesel
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.model import LinearModel
 from bayesel.methods.base import Method
 from bayesel.metrics import metrics_for
 from bayesel.projection.path import Path
@@ -86,6 +87,16 @@ def plain(value: Any) -> Any:
         parts = {part.name: getattr(value, part.name) for part in fields(value)}
         return {"class": type(value).__name__, **plain(parts)}
     return plain(sorted(value)) if isinstance(value, set | frozenset) else type(value).__name__
+
+
+def inference_of(method: Method | None) -> dict[str, bool]:
+    """What the final model's coefficients and their intervals allow for."""
+    models = [] if method is None else method.models_.values()
+    linear = [model for model in models if isinstance(model, LinearModel)]
+    return {
+        "reselected": any(one.reselected is not None and len(one.reselected) for one in linear),
+        "averages_groups": any(one.within_groups is not None for one in linear),
+    }
 
 
 def details_of(method: Method, level: float) -> dict[str, Any]:

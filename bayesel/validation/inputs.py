@@ -13,10 +13,12 @@ from sklearn.base import clone
 from bayesel.data.columns import as_table, clean_outcomes, predictor_table
 from bayesel.data.conforming import select_columns
 from bayesel.data.frames import as_pandas
+from bayesel.data.new_rows import read_like
+from bayesel.data.notation import Notation
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
-from bayesel.families.survival import check_horizon, follow_up
+from bayesel.families.survival import Survival, check_horizon, follow_up
 from bayesel.fitting.cohort import Cohort, columns_read, outcome_table, read_cohort
 from bayesel.fitting.rows import per_row
 from bayesel.methods.base import Method
@@ -152,7 +154,12 @@ def read_external(
         own, inherited = getattr(scheme, option), isinstance(value, str) and value in table.columns
         is_settled = own is not None if option == "groups" else weighted
         per_row[option] = value if inherited and not is_settled else own
+    inputs = [*columns, *(c for family in cohort.families.values() for c in family.input_columns)]
+    table = read_like(table, {n: one for n, one in cohort.notations.items() if n in inputs})
     table = table.assign(**select_columns(table, columns))
+    for name, family in cohort.families.items():
+        if isinstance(family, Survival) and name in cohort.time_units:
+            y = read_like(y, {family.time: Notation(unit=cohort.time_units[name])})
     external = read_cohort(table, y, cohort.families, like=cohort.table[columns], **per_row)  # type: ignore[arg-type]
     for name, family in external.families.items():
         counts = family.class_counts(external.outcomes[name])

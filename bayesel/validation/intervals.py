@@ -115,6 +115,7 @@ def cross_validated(
     *,
     by_fold: Array,
     resampled: Array,
+    unlike: Array,
     steps: Array,
     test_to_train: float,
     patients: int,
@@ -127,6 +128,9 @@ def cross_validated(
     models. That adds at most as much variance again, as for a degenerate U-statistic. Two repeats
     differ by a part `test_to_train` of this training noise, which gives its size.
 
+    The final model may also be `unlike` the folds' models, as when its penalty is lighter or it
+    keeps no term. That is their difference in score on the same rows, and counts as an error.
+
     A metric with `steps` counts rows on either side of a cut. A model can move a whole fold across
     that, which only the scores `by_fold` show, and a count of none has no variance to resample.
     """
@@ -137,7 +141,8 @@ def cross_validated(
         training = np.fmin(fixed, between / test_to_train)
     counted = np.fmax(fixed, _variance_of_mean(by_fold, test_to_train))
     counted += (STEPS_IN_DOUBT * steps) ** 2
-    error = np.sqrt(np.where(np.isnan(steps), fixed + training, counted))
+    total = np.where(np.isnan(steps), fixed + training, counted) + np.nan_to_num(unlike) ** 2
+    error = np.sqrt(total)
     return _t(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
 
 

@@ -14,7 +14,16 @@ from bayesel.fitting.censoring import censoring_for_scoring
 from bayesel.runtime import root_seed
 from bayesel.validation import inputs
 from bayesel.validation.numbering import numbered_apart
-from bayesel.validation.schemes import FINAL, External, Optimism, Scheme, Sites, Split, by_name
+from bayesel.validation.schemes import (
+    FINAL,
+    External,
+    Optimism,
+    RepeatedCV,
+    Scheme,
+    Sites,
+    Split,
+    by_name,
+)
 from bayesel.validation.study import Study
 
 
@@ -82,6 +91,7 @@ def make_plan(
         given_thresholds=inputs.read_thresholds(threshold, cohort),
         importance=bool(importance),
         bootstrapped=Optimism.kind in named_schemes,
+        cross_validated=RepeatedCV.kind in named_schemes,
         seed=root_seed(random_state),
     )
     encoders = _check_methods(study, keep)

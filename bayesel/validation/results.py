@@ -28,7 +28,8 @@ class Results:
     Attributes
     ----------
     scores : scheme, split, method, outcome, metric, value. Every fit that succeeded, NaN where
-        the metric is undefined. For `optimism` the value is apparent - (developed - validated).
+        the metric is undefined. For `cv` it is the fold's own value, which the summary averages
+        for discrimination only. For `optimism` it is that resample's version of the estimate.
     estimates : What `summary()` returns.
     pairs : What `differences()` returns, for every choice of baseline.
     optimism : method, outcome, metric, part, estimate, lower, upper, interval, splits, undefined.
@@ -38,7 +39,8 @@ class Results:
         ordinal or nominal, when each category is set against the rest.
     calibration : scheme, method, outcome, category, predicted, observed, lower, upper, and the
         `share` of predictions nearest each point.
-    decision : scheme, method, outcome, category, threshold, net_benefit, treat_all.
+    decision : scheme, method, outcome, category, threshold, net_benefit, treat_all. The 99
+        thresholds follow the event rate.
     selection : scheme, method, term, frequency (a share of the splits), final (whether the final
         model keeps the term).
     importance : scheme, method, outcome, term, metric, estimate, lower, upper, interval, splits,
@@ -53,15 +55,18 @@ class Results:
     outcomes : outcome, description, family, kind, headline (its main metric), horizon.
     metrics : metric, label, best ("high", "low", or the ideal value as text).
     methods : For each method: `class`, `parameters`, `terms` (its candidates), `selected` (None
-        without a final model) and `failed` (the reason for each scheme that it is left out of).
+        without a final model), `failed` (the reason for each scheme that it is left out of),
+        `impute`, and whether its final model is `reselected` for intervals or `averages_groups`.
     details : For each final model: its `summary`, and under its own name each fitted attribute
         that is a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
         `diagnostics_`, ...). A projection's `path_` is a dict of `Path`'s fields, with `table`
         and `sizes`.
     schemes : For each scheme: `kind` (its name without a cohort's), `description`, `settings`,
         `splits`, and `shared` (the splits on which all the compared methods were fitted).
-    settings : seed, level, threshold, baseline, horizons, importance, grouped, weighted and, from
-        the command line, data (the file's name).
+    settings : seed, level, threshold (a dict by outcome if they differ), baseline, horizons and
+        importance; of the rows, grouped, grouped_by (each cohort's repeated identifier), clustered,
+        weighted, sampled, censoring_groups and short_follow_up; and, from the command line, data
+        (the file's name).
     versions : Of Python, bayesel and the libraries that the numbers depend on.
     notes : What a reader should know of the whole run.
     models : Each method fitted to all the rows, unless that fit failed.
@@ -101,7 +106,8 @@ class Results:
         `estimate`, `lower` and `upper` come with `interval`, which says what the limits are. One
         that begins with "spread" is no confidence interval. `splits` counts the splits, and
         `undefined` those among them in which the metric has no value. `note` marks a figure that
-        is known to be optimistic. For `optimism` the estimate is the corrected figure.
+        is known to be optimistic, or is not the scheme's usual one. For `optimism` the estimate is
+        Harrell's corrected figure or, for a method that can memorise, the .632+ figure.
         """
         return self.estimates.copy()
 

@@ -80,6 +80,7 @@ class _Examination:
             self.fit.indices[name] = one.prediction.index
             if one.prediction.log_density is not None:
                 self.fit.densities[name] = one.prediction.log_density
+        self._whole()
         for scheme, cohort in self.study.externals.items():
             self.fit.scores[f"cv_{scheme}"] = self._scores(self._predict(cohort))
 
@@ -89,11 +90,23 @@ class _Examination:
             scored, rows = self._held_out(scheme, cohort, EXTERNAL_SHUFFLES), np.arange(len(cohort))
             draws = redrawn(cohort, self.study.resamples[scheme], seed)
             self.fit.resampled[scheme] = np.array([self._scores(d.of(scored, rows)) for d in draws])
+        if self.study.cross_validated:
+            self._whole()
         if self.study.bootstrapped:
             scored = self._predict(self.study.cohort)
             self._keep_predictions(Optimism.kind, scored)
             self.fit.scores["apparent"] = self._scores(scored)
             self.fit.scores["no_information"] = self._no_information(scored)
+
+    def _whole(self) -> None:
+        """Scores on all the rows, which show how the final model differs from the folds' models.
+
+        Those of a model that memorises would show only which rows it has seen.
+        """
+        if self.method.can_memorise:
+            self.fit.scores["whole"] = np.zeros(len(self.study.columns))
+        else:
+            self.fit.scores["whole"] = self._scores(self._predict(self.study.cohort))
 
     def _bootstrap(self) -> None:
         scored, split = self._predict(self.study.cohort), self.split

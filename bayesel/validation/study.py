@@ -24,8 +24,8 @@ class Study:
     """All that a worker needs, so that no shared disk is assumed.
 
     `externals` and `resamples` are keyed by scheme name. `hidden` gives the columns that a method
-    must not see, since they were kept only because another method names them. `bootstrapped` says
-    whether `Optimism` needs the final models' scores on their own rows.
+    must not see, since they were kept only because another method names them. `bootstrapped` and
+    `cross_validated` say which schemes need the final models' scores on their own rows.
     """
 
     methods: Mapping[str, Method]
@@ -37,6 +37,7 @@ class Study:
     given_thresholds: Mapping[str, float]
     importance: bool
     bootstrapped: bool
+    cross_validated: bool
     seed: int
 
     @property

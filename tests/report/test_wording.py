@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from simulate import OUTCOMES
 from support import binary_outcome, planted
 
 import bayesel as bs
@@ -45,3 +46,26 @@ def test_the_methods_say_what_the_imputation_and_the_groups_are(impute, said, un
     text = " ".join(methods_text.paragraphs(results))
     assert said in text and unsaid not in text and "chained equations" not in text
     assert "60 groups (the patients, by the repeated identifier patient_id)" in text
+
+
+def test_the_methods_say_what_the_intervals_allow_for():
+    X, y, _ = OUTCOMES["negative_binomial"](200, 0)
+    family = bs.Poisson(exposure="years")
+
+    def said(method, **options):
+        results = bs.compare(method, X, y, [], family=family, random_state=1, **options)
+        text = " ".join(
+            [*methods_text.paragraphs(results), next(tables.effects(results, method)).note]
+        )
+        phrases = [
+            "overdispersed",
+            "cluster sandwich",
+            "design-based",
+            "for the selection",
+            "optimistic",
+        ]
+        return [phrase for phrase in phrases if phrase in text]
+
+    assert said("stepwise") == ["overdispersed", "for the selection"]
+    assert "cluster sandwich" in said("full", groups=X.index // 2)
+    assert "design-based" in said("full", sample_weight=1 + X.index % 2)

@@ -1,7 +1,9 @@
-"""Identifiers in a file, and the words under the tables."""
+"""What a file says beside its values: identifiers, units and censoring; and the tables' words."""
 
 import numpy as np
 import pytest
+
+import bayesel as bs
 
 COMPARE = "compare visits.csv --outcome died --methods full --repeats 1 --no-importance"
 FEW = "--predictors a,b"
@@ -54,3 +56,34 @@ def test_a_spread_is_not_called_limits_and_632_plus_is_named(run, cohort):
     assert "95% limits" not in words.partition("cv_external:")[2].partition(" external:")[0]
     assert "Spread: the middle 95% of the splits" in words
     assert "naive_bayes: the .632+ figure" in words
+
+
+def test_units_reach_the_model_and_bind_an_external_cohort(run, cohort):
+    def write(name, a="mg/dL", time="days"):
+        written = {
+            "a": cohort["a"].map(f"{{}} {a}".format),
+            "time": cohort["time"].map(f"{{}} {time}".format),
+        }
+        cohort.assign(**written).to_csv(name, index=False)
+
+    write("visits.csv")
+    line = (
+        f"compare visits.csv --survival time,died {FEW} --methods full --no-cv --external other.csv"
+    )
+    write("other.csv", a="mmol/L")
+    assert "fitted in mg/dL" in run(line, fails=True)
+    write("other.csv", time="years")
+    assert "fitted in days" in run(line, fails=True)
+    run(
+        f"select visits.csv --survival time,died {FEW} --method full --missing b=-99 --trust a "
+        "--out saved"
+    )
+    model = bs.load("saved/full.bayesel")
+    assert model.notations()["a"].unit == "mg/dL" and model.notations()["b"].missing == ("-99",)
+    assert model.time_units_ == {"died": "days"} and model.parameters["trust"] == ["a"]
+
+
+def test_censoring_can_be_declared_independent(run):
+    line = f"select cohort.csv --survival time,status=1 --censored 2 {FEW} --method full --json"
+    assert run(line)["settings"]["censoring_groups"]
+    assert not run(f"{line} --censoring independent")["settings"]["censoring_groups"]
