@@ -13,7 +13,7 @@ from bayesel.data.disk import write_atomically
 from bayesel.data.writing import csv_text
 from bayesel.report import methods_text, reading, tables, tripod
 from bayesel.report.answer import answer
-from bayesel.report.calculator import calculator
+from bayesel.report.calculator import calculator_of
 from bayesel.report.equation import equation
 from bayesel.report.figures import figures
 from bayesel.report.wording import joined, percent, without_rows
@@ -72,7 +72,7 @@ def report_html(results: Results, method: str | None = None) -> str:
         "effects": effects.pop(method or "", []),
         "rivals": [table for found in effects.values() for table in found],
         "equations": [equation(name, m, horizons.get(name)) for name, m in models.items()],
-        "calculator": calculator(models, horizons, settings["level"]),
+        "calculator": calculator_of(results, method),
         "failures": len(results.failures),
         "diagnostics": [*tables.diagnostics(results)],
         "methods": methods_text.paragraphs(results),

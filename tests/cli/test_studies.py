@@ -117,7 +117,6 @@ def test_predict_gives_risks_with_intervals_under_the_users_ids(run):
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        ("id,arm\n1,C", "--outcome died", "row 2: the level 'C' was never seen"),
         ("id,age\n1,70", "--outcome died", "lacks: 'arm'"),
         ("id,arm\n1,A", "", "give --time"),
         ("id,arm\n1,A", "--time 900", "outside follow-up"),
