@@ -19,21 +19,29 @@ STEP = 1e-3
 
 
 def with_residuals(cohort: Cohort, design: Design) -> Cohort:
-    """The cohort with residuals for each outcome that is clustered, sampled or overdispersed."""
+    """The cohort with residuals for each outcome whose likelihood misjudges its precision."""
     outcomes = {name: _examined(cohort.only(name), design) for name in cohort.families}
     return replace(cohort, outcomes=outcomes)
 
 
 def overdispersed(cohort: Cohort) -> list[str]:
-    """The outcomes that have residuals for no other reason."""
-    outcomes = cohort.outcomes.items()
-    return [n for n, one in outcomes if one.residuals is not None and not one.needs_sandwich]
+    """The outcomes that have residuals for that reason alone."""
+    return [
+        name
+        for name, outcome in cohort.outcomes.items()
+        if cohort.families[name].may_be_overdispersed
+        and outcome.residuals is not None
+        and not outcome.needs_sandwich
+    ]
 
 
 def _examined(cohort: Cohort, design: Design) -> Outcome:
     ((name, family),) = cohort.families.items()
     outcome = replace(cohort.outcomes[name], residuals=None, curvatures=None)
-    if not (outcome.needs_sandwich or family.may_be_overdispersed):
+    # A row with a filled gap varies more than the others, which one noise scale cannot show.
+    is_uneven = family.kind == "continuous" and design.filled is not None
+    is_certain = outcome.needs_sandwich or is_uneven
+    if not (is_certain or family.may_be_overdispersed):
         return outcome
     likelihood = family.pointwise(outcome).on(design.matrix)
     shares = shares_between_patients(design.matrix, outcome)
@@ -48,7 +56,7 @@ def _examined(cohort: Cohort, design: Design) -> Outcome:
         is_base = np.arange(theta.shape[1]) < likelihood.n_base
         theta = maximise(likelihood, theta, free=is_base, tolerance=1e-6).theta
     spent = 1 + len(shares)
-    if not outcome.needs_sandwich and likelihood.overdispersion(theta, spent) > OVERDISPERSED_BELOW:
+    if not is_certain and likelihood.overdispersion(theta, spent) > OVERDISPERSED_BELOW:
         return outcome
     residuals, curvatures = _derivatives(likelihood, theta)
     # A fit makes its own residuals too small, by the degrees of freedom that it spends.

@@ -177,11 +177,11 @@ def test_a_bad_outcome_is_named(y, family, message):
         ((2, 1), bs.Binomial(event=1)),
     ],
 )
-def test_the_event_is_the_last_column_however_it_is_coded(labels, family):
+def test_the_risk_is_the_events_however_it_is_coded(labels, family):
     X, y, _ = OUTCOMES["binomial"](100, 9)
     model = bs.Full(family=family).fit(X, y.map(dict(enumerate(labels))))
-    assert list(model.classes_) == list(labels)
-    np.testing.assert_allclose(model.predict_proba(X), bs.Full().fit(X, y).predict_proba(X))
+    assert (list(model.classes_), model.event_) == (sorted(labels), labels[1])
+    np.testing.assert_allclose(model.predict_risk(X), bs.Full().fit(X, y).predict_proba(X)[:, 1])
 
 
 def test_rows_without_an_outcome_are_dropped_and_counted():

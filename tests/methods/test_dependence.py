@@ -263,3 +263,14 @@ def test_class_weights_never_split_a_row():
 def test_bad_weights_are_refused(options, message):
     with pytest.raises(bs.DataError, match=message):
         bs.Full().fit(*case_control(0)[:2], **options)
+
+
+def test_rows_with_filled_gaps_do_not_make_their_indicator_significant():
+    p_values = []
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "b"])
+        y = 3 * X["a"] + random.normal(size=200)
+        X.loc[:39, "a"] = np.nan
+        p_values.append(bs.Full().fit(X, y).summary()["p_value"]["a[missing]"])
+    assert np.mean(np.array(p_values) < 0.05) < 0.1

@@ -53,7 +53,7 @@ def test_a_resample_is_stepwise_selection_on_its_rows():
         model = bs.BootstrapFrequency(resamples=resamples).fit(X, y)
         fits = [bs.Stepwise().fit(X.iloc[rows], y.iloc[rows]) for rows in resamples]
     assert list(map(set, model.resamples_["selected"])) == [set(fit.selected_) for fit in fits]
-    mean = np.mean([fit.summary().loc["a", "p_value"] for fit in fits])
+    mean = np.mean([fit.summary(selection="ignored").loc["a", "p_value"] for fit in fits])
     assert model.importance_.loc["a", "mean_p_value"] == pytest.approx(mean, rel=1e-4)
 
 

@@ -135,8 +135,8 @@ def test_backward_aic_on_body_fat(case):
     model = bs.Stepwise(**options).fit(X, y)
     assert set(model.selected_) == set(truth["selected"])
     found = {"(Intercept)": model.intercept_, **model.coef_}
-    assert found == pytest.approx(truth["fit"]["coef"], abs=1e-6)
-    for column, se in model.summary()["se"].items():
+    assert found == pytest.approx(dict.fromkeys(X, 0) | truth["fit"]["coef"], abs=1e-6)
+    for column, se in model.summary(selection="ignored")["se"].items():
         assert se == pytest.approx(truth["fit"]["se"][column], abs=1e-6)
     resamples = draws(expected("bodyfat")["seed"], len(X)) % len(X)
     frequency = bs.BootstrapFrequency(resamples=resamples, **options).fit(X, y).frequency_
