@@ -265,12 +265,10 @@ def test_bad_weights_are_refused(options, message):
         bs.Full().fit(*case_control(0)[:2], **options)
 
 
-def test_rows_with_filled_gaps_do_not_make_their_indicator_significant():
-    p_values = []
-    for seed in range(100):
-        random = np.random.default_rng(seed)
-        X = pd.DataFrame(random.normal(size=(200, 2)), columns=["a", "b"])
-        y = 3 * X["a"] + random.normal(size=200)
-        X.loc[:39, "a"] = np.nan
-        p_values.append(bs.Full().fit(X, y).summary()["p_value"]["a[missing]"])
-    assert np.mean(np.array(p_values) < 0.05) < 0.1
+def test_an_indicators_error_allows_for_the_variance_of_its_rows():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(4000, 2)), columns=["a", "b"])
+    y = 3 * X["a"] + random.normal(size=4000)
+    X.loc[:799, "a"] = np.nan
+    se = bs.Full().fit(X, y).summary()["se"]["a[missing]"]
+    assert se == pytest.approx(np.sqrt(10 / 800 + 1 / 3200), rel=0.05)
