@@ -64,8 +64,9 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         )
 
     size = free.sum(axis=1)
-    directions = covariance_factor(likelihood, theta, whitener, value, size)
-    base_moves = directions @ likelihood.base_jacobian(theta).T
+    # At the limit, not the tempered fit, a diverging slope moves nothing in the other rows.
+    directions = covariance_factor(likelihood, solution.theta, whitener, value, size)
+    base_moves = directions @ likelihood.base_jacobian(solution.theta).T
     moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
     unestimable |= dict.fromkeys(names[separated & is_slope], SEPARATED)

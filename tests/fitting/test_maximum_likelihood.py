@@ -2,7 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from simulate import OUTCOMES
-from support import binary_outcome, bodyfat, expected, planted, prostate, shared_path
+from support import (
+    binary_outcome,
+    bodyfat,
+    expected,
+    planted,
+    prostate,
+    shared_path,
+    survival_outcome,
+)
 
 import bayesel as bs
 
@@ -104,3 +112,13 @@ def test_a_model_of_no_terms_predicts(kind):
     assert model.selected_ == []
     assert len(found) == 100
     assert np.isfinite(found.to_numpy()).all()
+
+
+def test_a_separated_level_leaves_the_other_rows_their_limits_in_survival():
+    X, eta = planted(300, noise=0)
+    y = survival_outcome(eta)
+    rare = X.index.isin(y.index[y["status"] == 0][:4])
+    found = bs.Full(family=bs.Cox()).fit(X.assign(rare=rare), y)
+    without = bs.Full(family=bs.Cox()).fit(X[~rare], y[~rare])
+    limits = (m.predict_interval(X[~rare].assign(rare=False), time=1) for m in (found, without))
+    np.testing.assert_allclose(*limits, atol=0.005)
