@@ -201,21 +201,16 @@ def _wanted(model: SavedModel, given: Given) -> Iterator[tuple[str, float | None
 
 
 def _identifiers(table: pd.DataFrame, inputs: list[str], named: tuple[str, ...]) -> pd.DataFrame:
-    from bayesel.data.labels import find_names
+    from bayesel.data.labels import find_names, label_text
     from bayesel.data.roles import may_name_identifier
+
+    def as_typed(cell: object) -> str:
+        # A workbook gives the ID 7 as 7.0, and a gap makes a whole column of them floats.
+        return cell.strip() if isinstance(cell, str) else label_text(cell)
 
     found = [name for name in table if name not in inputs and may_name_identifier(name)]
     carried = table[find_names(named, table.columns, "--id") if named else found]
-    # A workbook gives the ID 7 as 7.0, and a gap makes a whole column of them floats.
-    return carried.astype(object).map(_as_typed)
-
-
-def _as_typed(cell: object) -> str | None:
-    import pandas as pd
-
-    from bayesel.data.labels import label_text
-
-    return None if pd.isna(cell) else cell.strip() if isinstance(cell, str) else label_text(cell)
+    return carried.astype(object).map(as_typed, na_action="ignore")
 
 
 def _caveats(table: pd.DataFrame, inputs: list[str], predictions: pd.DataFrame) -> Iterator[str]:
@@ -224,6 +219,7 @@ def _caveats(table: pd.DataFrame, inputs: list[str], predictions: pd.DataFrame) 
         yield f"Scored outside the training range: {counted(marked, 'row')}. See 'marked'."
     for name, gaps in table.loc[scored.index.unique(), inputs].isna().sum().items():
         if gaps:
-            yield f"Column {name!r} is missing in {gaps} of {len(table)} rows, and was filled in."
+            count = f"{gaps:,} of {len(table):,}"
+            yield f"Column {name!r} is missing in {count} rows, and was filled in."
     if len(scored) and scored.filter(like="lower").isna().all(axis=None):
         yield "This model has no intervals: a penalised fit gives none."

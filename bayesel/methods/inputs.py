@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bayesel.data.labels import EVERY_COLUMN
+from bayesel.data.labels import EVERY_COLUMN, match_name
 from bayesel.data.notation import Notation
 from bayesel.methods.predictor import Predictor
 
@@ -14,9 +14,12 @@ def input_notations(model: Predictor) -> dict[str, Notation]:
     """
     stored, codes = model.notations(), getattr(model, "missing_codes_", {})
     factors = {factor.name for one in model.models_.values() for factor in one.encoder.factors}
-    notations = {}
+    columns, notations = model.columns_in_ or model.inputs_, {}
     for name in model.inputs_:
         notation = stored.get(name, Notation(numeric=name not in factors))
-        missing = [*notation.missing, *codes.get(name, ()), *codes.get(EVERY_COLUMN, ())]
+        missing = list(notation.missing)
+        for column, own in codes.items():
+            if column == EVERY_COLUMN or match_name(column, columns) == name:
+                missing += own
         notations[name] = replace(notation, missing=tuple(dict.fromkeys(map(str, missing))))
     return notations

@@ -179,7 +179,9 @@ def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[P
 def _levels(factor: Factor, encoder: Encoder) -> list[str]:
     """Without "missing", for which the form has "not known"."""
     levels = list(factor.levels)
-    # The reference may have been moved to the front, so only the others show their order.
-    if levels[1:] == sorted(levels[1:], key=natural_order):
+    if factor.reference_position is not None:
+        levels.insert(factor.reference_position, levels.pop(0))
+    elif levels[1:] == sorted(levels[1:], key=natural_order):
+        # A version 1 file does not say where its reference level stood.
         levels.sort(key=natural_order)
     return in_reading_order([one for one in levels if encoder.imputer or label_key(one) != MISSING])

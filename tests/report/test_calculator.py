@@ -317,8 +317,8 @@ def test_levels_are_offered_in_their_natural_order(levels):
 
 
 def test_a_chosen_order_is_kept_whichever_level_is_the_reference():
-    order = ["ward", "theatre", "icu"]
-    X = pd.DataFrame({"place": pd.Categorical([*order, "theatre"] * 10, order)})
+    order = ["ward", "icu", "theatre"]
+    X = pd.DataFrame({"place": pd.Categorical([*order, "icu"] * 10, order)})
     model = bs.Full().fit(X, np.random.default_rng(0).normal(size=40))
     assert calculator(model.models_, {}, LEVEL)["inputs"][0]["levels"] == order
 

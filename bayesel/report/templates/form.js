@@ -50,7 +50,7 @@ function startCalculator({ inputs, models }) {
     const box = byId(id), message = byId(`${id}-message`), text = problem ?? mark ?? "";
     box.setAttribute("aria-invalid", Boolean(problem));
     message.className = problem ? "refused" : "marked";
-    message.replaceChildren(text.charAt(0).toUpperCase() + text.slice(1));
+    message.replaceChildren(element("div", "", text.charAt(0).toUpperCase() + text.slice(1)));
     for (const choice of choices) {
       const button = Object.assign(element("button", "", choice.label), { type: "button" });
       button.addEventListener("click", () => {
@@ -58,7 +58,7 @@ function startCalculator({ inputs, models }) {
         box.focus();
         update();
       });
-      message.append(" ", button);
+      message.append(button);
     }
   }
 
