@@ -1,7 +1,7 @@
 """What a model makes of new rows: what it refuses, what it marks, and what it has to assume."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ from bayesel.data.conforming import select_columns
 from bayesel.design.encoder import Encoder
 from bayesel.design.expressions import numbers_of
 from bayesel.design.limits import Limits
-from bayesel.design.terms import GAP, UNSEEN, Factor, Spline, Term
+from bayesel.design.terms import GAP, UNSEEN, Factor, Spline, Term, Transform
 from bayesel.errors import BayeselWarning, DataError, counted, listed
 from bayesel.runtime import Array
 
@@ -143,18 +143,39 @@ def review(
                 sentence = f"{finding.column}: {finding.words(row)}."
                 said[name][rows[row]] = f"{said[name][rows[row]]} {sentence}".lstrip()
 
-    def readable(read: Callable[[pd.DataFrame], object]) -> Array:
-        for row, reason in _failures(read, table, np.flatnonzero(said["refused"] == "")):
-            said["refused"][row] = reason
+    def readable(read: Callable[[pd.DataFrame], object], by: Sequence[str] = ()) -> Array:
+        rows = np.flatnonzero(said["refused"] == "")
+        said["refused"][rows] = _reasons(read, table.iloc[rows], by)
         return np.flatnonzero(said["refused"] == "")
 
     rows = readable(partial(_of_numbers, encoder))
     some = table.iloc[rows]
     note("refused", rows, [*_of_numbers(encoder, some)[0], *_of_factors(encoder, some)])
+    for part in encoder.parts.values():
+        if isinstance(part, Transform):
+            readable(part.observe, part.sources)
+    if others := [name for name in inputs if name not in encoder.sources]:
+        readable(read_others, others)
     rows = readable(lambda some: (encoder.transform(some), read_others(some)))
     note("marked", rows, _of_numbers(encoder, table.iloc[rows])[1])
     note("assumed", rows, _assumptions(encoder, table.iloc[rows]))
     return pd.DataFrame(said, table.index)
+
+
+def _reasons(
+    read: Callable[[pd.DataFrame], object], table: pd.DataFrame, by: Sequence[str]
+) -> Array:
+    """Why each row cannot be read, or "". Rows that agree in the columns `by` are read as one,
+    since a column may hold thousands of zeros and each failure is slow to find.
+    """
+    kinds = np.arange(len(table))
+    if by:
+        kinds = table.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy()
+    _, firsts, copies = np.unique(kinds, return_index=True, return_inverse=True)
+    reasons = np.full(len(table), "", object)
+    for row, reason in _failures(read, table, firsts):
+        reasons[row] = reason.replace(f", row {table.index[row]}:", ":", 1)
+    return reasons[firsts[copies]]
 
 
 def _failures(

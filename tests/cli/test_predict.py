@@ -124,3 +124,12 @@ def test_a_released_model_reads_units_as_it_did_and_refuses_by_the_row(patients)
     found, _ = predict(new.to_csv(index=False).splitlines(), RELEASED / "binomial.bayesel")
     assert_allclose(found["estimate"], [*np.array(then["interval"])[:, 0], np.nan])
     assert "'pending'" in found["refused"].iloc[-1]
+
+
+def test_thousands_of_undefined_values_each_get_their_reason(patients):
+    model = bs.Full(formula="log(abs(age - 60.5)) + creat")
+    model.fit(patients[["age", "creat"]], patients["died"]).save("log.bayesel")
+    found, _ = predict(["age,creat", *["60.5,1", "61,1", ",1"] * 2000], "log.bayesel")
+    assert found["estimate"].isna().tolist() == [True, False, False] * 2000
+    (reason,) = set(found["refused"][::3])
+    assert "is not defined at 60.5" in reason and "row" not in reason
