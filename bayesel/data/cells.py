@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesel.data.floats import is_narrow, widened
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
 from bayesel.data.numerals import Kind, is_gap, read_numeral
 from bayesel.data.spellings import look_alikes, merged
@@ -48,16 +49,6 @@ class Marks:
     point: bool | None = True
     by_column: bool = False
     proved: bool = False
-
-
-def widened(values: np.ndarray) -> np.ndarray:
-    """Four-byte floats as the decimals that were typed: 5.7, and not 5.69999981."""
-    typed = pa.array(values).cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(np.floor(values) == values, values, typed)
-
-
-def is_narrow(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4
 
 
 class Cells:
@@ -165,7 +156,10 @@ class Cells:
         return bool(small or 2 * len(values) <= self.rows_of[Kind.NUMBER])
 
     def numbers(self) -> np.ndarray:
-        values, faults = self.distinct_numbers()
+        values, faults = self.distinct_numbers(
+            "Correct it, or declare it missing (--missing), or declare the column a factor "
+            "(--categorical) or drop it (--drop)"
+        )
         for bad, problem in faults:
             self.refuse(bad, problem)
         kind, unit = self.numerals["kind"], self.numerals["unit"]
@@ -187,16 +181,15 @@ class Cells:
         usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
         return unit_as_typed(str(self.values[np.argmax(unit == usual)]), usual)
 
-    def distinct_numbers(self) -> tuple[np.ndarray, list[Fault]]:
-        """Each distinct cell's value whatever its unit, and the cells that have none."""
+    def distinct_numbers(self, advice: str) -> tuple[np.ndarray, list[Fault]]:
+        """Each distinct cell's value whatever its unit, and the cells that have none.
+
+        `advice` says what to do about a word.
+        """
         kind, point, comma = (self.numerals[key] for key in ("kind", "point", "comma"))
         words = kind == Kind.TEXT
         if not np.isin(point[kind == Kind.NUMBER], (0, 1)).all():
             words |= kind == Kind.TRUTH
-        advice = (
-            "Correct it, or declare it missing (--missing), or declare the column a factor "
-            "(--categorical) or drop it (--drop)"
-        )
         faults = [(kind == Kind.INFINITE, NOT_FINITE), (words, f"is not a number. {advice}")]
         marks, (with_comma, with_point) = self._own_marks, self._unclear
         problem = (

@@ -9,8 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import NOT_FINITE, Cells, is_narrow, refuse_cells, refuse_rows, widened
+from bayesel.data.cells import NOT_FINITE, Cells, refuse_cells, refuse_rows
 from bayesel.data.dates import are_dates
+from bayesel.data.floats import is_narrow, widened
 from bayesel.data.frames import as_table as as_table
 from bayesel.data.frames import refuse_complex
 from bayesel.data.labels import is_missing, label_key

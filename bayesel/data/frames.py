@@ -44,8 +44,14 @@ def _order_unchosen(column: pd.Series) -> pd.Series:
     )
 
 
+def _is_sparse(data: object) -> bool:
+    return hasattr(type(data), "toarray")
+
+
 def has_names(data: Any) -> bool:
     """Whether the columns go by name. Those of an array or of nested lists go by position."""
+    if _is_sparse(data):  # one kind is a Mapping
+        return False
     if isinstance(data, list | tuple):
         return bool(data) and isinstance(data[0], Mapping | pd.Series) | hasattr(data[0], "_fields")
     if isinstance(data, np.ndarray):
@@ -78,7 +84,7 @@ def _named_table(data: Any) -> pd.DataFrame:
 
 def _array_table(data: Any) -> pd.DataFrame:
     """The messages hold the phrases that scikit-learn's users and checks look for."""
-    if hasattr(data, "toarray"):
+    if _is_sparse(data):
         raise DataError("A sparse matrix is not supported. Pass X.toarray(), or a DataFrame.")
     # As objects, the numbers in a list of rows stay numbers beside its text.
     array = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)

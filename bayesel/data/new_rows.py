@@ -105,7 +105,7 @@ def _from_text(
     column: pd.Series, known: Notation, record: Record, marks: Marks
 ) -> tuple[np.ndarray, list[Fault]]:
     cells = Cells(column, marks if marks.proved else known.marks(marks))
-    values, faults = cells.distinct_numbers()
+    values, faults = cells.distinct_numbers("Correct it, or leave it empty if it is unknown")
     typed, own = cells.numerals["unit"], record.notation
     for unit in dict.fromkeys(typed.tolist()):
         here = (typed == unit) & ~np.isnan(values)

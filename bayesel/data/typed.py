@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayesel.data.cells import widened
 from bayesel.data.files import STATISTICAL
+from bayesel.data.floats import restored, widened
 from bayesel.data.labels import label_text
 from bayesel.data.units import unit_in_name
 from bayesel.errors import DataError, listed
@@ -114,16 +114,6 @@ def _finished(table: pd.DataFrame) -> pd.DataFrame:
             if np.array_equal(narrow, values, equal_nan=True):
                 table.isetitem(at, widened(narrow))
     return table.rename(columns=label_text).set_axis(range(1, len(table) + 1))
-
-
-def restored(values: np.ndarray, width: int) -> np.ndarray:
-    """The shortest decimals that SAS would have cut to these values, to fit `width` bytes."""
-    found, room = values, np.abs(values) * 2.0 ** (12 - 8 * width)
-    for decimals in range(12, -1, -1):
-        rounded = values.round(decimals)
-        lost = np.abs(rounded) - np.abs(values)
-        found = np.where((lost >= 0) & (lost <= room), rounded, found)
-    return found
 
 
 def _times(column: pd.Series, origin: str, step: str) -> pd.Series:

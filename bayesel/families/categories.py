@@ -35,7 +35,7 @@ class Categories(Family):
         if not 2 <= len(set(map(label_text, levels))) == len(levels) <= MOST_CATEGORIES:
             raise DataError(
                 f"The outcome {family.column!r} needs 2 to {MOST_CATEGORIES} distinct "
-                f"categories, but has {len(levels)}: {listed(levels)}."
+                f"categories, but has {len(levels)}: {listed(levels)}.{_hint(levels)}"
             )
         return replace(family, levels=levels)
 
@@ -61,3 +61,11 @@ class Categories(Family):
 
     def inverse_link(self, linked: Array) -> Array:
         return np.exp(-np.logaddexp(0, -linked))
+
+
+def _hint(levels: Sequence[Label]) -> str:
+    if len(levels) == 1:
+        return " With one class there is nothing to predict."
+    if any(isinstance(level, float) and level % 1 for level in levels):
+        return " It looks continuous: use the family 'gaussian'."
+    return ""

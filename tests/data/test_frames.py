@@ -44,6 +44,7 @@ def test_a_column_keeps_its_name_and_only_a_chosen_order():
     ("data", "message"),
     [
         (sparse.csr_array(np.eye(3)), "sparse"),
+        (sparse.dok_array(np.eye(3)), "sparse"),
         (np.eye(3) * 1j, "Complex data not supported"),
         (np.arange(3), "Reshape your data"),
         (np.empty((3, 0)), r"0 feature\(s\) \(shape=\(3, 0\)\) while a minimum of 1"),

@@ -10,8 +10,8 @@ import pytest
 import bayesel as bs
 from bayesel.data.columns import predictor_table
 from bayesel.data.conditions import Condition
+from bayesel.data.floats import restored
 from bayesel.data.notation import notations_of
-from bayesel.data.typed import restored
 
 WRITERS = {"dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav, "xpt": pyreadstat.write_xport}
 
