@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from bayesel.data.files import Grid, unpacked
-from bayesel.data.limits import require_columns
+from bayesel.data.limits import MOST_COLUMNS, require_columns
 from bayesel.errors import DataError
 
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -22,6 +23,7 @@ ENCODINGS += ["gb18030", "cp932", "cp949", *(f"cp{page}" for page in range(1250,
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 30
 SPARE_FIELDS = 100
+LARGE_BYTES = 4_000_000
 BATCH_ROWS = 500  # so few rows are Python objects at any time
 _DECLARED = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html|table|meta|head)\b", re.IGNORECASE)
@@ -39,6 +41,9 @@ def text_grid(path: Path, encoding: str | None, separator: str | None, header: i
     if separator is None:
         lines = islice(_rewound(stream), header - 1, None)
         separator = declared[1] if declared else _separator(lines)
+    is_large = len(raw) > LARGE_BYTES and not declared
+    if is_large and (plain := _plain_grid(raw, stream.encoding, separator)):
+        return plain
     reader = csv.reader(_rewound(stream), delimiter=separator, skipinitialspace=True)
     rows = _parsed(reader)
     if reader.line_num > len(rows):
@@ -82,6 +87,32 @@ def _separator(lines: Iterator[str]) -> str:
     if separator == "," and marked and all(";" in line for line in sample):
         raise DataError("Every row has both ';' and ','. Name the separator with --separator.")
     return separator
+
+
+def _plain_grid(raw: bytes, encoding: str, separator: str) -> Grid | None:
+    """The same grid several times sooner, if each line is one full row and none is padded."""
+    width = raw.count(separator.encode(), 0, raw.find(b"\n")) + 1
+    if width > MOST_COLUMNS or separator == " " or b"\0" in raw or b' "' in raw:
+        return None
+    names = [str(at) for at in range(width)]
+    codec = "utf-8" if encoding == "ascii" else encoding  # Arrow need not convert UTF-8
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(raw),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, encoding=codec),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                strings_can_be_null=True,
+                null_values=[""],
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != raw.count(b"\n") + (not raw.endswith(b"\n")):
+        return None
+    cells = table.combine_chunks().to_pandas().set_axis(range(width), axis=1)
+    return Grid(cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), separator)
 
 
 def _parsed(reader: Iterator[list[str]]) -> pa.ListArray:

@@ -28,8 +28,8 @@ ZIP_START, OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 class Grid:
     """Cells by their row's number in the file, and by their column's position.
 
-    `lengths` counts each row's fields in a text file. `percent` and `uncalculated` give, by column,
-    the rows of a workbook that are shown as percentages, and those whose formula has no result.
+    `lengths` counts each row's fields, where they may differ. `percent` and `uncalculated` give,
+    by column, a workbook's rows that are shown as percentages, or have a formula and no result.
     """
 
     cells: pd.DataFrame

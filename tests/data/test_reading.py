@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bayesel as bs
-from bayesel.data import files
+from bayesel.data import delimited, files
 from bayesel.data.writing import csv_text, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesel.errors.BayeselWarning")
@@ -110,8 +110,10 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("large", [0, delimited.LARGE_BYTES])
 @pytest.mark.parametrize("form", FORMS)
-def test_a_text_file_in_any_form_gives_the_same_table(read, form):
+def test_a_text_file_in_any_form_gives_the_same_table(read, monkeypatch, form, large):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", large)
     pd.testing.assert_frame_equal(read(FORMS[form]), TRUTH)
 
 
@@ -192,7 +194,9 @@ def test_real_rows_are_not_taken_for_layout(read, content, shape):
         (bytes(range(256)) * 9, "not text"),
     ],
 )
-def test_what_cannot_be_read_is_named(read, content, message):
+@pytest.mark.parametrize("large", [0, delimited.LARGE_BYTES])
+def test_what_cannot_be_read_is_named(read, monkeypatch, content, message, large):
+    monkeypatch.setattr(delimited, "LARGE_BYTES", large)
     with pytest.raises(bs.DataError, match=message):
         read(content)
 
