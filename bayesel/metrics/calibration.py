@@ -22,19 +22,9 @@ def calibration_slope(scored: Scored) -> float:
     if scored.folds is not None:
         linear = _levelled(linear, scored.folds, outcome.weights * outcome.trials)
     if family.kind == "binary":
-        slope = _recalibrate(linear, scored.risks.cases, scored.risks.controls, True)
-    else:
-        # Poisson's equations suit any count, and have no dispersion that could fail to converge.
-        slope = _slope(Poisson() if family.kind == "count" else family, outcome, linear)
-    return _at_full_size(slope, scored.trained)
-
-
-def _at_full_size(slope: float, trained: float) -> float:
-    """The slope of the fit to all the rows, from that of fits to the share `trained` of them.
-
-    1 / slope - 1 is the predictions' noise over their signal, which falls as 1 / rows.
-    """
-    return slope / (trained + (1 - trained) * slope) if slope > 0 else slope
+        return _recalibrate(linear, scored.risks.cases, scored.risks.controls, True)
+    # Poisson's equations suit any count, and have no dispersion that could fail to converge.
+    return _slope(Poisson() if family.kind == "count" else family, outcome, linear)
 
 
 def _linear_predictor(scored: Scored) -> Array:

@@ -18,8 +18,7 @@ WITH_CATEGORIES = ("ordinal", "nominal")
 class Scored:
     """A risk of `threshold` or more counts as a positive.
 
-    Where cross-validation's predictions are pooled, `folds` numbers the model of each row, and
-    `trained` is the share of the rows that each model was fitted to.
+    Where cross-validation's predictions are pooled, `folds` numbers the model of each row.
     """
 
     family: Family
@@ -27,7 +26,6 @@ class Scored:
     prediction: Prediction
     threshold: float = THRESHOLD
     folds: Array | None = None
-    trained: float = 1.0
 
     def take(self, rows: Array) -> "Scored":
         outcome, prediction = self.outcome.take(rows), self.prediction.take(rows)

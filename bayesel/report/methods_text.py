@@ -153,7 +153,7 @@ def _measures(results: Results) -> Iterator[str]:
         if (estimates["metric"] == "calibration_slope").any():
             yield (
                 "For the calibration slope the linear predictor was centred within folds, and a "
-                "regression's slope was extrapolated from the folds' training size to all the rows."
+                "regression's slope was corrected for the folds' smaller training sets (Burman)."
             )
     if len(blended := estimates.loc[estimates["note"] == PLUS_632, "method"].unique()):
         yield (

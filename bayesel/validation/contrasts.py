@@ -36,7 +36,7 @@ class Contrasts:
         return self.contrasts(np.array([self.final_scores(method, rows) for method in methods]))
 
     def final_scores(self, method: str, rows: str) -> Array:
-        return self.trial.final(method).scores.get(rows, np.full(len(self.study.columns), np.nan))
+        return self.trial.final_scores(method, rows, len(self.study.columns))
 
     @cached_property
     def is_terms(self) -> Array:

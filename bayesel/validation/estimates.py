@@ -141,7 +141,7 @@ def _cross_validated(analysis: Analysis) -> Estimates:
         np.where(ranks, by_fold, analysis.contrasts(pooled.scores())),
         by_fold=by_fold,
         resampled=analysis.contrasts(pooled.resampled()),
-        unlike=analysis.of_final("whole") - intervals.mean(analysis.over_splits("whole")),
+        unlike=analysis.contrasts(pooled.unlike()),
         steps=pooled.steps(),
         test_to_train=trial.test_to_train,
         patients=int(study.cohort.groups.max()) + 1,

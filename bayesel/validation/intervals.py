@@ -141,7 +141,7 @@ def cross_validated(
         training = np.fmin(fixed, between / test_to_train)
     counted = np.fmax(fixed, _variance_of_mean(by_fold, test_to_train))
     counted += (STEPS_IN_DOUBT * steps) ** 2
-    total = np.where(np.isnan(steps), fixed + training, counted) + np.nan_to_num(unlike) ** 2
+    total = np.where(np.isnan(steps), fixed + training, counted) + unlike**2
     error = np.sqrt(total)
     return _t(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
 

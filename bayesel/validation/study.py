@@ -72,12 +72,12 @@ class Study:
         """A value for each of `columns`. `terms` counts each outcome's."""
         return self.with_averages(
             [
-                terms[name] if terms and metric is TERMS else metric.of(scored[name])
+                terms[name] if terms and metric.name == TERMS.name else metric.of(scored[name])
                 for name, metric in self.own_columns
             ]
         )
 
-    def with_averages(self, own: Sequence[float]) -> Array:
+    def with_averages(self, own: Sequence[float] | Array) -> Array:
         """From a value for each of `own_columns`, one for each of `columns`."""
         averages = [sum(own[p] for p in places) / len(places) for places in self.averaged.values()]
         values = np.array([*own, *averages])

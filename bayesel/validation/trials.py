@@ -34,6 +34,10 @@ class Trial:
     def final(self, method: str) -> Fit:
         return self.done[FINAL].fits[method]
 
+    def final_scores(self, method: str, rows: str, columns: int) -> Array:
+        """NaN if the final fit failed."""
+        return self.final(method).scores.get(rows, np.full(columns, np.nan))
+
     @property
     def test_to_train(self) -> float:
         """Held-out rows for each training row."""

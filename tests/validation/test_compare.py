@@ -1,11 +1,13 @@
 """What every comparison promises, whatever its schemes."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import support
+from joblib.externals import cloudpickle
 from pandas.testing import assert_frame_equal
 from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
@@ -94,6 +96,13 @@ def test_splits_may_finish_in_any_order_and_pass_through_text(results):
 @pytest.mark.slow
 def test_workers_change_nothing(results):
     assert_same(bs.compare(METHODS, X, DIED, every_scheme(), random_state=1, n_jobs=2), results)
+
+
+def test_a_study_that_was_sent_to_a_worker_scores_alike():
+    plan = make_plan("full", X, DIED, bs.RepeatedCV(2, 1), random_state=1)
+    here = run_split(plan.study, plan.splits[1])[0]
+    sent = pickle.loads(cloudpickle.dumps(plan.study))
+    assert run_split(sent, plan.splits[1])[0].to_json() == here.to_json()
 
 
 def test_a_fresh_seed_is_recorded_and_progress_is_reported():

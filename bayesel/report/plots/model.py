@@ -178,7 +178,9 @@ class ModelPlots(FitPlots):
             family = model.model_of(name).family
             baseline = family.fitted_baseline
             times = np.linspace(baseline.first_event, baseline.follow_up, 100)
-            drawn = "default" if baseline.events is None else "steps-post"
+            drawn = (
+                "default" if baseline.events is None and baseline.steps is None else "steps-post"
+            )
             for index, risks in enumerate(model.predict_risk(table, times, name)):
                 look: style.Look = style.series(index) | {"markevery": 12, "drawstyle": drawn}
                 axes.plot([0, *times], [0, *risks], label=style.key(table.index[index]), **look)
