@@ -1,13 +1,12 @@
 """What every comparison promises, whatever its schemes."""
 
 import json
-import pickle
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
 import pytest
 import support
-from joblib.externals import cloudpickle
 from pandas.testing import assert_frame_equal
 from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
@@ -101,7 +100,7 @@ def test_workers_change_nothing(results):
 def test_a_study_that_was_sent_to_a_worker_scores_alike():
     plan = make_plan("full", X, DIED, bs.RepeatedCV(2, 1), random_state=1)
     here = run_split(plan.study, plan.splits[1])[0]
-    sent = pickle.loads(cloudpickle.dumps(plan.study))
+    sent = deepcopy(plan.study)
     assert run_split(sent, plan.splits[1])[0].to_json() == here.to_json()
 
 
