@@ -33,6 +33,7 @@ class Cohort:
     `rows` gives each row's position in the user's data. `schema` is set inside validation only.
     `grouped_by` names the identifier that gave the groups, if the user named none. `columns` lists
     all those of X, and `notations` and `time_units` say how inputs and times were written.
+    `typed_labels` has an outcome's labels as text, where y held its numbers as text.
     """
 
     table: pd.DataFrame
@@ -47,6 +48,7 @@ class Cohort:
     columns: tuple[str, ...] = ()
     notations: Mapping[str, Notation] = field(default_factory=dict)
     time_units: Mapping[str, str] = field(default_factory=dict)
+    typed_labels: Mapping[str, list[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -208,6 +210,7 @@ def read_cohort(
         columns=tuple(given.columns),
         notations=notations_of(given, predictors.assign(**inputs)),
         time_units=_time_units(outcome_table(y), labels, families),
+        typed_labels=_typed_labels(outcome_table(y).iloc[rows], labels, families),
     )
     cohort.check()
     cohort.refuse_restated_outcomes([name for name in predictors if name not in keep])
@@ -220,6 +223,19 @@ def _time_units(
     times = {name: one.time for name, one in families.items() if isinstance(one, Survival)}
     notations = notations_of(given, labels[list(dict.fromkeys(times.values()))])
     return {name: notations[time].unit for name, time in times.items() if notations[time].unit}
+
+
+def _typed_labels(
+    given: pd.DataFrame, labels: pd.DataFrame, families: Mapping[str, Family]
+) -> dict[str, list[str]]:
+    found = {}
+    for name, family in families.items():
+        typed, read = given[family.column], labels[family.column]
+        is_converted = pd.api.types.is_string_dtype(typed) and read.dtype.kind != "O"
+        if is_converted and hasattr(family, "labels"):
+            spellings = dict(zip(read.tolist(), typed.tolist(), strict=True))
+            found[name] = [spellings.get(label, str(label)) for label in family.labels]
+    return found
 
 
 def _written_out(cohort: Cohort) -> Cohort:

@@ -124,6 +124,7 @@ class Method(Selector, BaseEstimator):
         for note in design.notes:
             self._warn(note)
         self.columns_in_, self.time_units_ = list(cohort.columns), dict(cohort.time_units)
+        self.typed_labels_ = dict(cohort.typed_labels)
         known = [name for name in self.inputs_ if name in cohort.notations]
         self.notations_ = {name: asdict(cohort.notations[name]) for name in known}
         self.overdispersed_ = overdispersed(cohort)
@@ -163,6 +164,8 @@ class Method(Selector, BaseEstimator):
         """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
         families = {name: model.family for name, model in self._models().items()}
         table, y = self._read(X), as_pandas(y)
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = y.ravel()
         if np.ndim(y) == 1 and len(families) == 1:  # type: ignore[arg-type]
             y = per_row(y, table, "y").rename(self.model_of().family.column)
         cohort = read_cohort(table, y, families, like=pd.DataFrame())

@@ -59,6 +59,7 @@ class Predictor:
     columns_in_: Sequence[str] = ()
     notations_: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
     time_units_: Mapping[str, str] = MappingProxyType({})
+    typed_labels_: Mapping[str, list[str]] = MappingProxyType({})
 
     def _models(self) -> Mapping[str, Any]:
         if "models_" not in vars(self):
@@ -133,7 +134,13 @@ class Predictor:
     @property
     def classes_(self) -> Array:
         """The labels in sorted order, which is that of the columns of `predict_proba`."""
-        return np.sort(self._only_model().family.labels)
+        self._only_model()
+        return np.sort(self._labels())
+
+    def _labels(self, outcome: str | None = None) -> Sequence[Any]:
+        """In the family's order, and of the type that y had."""
+        labels = self.model_of(outcome).family.labels
+        return self.typed_labels_.get(outcome or next(iter(self.models_)), labels)
 
     @property
     def event_(self) -> Any:
@@ -141,7 +148,7 @@ class Predictor:
         family = self._only_model().family
         if family.kind != "binary":
             raise AttributeError(f"A {family.name} outcome has no event_.")
-        return family.labels[1]
+        return self._labels()[1]
 
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals.
@@ -189,13 +196,13 @@ class Predictor:
         _require_classes(model.family)
         shares = model.predict(self._read(X, outcome))
         shares = np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
-        return shares[:, np.argsort(model.family.labels)]
+        return shares[:, np.argsort(self._labels(outcome))]
 
     def predict(self, X: object, outcome: str | None = None) -> Array:
         """The likeliest class, the expected value, or for survival the log hazard ratio."""
         model = self.model_of(outcome)
         if hasattr(model.family, "labels"):
-            return np.sort(model.family.labels)[self.predict_proba(X, outcome).argmax(axis=1)]
+            return np.sort(self._labels(outcome))[self.predict_proba(X, outcome).argmax(axis=1)]
         table = self._read(X, outcome)
         is_timed = isinstance(model.family, Survival)
         return model.linear_predictor(table) if is_timed else model.predict(table)

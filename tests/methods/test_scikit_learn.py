@@ -120,3 +120,11 @@ def test_an_array_of_another_width_is_refused():
     array = X.drop(columns="g").to_numpy()
     with pytest.raises(bs.DataError, match="X has 7 features, but Full is expecting 6"):
         bs.Full().fit(array, y).predict(np.column_stack([y, array]))
+
+
+def test_numbers_given_as_text_come_back_as_text():
+    X, y, _ = cohort()
+    model = bs.Full().fit(X, y.astype(str))
+    assert (list(model.classes_), model.event_) == (["0", "1"], "1")
+    assert_array_equal(model.predict(X).astype(int), bs.Full().fit(X, y).predict(X))
+    assert model.score(X, y.to_numpy()[:, None]) == model.score(X, y)
