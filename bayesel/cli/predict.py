@@ -115,7 +115,7 @@ def _predictions(
     models = {outcome: model.models_[outcome] for outcome, _ in wanted}
     inputs = list(dict.fromkeys(name for one in models.values() for name in one.inputs))
     notations = _notations(model, inputs, given["data"], reading)
-    table, unread, notes = load_rows(given["data"], reading, notations)
+    table, unread, typed, notes = load_rows(given["data"], reading, notations)
     replace(reading, drop=()).check_names(list(table.columns))
     patients = _identifiers(table, inputs, given["id"])
 
@@ -125,7 +125,8 @@ def _predictions(
         if len(one.inputs) < len(inputs) and (unread != "").any():
             # A bad cell must not cost the row an outcome that does not use it.
             reasons = load_rows(given["data"], reading, {n: notations[n] for n in one.inputs})[1]
-        reviews[outcome] = _with_unread(one.review(table), reasons)
+        numeric = typed[typed.columns.intersection([n for n in one.inputs if notations[n].numeric])]
+        reviews[outcome] = _with_bounds(_with_unread(one.review(table), reasons), numeric, table)
     parts = []
     for outcome, time in wanted:
         review = reviews[outcome]
@@ -174,6 +175,21 @@ def _with_unread(review: pd.DataFrame, reasons: pd.Series) -> pd.DataFrame:
     both = reasons[unread].astype(object) + " " + review.loc[unread, "refused"].astype(object)
     review.loc[unread] = ""
     review.loc[unread, "refused"] = both.str.rstrip()
+    return review
+
+
+def _with_bounds(review: pd.DataFrame, typed: pd.DataFrame, read: pd.DataFrame) -> pd.DataFrame:
+    """A cell such as <5 is scored as 5, which is an assumption."""
+    from bayesel.data.cells import Cells
+    from bayesel.data.numerals import Kind
+
+    for name, column in typed.items():
+        if column.dtype.kind == "O":
+            cells = Cells(column)
+            bounded = cells.per_row(cells.numerals["kind"] == Kind.LIMIT, False)
+            for row in column.index[bounded & (review["refused"] == "") & read[name].notna()]:
+                said = f"{name}: {column[row].strip()}, and taken as {read.loc[row, name]:g}."
+                review.loc[row, "assumed"] = f"{review.loc[row, 'assumed']} {said}".lstrip()
     return review
 
 

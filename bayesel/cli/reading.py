@@ -93,24 +93,26 @@ def load_like(
 
 def load_rows(
     path: str | Path, reading: ReadOptions, notations: Mapping[str, Notation]
-) -> tuple[pd.DataFrame, pd.Series, list[str]]:
-    """New patients read by a model's notations, each row's reason for refusal or "", and notes."""
+) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, list[str]]:
+    """New patients read by a model's notations, each row's reason for refusal or "", the cells
+    as they were typed, and notes.
+    """
     from bayesel.data.new_rows import read_rows_like
 
-    source, _ = _opened(path, reading, notations)
+    source, found = _opened(path, reading, notations, every_row=True)
     cells = source.remembering(source.cells.copy(deep=False))
     table, reasons = read_rows_like(cells, notations, source.marks)
-    return table, reasons, source.notes
+    return table, reasons, cells.rename(columns=found), source.notes
 
 
 def _opened(
-    path: str | Path, reading: ReadOptions, wanted: Iterable[str]
+    path: str | Path, reading: ReadOptions, wanted: Iterable[str], every_row: bool = False
 ) -> tuple[Source, dict[str, str]]:
     """The file, and the training name of each of its columns that is wanted."""
     from bayesel.data.conforming import respelled
     from bayesel.data.reading import Source
 
-    source, names = Source(path, reading).correct(lenient=True), dict.fromkeys(wanted)
+    source, names = Source(path, reading, every_row).correct(lenient=True), dict.fromkeys(wanted)
     pairs = zip(source.cells.columns, respelled(source.cells, names).columns, strict=True)
     return source, {own: name for own, name in pairs if name in names}
 

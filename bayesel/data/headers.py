@@ -76,11 +76,16 @@ def column_names(row: Row, above: Row | None) -> Row:
     ]
 
 
-def further_lines(rows: list[Row]) -> int:
-    """How many of the rows below the names still belong to the header."""
+def further_lines(rows: list[Row], of_units: bool = False) -> int:
+    """How many of the rows below the names belong to the header, or do up to its units."""
     count = 0
     while count < MOST_HEADER_LINES and _is_header_line(rows[count:]):
         count += 1
+    below = rows[count : count + LEAST_ROWS]
+    while of_units and count:
+        if any(are_values(row[at] for row in below) for at in units_in([rows[count - 1]])):
+            break
+        count -= 1
     return count
 
 

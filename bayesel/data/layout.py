@@ -31,8 +31,12 @@ class Found:
     uncalculated: dict[str, int]
 
 
-def find_table(grid: Grid, header: tuple[int, int] | None = None) -> Found:
-    """`header` gives the row of the names and the header's last row, if the user did."""
+def find_table(grid: Grid, header: tuple[int, int] | None = None, every_row: bool = False) -> Found:
+    """`header` gives the row of the names and the header's last row, if the user did.
+
+    With `every_row`, a row that only looks like a heading or a total is kept: each new patient
+    is owed an answer, and no fit is at stake.
+    """
     cells = _without_empty_rows(grid.cells)
     at = _header_position(cells) if header is None else _given_position(cells, header[0])
     number = cells.index[at]
@@ -43,7 +47,7 @@ def find_table(grid: Grid, header: tuple[int, int] | None = None) -> Found:
     if header is not None and header[1] > header[0]:
         lines = int(cells.index.searchsorted(header[1], "right")) - at - 1
     else:
-        lines = headers.further_lines(below)
+        lines = headers.further_lines(below, of_units=every_row)
     units = headers.units_in(below[:lines])
     body = cells.iloc[at + 1 + lines :]
     skipped = {
@@ -53,7 +57,7 @@ def find_table(grid: Grid, header: tuple[int, int] | None = None) -> Found:
     finders: dict[str, Callable[[pd.DataFrame], pd.Index]] = {
         "repeating the header": partial(_repeats, header=row),
         "of comments": partial(_comments, grid=grid),
-        "of totals or notes": partial(totals_and_notes, grid=grid),
+        "of totals or notes": partial(_cut_short if every_row else totals_and_notes, grid=grid),
     }
     for why, find in finders.items():
         if len(body) and len(rows := find(body)):
@@ -145,6 +149,12 @@ def _comments(body: pd.DataFrame, grid: Grid) -> pd.Index:
     uneven = grid.fields_in(marked.index) != np.median(grid.fields_in(body.index))
     alone = marked.notna().sum(axis=1) == 1
     return marked.index[(uneven | alone) & ~marked[0].str.match(r"#(?:\d|N/A)")]
+
+
+def _cut_short(body: pd.DataFrame, grid: Grid) -> pd.Index:
+    """The totals and notes that lack fields, and so are no rows of the table."""
+    rows = totals_and_notes(body, grid)
+    return rows[grid.fields_in(rows) < grid.fields_in(body.index[0])]
 
 
 def _has_row_names(body: pd.DataFrame, grid: Grid, header: Row, header_row: int) -> bool:

@@ -43,8 +43,10 @@ class Source:
     A file's rows are labelled with their numbers in it, so that a message can point to them.
     """
 
-    def __init__(self, data: pd.DataFrame | str | Path, options: ReadOptions) -> None:
-        self.options = options
+    def __init__(
+        self, data: pd.DataFrame | str | Path, options: ReadOptions, every_row: bool = False
+    ) -> None:
+        self.options, self._every_row = options, every_row
         self.notes: list[str] = []
         self._separator: str | None = None
         self._typed: Typed | None = None
@@ -74,7 +76,7 @@ class Source:
                 grid = workbook_grid(path, options.sheet)
             else:
                 grid = text_grid(path, options.encoding, options.separator, (header or [1])[0])
-        found = find_table(grid, header)
+        found = find_table(grid, header, self._every_row)
         self._separator, self.notes = grid.separator, found.notes
         self._stated, self._uncalculated = found.stated, found.uncalculated
         return found.table

@@ -16,7 +16,7 @@ SLIP_SHARE = 0.02
 USUAL_ROWS_PER_SLIP = 5
 
 _TOKENS = re.compile(r"[^\W_]+")
-_GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1 ?)+", re.IGNORECASE)
+_GENOTYPE = re.compile(r"(?>([a-z][a-z0-9]{0,3}?)[/|]?\1 ?)+", re.IGNORECASE)
 _ROMAN = re.compile("II|ii")
 
 
@@ -32,11 +32,11 @@ def _is_genotype(label: str) -> bool:
     return bool(_GENOTYPE.fullmatch(label)) and not _ROMAN.fullmatch(label)
 
 
-def _is_wording(label: str) -> bool:
-    """Whether it has a word of three letters, and capitals only where prose would have them."""
+def _is_wording(label: str, letters: int = 3) -> bool:
+    """Whether it has a word so long, and capitals only where prose would have them."""
     tokens = _TOKENS.findall(label)
     plain = all(token in (token.lower(), token.upper(), token.title()) for token in tokens)
-    has_word = any(token.isalpha() and len(token) >= 3 for token in tokens)
+    has_word = any(token.isalpha() and len(token) >= letters for token in tokens)
     return plain and has_word and not _is_genotype(label)
 
 
@@ -68,10 +68,13 @@ def meanings(labels: Sequence[str]) -> list[str]:
     """A key for each label, which two labels share only if they surely agree."""
     keys = [label_key(label) for label in labels]
     synonyms, found = _synonyms(keys), list(labels)
+    # Three letters may be a word (Low) or a gene (Dce), so the other labels must show which.
+    named = (label for label in labels if not is_gap(label) and label_key(label) != "other")
+    is_prose = bool(synonyms) or any(_is_wording(label, 4) for label in named)
     for group in _grouped(keys):
         if keys[group[0]] in synonyms:
             shared = f"\0{synonyms[keys[group[0]]]}"
-        elif len(group) > 1 and all(_is_wording(labels[at]) for at in group):
+        elif is_prose and len(group) > 1 and all(_is_wording(labels[at]) for at in group):
             shared = labels[group[0]]
         else:
             continue
@@ -83,7 +86,10 @@ def meanings(labels: Sequence[str]) -> list[str]:
 def merged(labels: Sequence[str], counts: Sequence[int]) -> list[str]:
     """The level that each of these distinct labels is read as: its commonest spelling in full."""
     levels, rows = list(labels), list(counts)
-    for group in _grouped(meanings(labels)):
+    groups = _grouped(meanings(labels))
+    if len(groups) == 1 < len(labels) and not _is_slip(*sorted(counts)[-2:]):
+        return levels  # nothing but the spelling varies, so it may be the point
+    for group in groups:
         if len(group) > 1:
             usual = max(group, key=lambda at: (len(labels[at]) > 1, counts[at]))
             for at in group:
@@ -92,13 +98,17 @@ def merged(labels: Sequence[str], counts: Sequence[int]) -> list[str]:
     return [slips.get(level, level) for level in levels]
 
 
+def _is_slip(rows: int, usual: int) -> bool:
+    return rows <= min(max(SLIP_ROWS, SLIP_SHARE * usual), usual / USUAL_ROWS_PER_SLIP)
+
+
 def _slips(rows: dict[str, int]) -> dict[str, str]:
     """Rare spellings of codes. None counts as one if the column shows that spelling matters."""
     slips: dict[str, str] = {}
     for alike in look_alikes(list(rows)):
         usual, *others = sorted(alike, key=rows.__getitem__, reverse=True)
-        most = min(max(SLIP_ROWS, SLIP_SHARE * rows[usual]), rows[usual] / USUAL_ROWS_PER_SLIP)
-        if len(alike) == len(rows) or _is_genotype(usual) or rows[others[0]] > most:
+        is_rare = _is_slip(rows[others[0]], rows[usual])
+        if len(alike) == len(rows) or _is_genotype(usual) or not is_rare:
             return {}
         slips |= dict.fromkeys(others, usual)
     return slips
@@ -119,10 +129,10 @@ def match_labels(
 
 
 def _only_match(label: str, levels: Sequence[str], key: Callable[[str], str]) -> int | None:
+    if _is_genotype(label):
+        return None
     wanted = key(label)
     found = [at for at, level in enumerate(levels) if key(level) == wanted]
-    if len(found) == 1 and _is_genotype(label) and look_alikes(levels):
-        return None
     if not found:
         *known, meant = meanings([*levels, label])
         found = [at for at, meaning in enumerate(known) if meaning == meant]

@@ -22,7 +22,11 @@ _TOTAL = r"(?:grand |sub[- ]?)?totals?|sum|summe|gesamt|合计|mean|average|avg"
 _SPREAD = r"median|sd|s\.d|st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std|sem|variance|iqr"
 _SUMMARY = re.compile(rf"(?:{_TOTAL}|{_SPREAD}|min(?:imum)?|max(?:imum)?|count)(?: ?:| ?\(.*\))?")
 _NAMES_TOTAL = rf"(?i)(?:^|[\s(])(?:{_TOTAL})(?:$|[\s:)])"
-_LEGEND = re.compile(r":|\S ?= ?\S|^[*†‡]|^(?:legend|key|notes?|codes?|abbreviations)$", re.I)
+_TALLY = re.compile(
+    r"(?:min(?:imum)?|max(?:imum)?|lowest|highest|(?:valid )?n|count) ?[:=]?|", re.I
+)
+_HEADING = re.compile(r"(?:legend|key|notes?|codes?|coding|abbreviations)|.*:", re.I)
+_LEGEND = re.compile(rf":|\S ?= ?\S|^[*†‡]|^(?:{_HEADING.pattern})$", re.I)
 
 
 def totals_and_notes(body: pd.DataFrame, grid: Grid) -> pd.Index:
@@ -39,10 +43,14 @@ def _footer(body: pd.DataFrame, grid: Grid) -> pd.Index:
     start = len(rows)
     for at in range(len(rows) - 1, 0, -1):
         row, above, is_next = rows[at], rows[:at], at == start - 1
-        set_apart = numbers[at] > numbers[at - 1] + 1
         is_sparse = filled(row) < usual
-        is_marked = _is_summary(body, row, above) or _is_note(
-            row, above, fields[at] == 1, set_apart
+        is_heading = is_sparse and bool(_HEADING.fullmatch(row[0]))
+        set_apart = is_heading or numbers[at] > numbers[at - 1] + 1
+        is_marked = (
+            is_heading
+            or _is_summary(body, row, above)
+            or _is_tally(row, body.iloc[: len(body) - len(rows) + at])
+            or _is_note(row, above, fields[at] == 1, set_apart)
         )
         if is_marked and (is_next or set_apart):
             start = at
@@ -68,6 +76,22 @@ def _is_summary(body: pd.DataFrame, row: Row, above: list[Row]) -> bool:
     return among_names or filled(row) < min(map(filled, above))
 
 
+def _is_tally(row: Row, above: pd.DataFrame) -> bool:
+    """Whether it is named so, or not at all, and gives each column's least, most or count."""
+    stated = {at: _number(cell) for at, cell in enumerate(row) if is_value(cell)}
+    if not _TALLY.fullmatch(row[0]) or len(stated) < 2 or filled(row[1:]) > len(stated):
+        return False
+    names = above[0].str.strip()
+    above = above[~(names.isna() | names.str.fullmatch(f"(?i){_SUMMARY.pattern}|{_TALLY.pattern}"))]
+    if len(above) < LEAST_ROWS:
+        return False
+    values = pd.DataFrame({at: _numbers(above[at]) for at in stated})
+    if not row[0] and (values.nunique() > 2).sum() < 2:  # any patient may have only zeros
+        return False
+    tallies = values.min(), values.max(), above[list(stated)].count()
+    return any(np.allclose(tally, list(stated.values())) for tally in tallies)
+
+
 def _is_note(row: Row, above: list[Row], cut_short: bool, set_apart: bool) -> bool:
     """A footnote, or a line of a legend such as "sex: 1 = male"."""
     if filled(row) >= max(map(filled, above)) or any(map(is_value, row)):
@@ -84,12 +108,7 @@ def _is_note(row: Row, above: list[Row], cut_short: bool, set_apart: bool) -> bo
 def _totals(body: pd.DataFrame) -> pd.Index:
     """The rows whose numbers are the sums or means of those above, whatever they are called."""
 
-    @cache
-    def numbers(at: int) -> np.ndarray:
-        text = body[at].str.strip().str.replace(",", ".", regex=False)
-        plain = text.where(text.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d\d?)?"))
-        return plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-
+    numbers = cache(lambda at: _numbers(body[at]))
     suspects = _suspects(body)
     found: list[int] = []
     for (place, named), row in zip(suspects.items(), rows_of(body.iloc[[*suspects]]), strict=True):
@@ -104,6 +123,12 @@ def _totals(body: pd.DataFrame) -> pd.Index:
                 found.append(place)
                 break
     return body.index[found]
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    text = column.str.strip().str.replace(",", ".", regex=False)
+    plain = text.where(text.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d\d?)?"))
+    return plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
 
 
 def _number(cell: str) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayesel.data.cells import Cells
 from bayesel.data.files import STATISTICAL
 from bayesel.data.floats import restored, widened
 from bayesel.data.labels import label_text
@@ -151,6 +152,11 @@ def labelled(table: pd.DataFrame, labels: ValueLabels) -> tuple[pd.DataFrame, li
         has_label = table[name].dropna().isin(list(labels[name]))
         if has_label.all():
             table[name] = table[name].map(labels[name])
+            cells = Cells(table[name])
+            if len(set(cells.levels) - {None}) < len(
+                (apart := cells.factor(merge=False)).categories
+            ):
+                table[name] = apart  # as text, labels of different codes would be merged
         elif has_label.any():
             codes = [f"{label_text(code)}={label}" for code, label in labels[name].items()]
             notes.append(

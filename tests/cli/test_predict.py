@@ -133,3 +133,19 @@ def test_thousands_of_undefined_values_each_get_their_reason(patients):
     assert found["estimate"].isna().tolist() == [True, False, False] * 2000
     (reason,) = set(found["refused"][::3])
     assert "is not defined at 60.5" in reason and "row" not in reason
+
+
+def test_rows_that_look_like_headings_or_totals_get_a_line(patients):
+    patients.to_csv("train.csv", index=False)
+    select("train.csv")
+    rows = [
+        "Smith,tbc,male?,haemolysed,ex",
+        "Lee,60,Male,<0.6,0",
+        "Count,61,Male,1,0",
+        "pending,,,,",
+    ]
+    Path("new.csv").write_text("\n".join([HEADER, *rows, "(4 rows affected)"]))
+    output = CliRunner().invoke(main, ["predict", "study/full.bayesel", "new.csv"]).stdout
+    found = pd.read_csv(io.StringIO(output), index_col="id")
+    assert found["refused"].isna().to_dict() == {"Smith": 0, "Lee": 1, "Count": 1, "pending": 0}
+    assert found.loc["Lee", "assumed"] == "creat: <0.6, and taken as 0.6."

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,6 +28,12 @@ def counts(cells):
         {"AA": 197, "Aa": 2, "aa": 1},
         {"AA": 100, "aa": 1, "BB": 50},
         {"AABB": 20, "aabb": 20},
+        {"Ins/Ins": 30, "Ins/ins": 50, "ins/ins": 20},
+        {"Ins/Ins": 30, "Ins/ins": 50, "deleted": 20},
+        {"Dce": 30, "dce": 20},
+        {"Dce": 30, "dce": 20, "Cde": 9, "other": 9},
+        {"Sese": 30, "sese": 20},
+        {"Carrier": 30, "carrier": 20},
         {"K": 99, "k": 1},
         {"M": 20, "m": 20},
         {"H33z.": 20, "H33Z.": 20, "G30..": 20},
@@ -51,6 +58,7 @@ def test_codes_that_only_look_alike_stay_apart(rows):
         ({"yes": 9, "Y": 9, "no": 9, "former": 9}, {"yes": 18, "no": 9, "former": 9}, 9),
         ({"1": 9, "yes": 9, "0": 9, "no": 9}, {"yes": 18, "no": 18}, 18),
         ({"Stage II": 9, "stage ii": 8, "Stage I": 9}, {"Stage II": 17, "Stage I": 9}, 8),
+        ({"Low": 9, "low": 8, "High": 9}, {"Low": 17, "High": 9}, 8),
         ({"T1a": 40, "t1a": 1, "T2": 30}, {"T1a": 41, "T2": 30}, 1),
     ],
 )
@@ -82,6 +90,7 @@ def test_a_column_declared_in_a_file_keeps_its_labels(tmp_path):
     [
         (["AA", "Aa", "aa"], ["aa", " Aa", "AA", "aA", None], [2, 1, 0, 3, -1]),
         (["AA", "Aa", "BB"], ["aa", "bb"], [3, 3]),
+        (["DD", "Ee"], ["dd", "ee", "EE", "Ee"], [2, 2, 2, 1]),
         (["Male", "Female"], ["male.", "M", "f", "NA", "x"], [0, 0, 1, -1, 2]),
         (["no", "yes"], ["Y", True, 0, 2], [1, 1, 0, 2]),
         (["1", "2", "3"], [2.0, "02", "3.0", "yes"], [1, 1, 2, 3]),
@@ -151,3 +160,10 @@ def test_stray_codes_do_not_make_an_outcome_gaussian(rows, message):
     with pytest.raises(bs.DataError, match=message):
         bs.Full().fit(X, y)
     assert bs.Full(family="gaussian").fit(X, y).predict(X).mean() == pytest.approx(y.mean())
+
+
+def test_the_labels_of_different_codes_stay_apart(tmp_path):
+    labels = {"x": {1: "Carrier", 2: "carrier", 3: "Wild type"}}
+    codes = pd.DataFrame({"x": [1.0, 2.0, 3.0] * 9})
+    pyreadstat.write_sav(codes, tmp_path / "t.sav", variable_value_labels=labels)
+    assert counts(bs.read_table(tmp_path / "t.sav")["x"]) == dict.fromkeys(labels["x"].values(), 9)

@@ -234,3 +234,20 @@ def test_percent_formats_and_rows_of_units_reach_the_model(read):
     known = learned(read("age,creat\nyears,(mg/dL)\n60,1.1\n70,0.9\n"))
     with pytest.raises(bs.DataError, match="in umol/L, but the model was fitted in mg/dL"):
         read_like(read("age,creat\nyrs,umol/L\n60,88\n"), known)
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        [summary("Min", "min"), summary("Max", "max")],
+        [summary("", "min"), summary("", "max")],
+        [summary("Mean", "mean"), summary("n", "count", sex=40), summary("Max", "max")],
+        [[""] * 6, ["Codes:", "", "", "", "alive", 0], ["", "", "", "", "dead", 1]],
+        [["Codes:", "", "", "", "alive", 0], ["", "", "", "", "dead", 1]],
+    ],
+)
+def test_extremes_counts_and_codes_below_the_patients_are_passed_over(tmp_path, below):
+    named = [[f"P{row[0]}", *row[1:]] for row in ROWS]
+    (tmp_path / "t.csv").write_text(text([HEADER, *named, *below]), newline="")
+    with pytest.warns(bs.BayeselWarning, match="rows of totals or notes"):
+        assert bs.read_table(tmp_path / "t.csv")["age"].tolist() == TRUTH["age"].tolist()

@@ -83,7 +83,7 @@ def test_percent_is_put_on_the_training_scale():
 def test_the_decimal_mark_and_missing_codes_are_remembered(file):
     path = file("wbc\tsex\n3.001\tm\n8.744\tf\n999\t9\n", "t.tsv")
     known = learned(bs.read_table(path, decimal=",", missing={"*": 999, "sex": 9}))
-    table, reasons, _ = load_rows(path, ReadOptions(), known)
+    table, reasons, *_ = load_rows(path, ReadOptions(), known)
     np.testing.assert_equal(table["wbc"].to_numpy(), [3001, 8744, np.nan])
     assert table["sex"].isna().tolist() == [False, False, True]
     assert set(reasons) == {""}
