@@ -23,6 +23,8 @@ LEAST_FOR_NEW_ROWS = 3.0
 WHOLE_REACH = 12  # a short scale, such as 0 to 3 or 3 to 15, may have steps that no row has taken
 TINY = 12.0  # a positive value this many times below all others has lost its decimal point
 WELL_SEEN_ROWS = 400
+SIGN_ROWS = 30  # so many values without a negative one show that there are none
+FEW_TIMES = 5.0
 
 
 def sound_part(values: Array) -> Array:
@@ -38,6 +40,24 @@ def sound_part(values: Array) -> Array:
         if values[count - 1] < floor(values[count:]):
             return values[count:]
     return values
+
+
+def for_new_rows(values: Array) -> tuple[float, float]:
+    """The fences of sound values, drawn in where they measure an amount.
+
+    A wrong refusal costs only a second look, whereas training would alter the value.
+    """
+    least, most = floor(values), ceiling(values, widened=True)
+    if values[0] < 0 or len(values) < SIGN_ROWS:
+        return least, most
+    first, last, positive = float(values[0]), float(values[-1]), values[values > 0]
+    if len(np.unique(positive)) >= LEAST_ROWS:  # the next step of a short scale may be any size
+        tail, bulk = (_quantile(positive, share) / _quantile(positive, 0.5) for share in (1, 0.9))
+        # Twice the greatest age, a few times a creatinine, more if the bulk is as wide as CRP's.
+        most = min(most, last * max(2, min(tail**1.5, FEW_TIMES), bulk**1.5))
+    clear = _quantile(values, 0.5) / (20 if _is_skewed(values) else 5)
+    is_clear = first > max(clear, 4 * is_whole(values))  # a small count may be 0
+    return max(least, first / 4 if is_clear else 0), most
 
 
 def _breaks(distances: Array) -> list[int]:
@@ -60,7 +80,7 @@ def _has_common(some: Array, every: Array) -> bool:
     return np.unique(some, return_counts=True)[1].max() >= np.clip(0.02 * len(every), *COMMON)
 
 
-def ceiling(values: Array, for_new_rows: bool = False) -> float:
+def ceiling(values: Array, widened: bool = False) -> float:
     """The upper fence of sound values."""
     middle, last = _quantile(values, 0.5), float(values[-1])
     reach = _tail_reach(values - middle)
@@ -70,7 +90,7 @@ def ceiling(values: Array, for_new_rows: bool = False) -> float:
         deviation = log(_quantile(values, 0.9) / middle) / 1.28
         bulk = middle * (exp(min(BULK_DEVIATIONS * deviation, 20)) - 1) / (last - middle)
         reach = min(reach, max(bulk, WIDE_GAP ** _unseen(values), LEAST_REACH))
-    if for_new_rows:
+    if widened:
         reach = max(reach ** _unseen(values), LEAST_FOR_NEW_ROWS)
     return max(middle + _distance(values, last - middle, reach), 2 * last)
 
@@ -98,9 +118,14 @@ def _near_zero(values: Array, middle: float) -> float:
         by_ratio = last / max(TINY, _pareto_reach(1 / values[size::-1]))
         if by_ratio > max(middle / 100, is_whole(values)):
             # A symmetric bell that comes near zero may cross it. One skewed to the right will not.
-            is_skewed = _quantile(values, 0.95) - middle > 1.3 * (middle - _quantile(values, 0.05))
-            return by_ratio if is_skewed or last > 0.4 * middle else min(by_ratio, by_steps)
+            stays = _is_skewed(values) or last > 0.4 * middle
+            return by_ratio if stays else min(by_ratio, by_steps)
     return min(by_steps, 0)
+
+
+def _is_skewed(values: Array) -> bool:
+    low, middle, high = (_quantile(values, share) for share in (0.05, 0.5, 0.95))
+    return high - middle > 1.3 * (middle - low)
 
 
 def _tail_reach(distances: Array) -> float:

@@ -46,9 +46,13 @@ class Limits:
             return cls(name, kind, low, high, -inf, inf, ())
         if kind == "binary":
             return cls(name, kind, low, high, low, high, _codes(seen))
-        least = min(_two_digits_down(fences.floor(seen)), low)
-        most = max(-_two_digits_down(-fences.ceiling(seen, for_new_rows=True)), high)
+        least, most = fences.for_new_rows(seen)
+        least, most = min(_two_digits_down(least), low), max(-_two_digits_down(-most), high)
         return cls(name, kind, low, high, least, most, _codes(seen))
+
+    @property
+    def _is_two_way(self) -> bool:
+        return self.kind == "binary" and self.floor == self.low
 
     def is_code(self, values: Array) -> Array:
         return (values[:, None] == self.codes).any(axis=1)
@@ -61,16 +65,16 @@ class Limits:
         return outside
 
     def is_wild(self, values: Array) -> Array:
-        wild = (values < self.low) | (values > self.high)
-        if wild.any():
+        wild = self.is_outside(values)
+        if wild.any() and not self._is_two_way:
             beyond = values[wild]
             wild[wild] = (beyond < self.floor) | (beyond > self.ceiling) | self.is_code(beyond)
         return wild
 
     def held(self, values: Array, wild: Array) -> Array:
         """With wild values at the nearer end of the range. A code says nothing, and is a gap."""
-        ends = np.where(self.is_code(values), np.nan, np.clip(values, self.low, self.high))
-        return np.where(wild, ends, values)
+        ends = np.where(values > (self.low + self.high) / 2, self.high, self.low)
+        return np.where(wild, np.where(self.is_code(values), np.nan, ends), values)
 
     def describe(self) -> str:
         return f"{self.low:g} {'or' if self.kind == 'binary' else 'to'} {self.high:g}"

@@ -99,8 +99,6 @@ def encode_new_rows(encoder: Encoder, data: object, assumptions: bool = False) -
     """The matrix of rows that can be scored. It warns of marks and, if asked, of assumptions."""
     table = select_columns(data, encoder.sources)
     refused, marked = _of_numbers(encoder, table)
-    if refused and _is_origin(encoder, table):
-        refused, marked = [], [*refused, *marked]
     refused += _of_factors(encoder, table)
     if refused:
         raise DataError(refused[0].first(table.index))
@@ -108,12 +106,6 @@ def encode_new_rows(encoder: Encoder, data: object, assumptions: bool = False) -
     if assumptions:
         _warn(list(_assumptions(encoder, table)), table.index)
     return encoder.encode(dict(table.items()), len(table))
-
-
-def _is_origin(encoder: Encoder, table: pd.DataFrame) -> bool:
-    """A lone row of zeros is no patient: it asks for the baseline, as an equation needs it."""
-    numbers = [numbers_of(table[limits.name]) for limits in encoder.limits]
-    return len(table) == 1 and len(numbers) > 1 and not np.any(numbers)
 
 
 def _warn(findings: list[Finding], labels: pd.Index) -> None:

@@ -142,6 +142,10 @@ class Family(ABC):
         """The scale on which a prediction's error is close to normal."""
         return mean
 
+    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        """The link of `mean`. A risk rounds to 1, so its family must not go by way of it."""
+        return self.link(self.mean(eta, base, offset, time))
+
     def inverse_link(self, linked: Array) -> Array:
         return linked
 

@@ -102,7 +102,10 @@ class Binomial(Family):
         return Logistic(self, outcome)
 
     def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
-        return expit(eta[..., 0] + base[:, :1] + offset)
+        return expit(self.linked(eta, base, offset))
+
+    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return eta[..., 0] + base[:, :1] + offset
 
     def link(self, mean: Array) -> Array:
         return finite_logit(mean)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from bayesel.data.labels import label_text
 from bayesel.errors import DataError, listed
@@ -60,7 +61,7 @@ class Categories(Family):
         return finite_logit(mean)
 
     def inverse_link(self, linked: Array) -> Array:
-        return np.exp(-np.logaddexp(0, -linked))
+        return expit(linked)
 
 
 def _hint(levels: Sequence[Label]) -> str:

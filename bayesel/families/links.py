@@ -15,6 +15,12 @@ def finite_logit(risk: Array) -> Array:
     return logit(np.clip(risk, 1e-300, 1 - 1e-15))
 
 
+def log_odds(logs: Array) -> Array:
+    """Each category's logit, from the logarithms of the probabilities along the last axis."""
+    others = [np.logaddexp.reduce(np.delete(logs, k, -1), axis=-1) for k in range(logs.shape[-1])]
+    return logs - np.stack(others, axis=-1)
+
+
 def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
     # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
     odds = np.exp(np.minimum(linear, 700))

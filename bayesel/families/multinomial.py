@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from bayesel.families.base import Outcome
 from bayesel.families.categories import Categories
 from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.links import log_odds
 from bayesel.families.products import longest_row
 from bayesel.runtime import Array
 
@@ -38,6 +39,9 @@ class Multinomial(Categories):
 
     def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
         return np.exp(_log_probabilities(eta, base))
+
+    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        return log_odds(_log_probabilities(eta, base))
 
 
 def _log_probabilities(eta: Array, base: Array) -> Array:

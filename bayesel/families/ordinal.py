@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Outcome
 from bayesel.families.categories import Categories
 from bayesel.families.labels import Label, labels_of
 from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
-from bayesel.families.links import softplus_and_expit
+from bayesel.families.links import log_odds, softplus_and_expit
 from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
@@ -51,6 +51,11 @@ class Ordinal(Categories):
 
     def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
         return np.diff(expit(base[:, None] - eta), prepend=0, append=1)
+
+    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        cuts = np.pad(base, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))[:, None]
+        between = np.log(np.maximum(-np.expm1(-np.diff(cuts)), 1e-300))
+        return log_odds(log_expit(cuts[..., 1:] - eta) + log_expit(eta - cuts[..., :-1]) + between)
 
 
 class CumulativeLogit(Pointwise):

@@ -130,6 +130,11 @@ class Survival(Family):
         hazard = increments.sum(axis=1, keepdims=True) * bounded_exp(eta[..., 0] + top + offset)
         return -np.expm1(-hazard)
 
+    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
+        increments, top = self._increments(base, time)
+        hazard = np.maximum(increments.sum(axis=1, keepdims=True), 1e-300)
+        return np.log(hazard) + top + eta[..., 0] + offset
+
     def link(self, mean: Array) -> Array:
         return np.log(-np.log1p(-np.clip(mean, 1e-300, 1 - 1e-15)))
 

@@ -65,9 +65,9 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
 
     size = free.sum(axis=1)
     # At the limit, not the tempered fit, a diverging slope moves nothing in the other rows.
-    directions = covariance_factor(likelihood, solution.theta, whitener, value, size)
-    base_moves = directions @ likelihood.base_jacobian(solution.theta).T
-    moves = in_data_units(design, fitted, base_moves, directions[:, likelihood.n_base :])
+    factor = covariance_factor(likelihood, solution.theta, whitener, value, size)
+    base_moves = factor @ likelihood.base_jacobian(solution.theta).T
+    moves = in_data_units(design, fitted, base_moves, factor[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
     unestimable |= dict.fromkeys(names[separated & is_slope], SEPARATED)
     if (separated & is_slope).any() and likelihood.n_base:
@@ -77,7 +77,9 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     residual_df = error_df(likelihood, size)
     return replace(
         model,
-        directions=np.hstack([moves[0], moves[1].reshape(len(directions), len(model.slope_names))]),
+        covariance_factor=np.hstack(
+            [moves[0], moves[1].reshape(len(factor), len(model.slope_names))]
+        ),
         residual_df=residual_df if np.isfinite(residual_df) else None,
         log_likelihood=float(likelihood.log_likelihood(value)[0]),
         unestimable=unestimable,

@@ -25,8 +25,8 @@ CELLS_AT_ONCE = 2**21
 class LinearModel:
     """Parameters in the data's units: `base` is draws x base, `slopes` draws x columns x width.
 
-    A maximum-likelihood fit has `directions`, whose rows D span the base and the slopes with
-    covariance D'D. `unestimable` gives the reason for each coefficient that has no estimate.
+    A maximum-likelihood fit has a `covariance_factor` D: the base and the slopes have covariance
+    D'D. `unestimable` gives the reason for each coefficient that has no estimate.
     `clustered` draws have lost the spread within each cluster, and so give no intervals.
     `reselected` is resamples x slopes when the selection is repeated, 0 for a dropped term.
     `within_groups` is draws x slopes at a typical group, where the model averages over a
@@ -37,7 +37,7 @@ class LinearModel:
     encoder: Encoder
     base: Array
     slopes: Array
-    directions: Array | None = None
+    covariance_factor: Array | None = None
     residual_df: float | None = None
     log_likelihood: float | None = None
     unestimable: Mapping[str, str] = field(default_factory=dict)
@@ -125,28 +125,27 @@ class LinearModel:
         """
         require_share(level, "level")
         matrix, offset = self._read(data, assumptions=True)
-        means = self._means(matrix, offset, time)
+        means, family = self._means(matrix, offset, time), self.family
         if len(self.base) > 1 and not self.clustered:
             parts = [[m.mean(axis=0), *np.quantile(m, tails(level), axis=0)] for m in means]
             estimate, lower, upper = np.concatenate(parts, axis=1)
+            centre = family.link(estimate)
+            below, above = centre - family.link(lower), family.link(upper) - centre
         else:
             estimate = np.concatenate([mean.mean(axis=0) for mean in means])
-            se = self._linked_se(matrix, offset, time)
-            centre, error = self.family.link(estimate), self.sampling_error()
-            lower, upper = (
-                self.family.inverse_link(centre + z * se) for z in error.ppf(tails(level))
-            )
-        # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
-        lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
+            eta = linear_predictors(matrix, self.slopes[:1])
+            centre = family.linked(eta, self.base[:1], offset, time)[0]
+            critical = self.sampling_error().ppf(tails(level)[1])
+            below = above = np.full_like(centre, critical) * self._linked_se(matrix, offset, time)
+            lower, upper = family.inverse_link(centre - below), family.inverse_link(centre + above)
         rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0))
         if rows.size:
-            link, inverse = self.family.link, self.family.inverse_link
             falls, rises = self._gap_margins(matrix[rows], offset[rows], covariance, level, time)
-            centre = link(estimate[rows])
-            least = inverse(centre - np.hypot(centre - link(lower[rows]), falls))
-            most = inverse(centre + np.hypot(link(upper[rows]) - centre, rises))
+            least = family.inverse_link(centre[rows] - np.hypot(below[rows].clip(0), falls))
+            most = family.inverse_link(centre[rows] + np.hypot(above[rows].clip(0), rises))
             lower[rows], upper[rows] = np.minimum(lower[rows], least), np.maximum(upper[rows], most)
-        return lower, upper
+        # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
+        return np.minimum(lower, estimate), np.maximum(upper, estimate)
 
     def _gap_margins(
         self, matrix: Array, offset: Array, covariance: Array, level: float, time: float | None
@@ -160,23 +159,23 @@ class LinearModel:
         steps, eta = steps.transpose(2, 0, 1), matrix @ self.slopes.mean(axis=0)
         etas = eta + np.concatenate([np.zeros((1, *eta.shape)), steps, -steps])
         base = self.base.mean(axis=0, keepdims=True).repeat(len(etas), axis=0)
-        linked = self.family.link(self.family.mean(etas, base, offset, time))
+        linked = self.family.linked(etas, base, offset, time)
         moves = np.stack(np.split(linked[1:] - linked[0], 2))
         falls, rises = np.minimum(moves.min(axis=0), 0), np.maximum(moves.max(axis=0), 0)
         return np.linalg.norm(falls, axis=0), np.linalg.norm(rises, axis=0)
 
     def _linked_se(self, matrix: Array, offset: Array, time: float | None) -> Array:
-        if self.directions is None:
+        if self.covariance_factor is None:
             return np.array(np.nan)
-        # Central differences along each direction serve every family alike.
-        small = 1e-4 * np.vstack([self.directions, -self.directions])
+        # Central differences along each row of the factor serve every family alike.
+        small = 1e-4 * np.vstack([self.covariance_factor, -self.covariance_factor])
         size = self.base.shape[1]
         slopes = self.slopes + small[:, size:].reshape(len(small), *self.slopes.shape[1:])
         parts = []
         for rows in self._chunks(matrix, max(len(small), 1)):
             eta = linear_predictors(matrix[rows], slopes)
-            means = self.family.mean(eta, self.base + small[:, :size], offset[rows], time)
-            above, below = np.split(self.family.link(means), 2)
+            linked = self.family.linked(eta, self.base + small[:, :size], offset[rows], time)
+            above, below = np.split(linked, 2)
             parts.append((((above - below) / 2e-4) ** 2).sum(axis=0))
         return np.sqrt(np.concatenate(parts) + self.family.link_variance(self.base, time))
 

@@ -59,9 +59,9 @@ def _uncertainty(model: "LinearModel", estimate: Array, level: float, selection:
     if len(model.slopes) > 1 and not model.clustered:
         draws = model.slopes.reshape(len(model.slopes), -1)
         found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
-    elif model.directions is not None:
+    elif model.covariance_factor is not None:
         error = model.sampling_error()
-        se = np.linalg.norm(model.directions[:, model.base.shape[1] :], axis=0)
+        se = np.linalg.norm(model.covariance_factor[:, model.base.shape[1] :], axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
             p_value = 2 * error.sf(np.abs(estimate / se))
         found[:] = se, *(estimate + z * se for z in error.ppf(tails(level))), p_value

@@ -92,7 +92,9 @@ def model_values(model: LinearModel, level: float) -> Plain:
         "bases": model.base.shape[1],
         "draws": np.hstack([model.base, model.slopes.reshape(len(model.base), -1)]).tolist(),
         "clustered": model.clustered,
-        "directions": None if model.directions is None else model.directions.tolist(),
+        "covariance_factor": None
+        if model.covariance_factor is None
+        else model.covariance_factor.tolist(),
         "level": level,
         "critical": float(model.sampling_error().ppf((1 + level) / 2)),
         "normal_critical": float(stats.norm.ppf((1 + level) / 2)),

@@ -125,8 +125,15 @@ def _read_table(
     return table.set_axis(index).set_axis(columns, axis=1)
 
 
+def _read_linear_model(**parts: Any) -> LinearModel:
+    if "directions" in parts:  # its name in version 1
+        parts["covariance_factor"] = parts.pop("directions")
+    return LinearModel(**parts)
+
+
 _BUILDERS: dict[str, Callable[..., Any]] = {
     **CLASSES,
+    "linear_model": _read_linear_model,
     "float": lambda value: float(value),
     "missing": lambda: pd.NA,
     "tuple": lambda items: tuple(items),

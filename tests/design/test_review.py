@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.special import expit
 from simulate import KINDS, OUTCOMES
 
@@ -38,8 +38,8 @@ def model(request, tmp_path_factory):
     ("column", "value"),
     [
         *[("creat", value) for value in (88.4, 45, 0.01, 0, -1)],
-        *[("age", value) for value in (999, -99, 0.5)],
-        *[("smoker", value) for value in (2, -1, 9)],
+        *[("age", value) for value in (999, -99, 0.5, 250, -5)],
+        *[("smoker", value) for value in (2, -1, 9, 0.5)],
     ],
 )
 def test_a_value_past_the_fences_is_refused_by_name(model, column, value):
@@ -144,7 +144,7 @@ def test_the_widened_limits_cover_what_the_known_input_would_have_given(kind, as
     if as_draws:
         jitter = np.random.default_rng(2).normal(0, 0.03, (50, *model.slopes.shape[1:]))
         base = model.base.repeat(50, axis=0)
-        model = replace(model, base=base, slopes=model.slopes + jitter, directions=None)
+        model = replace(model, base=base, slopes=model.slopes + jitter, covariance_factor=None)
     time = 1.0 if model.family.kind == "survival" else None
     known = model.predict(table, time)
     lower, upper = model.interval(table.assign(a=np.nan), 0.8, time)
@@ -153,8 +153,29 @@ def test_the_widened_limits_cover_what_the_known_input_would_have_given(kind, as
     assert_allclose(model.interval(mixed, 0.8, time)[0][0], model.interval(table, 0.8, time)[0][0])
 
 
-def test_a_lone_row_of_zeros_gives_the_baseline():
-    model = bs.Full(formula="age + creat").fit(X, Y)
-    origin = pd.DataFrame({"age": [0], "creat": [0]})
-    assert model.predict_proba(origin)[0, 1] == pytest.approx(expit(model.intercept_))
-    assert_array_equal(model.model_of().review(origin)["refused"] != "", [True])
+def test_a_lone_row_of_zeros_is_refused_like_any_other():
+    with pytest.raises(bs.DataError, match="0 is far from"):
+        bs.Full(formula="age + creat").fit(X, Y).predict_risk(patients({"age": 0, "creat": 0}))
+
+
+@pytest.mark.parametrize("kind", ["binomial", "cox", "ordinal", "multinomial"])
+def test_an_extreme_risk_keeps_the_doubt_about_its_slope(kind):
+    """Far out the slope's term outweighs the rest, so a slope that may be 0 allows any risk."""
+    table, y, family = OUTCOMES[kind](200, 0)
+    table = table[[]].assign(x=np.random.default_rng(5).normal(size=200))
+    model = bs.Full(family=family, trust="x").fit(table, y).model_of()
+    assert model.summary()["p_value"].min() > 0.1
+    time = 1.0 if model.family.kind == "survival" else None
+    new = pd.DataFrame({"x": [-5000.0, 5000.0]})
+    lower, upper = model.interval(new, time=time)
+    likely = model.predict(new, time) > 0.999
+    assert likely.any()
+    assert (lower[likely] < 0.01).all()
+    assert (upper[likely] > 0.999).all()
+
+
+def test_categories_without_limits_give_no_warning():
+    table, y, family = OUTCOMES["ordinal"](200, 0)
+    model = replace(bs.Full(family=family).fit(table, y).model_of(), covariance_factor=None)
+    with warnings.catch_warnings(action="error"):
+        assert np.isnan(model.interval(table)).all()

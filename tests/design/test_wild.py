@@ -169,11 +169,31 @@ TAILS = {
 @pytest.mark.parametrize("tail", TAILS)
 def test_a_long_tail_is_neither_altered_nor_refused(tail):
     random = np.random.default_rng(0)
-    for rows in [100, 600, 3000] * 10:
+    refused = {100: [], 600: [], 3000: []}
+    for rows in [*refused] * 10:
         values = TAILS[tail](random, rows) * 1.0
         assert not wild_rows(values)
         if limits := Limits.learn("x", values):
-            assert limits.is_wild(TAILS[tail](random, 2000) * 1.0).mean() <= 1 / 2000
+            refused[rows].append(limits.is_wild(TAILS[tail](random, 2000) * 1.0))
+    assert max(map(np.mean, refused.values())) <= 1 / 2000
+
+
+IMPOSSIBLE = {
+    "creatinine, mg/dL": (lambda random: random.lognormal(0.3, 0.75, 200).clip(0.2, 16), [88, -1]),
+    "creatinine, umol/L": (lambda random: random.lognormal(4.6, 0.45, 200).round(), [4, -1]),
+    "age": (lambda random: random.integers(18, 96, 200), [250, -5, -20]),
+    "platelets": (lambda random: random.normal(250, 80, 200).round().clip(10), [-20]),
+    "cholesterol": (lambda random: random.normal(220, 45, 200).round(), [-200, 5.5]),
+    "glucose": (lambda random: random.lognormal(4.8, 0.35, 200).round(), [5.5]),
+    "haemoglobin": (lambda random: random.normal(130, 20, 200).round(), [13.5]),
+}
+
+
+@pytest.mark.parametrize("name", IMPOSSIBLE)
+def test_an_impossible_value_or_another_unit_is_refused(name):
+    (draw, wrong), random = IMPOSSIBLE[name], np.random.default_rng(0)
+    found = [Limits.learn("x", draw(random) * 1.0).is_wild(np.array(wrong)) for _ in range(100)]
+    assert np.mean(found, axis=0).min() >= 0.95
 
 
 def wild_cells(table):

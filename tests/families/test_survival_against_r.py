@@ -18,7 +18,8 @@ def assert_matches_coxph(model, X, y, truth):
     assert model.model_of().log_likelihood == pytest.approx(truth["loglik"], abs=1e-6)
     survival = 1 - model.predict_risk(X.head(2), truth["times"])
     assert_allclose(survival, truth["survival_first_2_rows"], atol=1e-7)
-    at_zero = 1 - model.predict_risk(0 * X.head(1), truth["times"])[0]
+    fit, origin = model.model_of(), np.zeros((1, 1, 1))
+    at_zero = [1 - fit.family.mean(origin, fit.base, np.zeros(1), t).item() for t in truth["times"]]
     assert_allclose(at_zero, truth["baseline_survival_at_x_zero"], atol=1e-7)
     assert model.score(X, y) == pytest.approx(truth["harrell"]["c"], abs=1e-6)
 

@@ -70,7 +70,7 @@ def fitted_models():
         for name, formula in {"plain": None, "curves": FORMULA, "arithmetic": ARITHMETIC}.items():
             model = bs.Full(formula=formula, impute=impute).fit(X, y).model_of()
             yield f"{name}, {impute}", model, beyond[model.review(beyond)["refused"] == ""]
-    yield "no limits", replace(model, directions=None), X[:ROWS]
+    yield "no limits", replace(model, covariance_factor=None), X[:ROWS]
     yield "no terms", bs.Preselected(impute="chained").fit(X, y).model_of(), X
 
 

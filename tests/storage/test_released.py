@@ -22,9 +22,11 @@ def assert_as_released(model, name):
     then = PREDICTED[name]
     new = pd.DataFrame(then["new"]["data"], columns=then["new"]["columns"])
     estimate, lower, upper = np.split(np.array(then["interval"]), 3, axis=1)
-    # The one change is that limits now hold their estimate, which a risk near 1 could pass.
+    # Limits now hold their estimate, and no longer collapse on a risk that rounds to 1.
     interval = np.hstack([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
-    assert_allclose(model.predict_interval(new, 0.9, then["time"]), interval, rtol=1e-8)
+    kept = ~np.hstack([np.zeros_like(lower, bool), abs(lower - 1) < 1e-14, abs(lower - 1) < 1e-14])
+    found = model.predict_interval(new, 0.9, then["time"]).to_numpy()
+    assert_allclose(found[kept], interval[kept], rtol=1e-8)
     summary = model.summary()[["estimate", "lower", "upper"]]
     assert_allclose(summary, np.reshape(then["summary"], (-1, 3)), rtol=1e-10)
     assert (model.model_of().review(new)[["refused", "marked"]] == "").all(axis=None)

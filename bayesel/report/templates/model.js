@@ -165,37 +165,41 @@ const bayesel = (() => {
     const share = clip(mean, 1e-15, 1 - 1e-15);
     return Math.log(share) - Math.log1p(-share);
   };
+  const logSum = (logs) => {
+    const top = Math.max(...logs);
+    return top + Math.log(sum(logs.map((value) => Math.exp(value - top))));
+  };
+  const logExpit = (value) => Math.min(value, 0) - Math.log1p(Math.exp(-Math.abs(value)));
+  const logOdds = (logs) => logs.map((value, k) => value - logSum(logs.filter((_, i) => i !== k)));
   const SHARES = { link: logit, inverse: expit };
+  // `linked` is the prediction on the link's scale, where a risk near 1 keeps its digits.
   const FAMILIES = {
-    binary: { ...SHARES, mean: ([eta], base) => [expit(eta + base[0])] },
-    continuous: { link: (x) => x, inverse: (x) => x, mean: ([eta], base) => [eta + base[0]] },
+    binary: { ...SHARES, linked: ([eta], base) => [eta + base[0]] },
+    continuous: { link: (x) => x, inverse: (x) => x, linked: ([eta], base) => [eta + base[0]] },
     count: {
       link: (mean) => Math.log(Math.max(mean, 1e-300)),
       inverse: boundedExp,
-      mean: ([eta], base) => [boundedExp(eta + base[0])],
+      linked: ([eta], base) => [eta + base[0]],
     },
     survival: {
       link: (mean) => Math.log(-Math.log1p(-clip(mean, 1e-300, 1 - 1e-15))),
       inverse: (linked) => -Math.expm1(-boundedExp(linked)),
-      mean([eta], base, shares) {
+      linked([eta], base, shares) {
         const [steps, top] = increments(base, shares);
-        return [-Math.expm1(-sum(steps) * boundedExp(eta + top))];
+        return [Math.log(Math.max(sum(steps), 1e-300)) + top + eta];
       },
     },
     ordinal: {
       ...SHARES,
-      mean([eta], base) {
-        const below = [0, ...base.map((threshold) => expit(threshold - eta)), 1];
-        return below.slice(1).map((share, i) => share - below[i]);
+      linked([eta], base) {
+        const cuts = [-Infinity, ...base, Infinity];
+        return logOdds(cuts.slice(1).map((cut, i) => logExpit(cut - eta) + logExpit(eta - cuts[i])
+          + Math.log(Math.max(-Math.expm1(cuts[i] - cut), 1e-300))));
       },
     },
     nominal: {
       ...SHARES,
-      mean(eta, base) {
-        const scores = [0, ...eta.map((value, i) => value + base[i])];
-        const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
-        return odds.map((value) => value / sum(odds));
-      },
+      linked: (eta, base) => logOdds([0, ...eta.map((value, i) => value + base[i])]),
     },
   };
 
@@ -259,42 +263,45 @@ const bayesel = (() => {
     return axes.map((axis, i) => axis.map((x) => x * Math.sqrt(Math.max(matrix[i][i], 0))));
   }
 
-  // The limits that the coefficients' uncertainty gives. `meanAt` predicts from one draw.
-  function intervals(model, meanAt, shares) {
-    const { link, inverse } = FAMILIES[model.kind], { draws, directions } = model;
-    const means = draws.map((draw) => meanAt(draw));
-    return means[0].map((_, k) => {
-      const values = means.map((one) => one[k]).sort((a, b) => a - b);
+  // The limits that the coefficients' uncertainty gives, and how far they lie from the `centre` on
+  // the link's scale. `linkedAt` predicts from one draw.
+  function intervals(model, linkedAt, shares) {
+    const { link, inverse } = FAMILIES[model.kind], { draws, covariance_factor } = model;
+    const linked = draws.map((draw) => linkedAt(draw));
+    return linked[0].map((centre, k) => {
+      const values = linked.map((one) => inverse(one[k])).sort((a, b) => a - b);
       const estimate = sum(values) / values.length, tail = (1 - model.level) / 2;
-      let limits = [NaN, NaN];
       if (draws.length > 1 && !model.clustered) {
-        limits = [quantile(values, tail), quantile(values, 1 - tail)];
-      } else if (directions) {
-        const moved = (direction, step) =>
-          link(meanAt(draws[0].map((value, i) => value + step * direction[i]))[k]);
-        const slopes = directions.map((d) => (moved(d, 1e-4) - moved(d, -1e-4)) / 2e-4);
-        const error = Math.sqrt(dot(slopes, slopes) + baselineVariance(model, shares));
-        limits = [-1, 1].map((side) => inverse(link(estimate) + side * model.critical * error));
+        const lower = quantile(values, tail), upper = quantile(values, 1 - tail);
+        const middle = link(estimate);
+        const below = Math.max(middle - link(lower), 0), above = Math.max(link(upper) - middle, 0);
+        return { estimate, lower, upper, centre: middle, below, above };
       }
-      return { estimate, lower: Math.min(limits[0], estimate), upper: Math.max(limits[1], estimate) };
+      let margin = NaN;
+      if (covariance_factor) {
+        const moved = (row, step) => linkedAt(draws[0].map((value, i) => value + step * row[i]))[k];
+        const slopes = covariance_factor.map((row) => (moved(row, 1e-4) - moved(row, -1e-4)) / 2e-4);
+        margin = model.critical * Math.sqrt(dot(slopes, slopes) + baselineVariance(model, shares));
+      }
+      const lower = inverse(centre - margin), upper = inverse(centre + margin);
+      return { estimate, lower, upper, centre, below: margin, above: margin };
     });
   }
 
-  function widened(model, found, encoded, meanAt) {
-    const { link, inverse } = FAMILIES[model.kind], { draws } = model;
+  function widened(model, found, encoded, linkedAt) {
+    const { inverse } = FAMILIES[model.kind], { draws } = model;
     const typical = draws[0].map((_, i) => sum(draws.map((draw) => draw[i])) / draws.length);
-    const middle = meanAt(typical).map(link);
+    const middle = linkedAt(typical);
     const ends = principalAxes(gapCovariance(model, encoded, typical)).map((axis) =>
-      [-1, 1].map((side) => meanAt(typical, axis.map((x) => side * model.normal_critical * x))));
-    return found.map(({ estimate, lower, upper }, k) => {
-      const moves = ends.map((pair) => pair.map((mean) => link(mean[k]) - middle[k]));
+      [-1, 1].map((side) => linkedAt(typical, axis.map((x) => side * model.normal_critical * x))));
+    return found.map(({ estimate, lower, upper, centre, below, above }, k) => {
+      const moves = ends.map((pair) => pair.map((linked) => linked[k] - middle[k]));
       const falls = moves.map((pair) => Math.min(...pair, 0));
       const rises = moves.map((pair) => Math.max(...pair, 0));
-      const centre = link(estimate);
       return {
         estimate,
-        lower: Math.min(lower, inverse(centre - Math.hypot(centre - link(lower), ...falls))),
-        upper: Math.max(upper, inverse(centre + Math.hypot(link(upper) - centre, ...rises))),
+        lower: Math.min(lower, inverse(centre - Math.hypot(below, ...falls))),
+        upper: Math.max(upper, inverse(centre + Math.hypot(above, ...rises))),
       };
     });
   }
@@ -302,7 +309,8 @@ const bayesel = (() => {
   // "refused" past an input's fences, "marked" between them and its training range, or else null.
   function verdict({ kind, low, high, floor, ceiling, codes }, value) {
     if (low <= value && value <= high) {
-      return kind === "binary" && low < value && value < high ? "marked" : null;
+      if (kind !== "binary" || value === low || value === high) return null;
+      return floor === low ? "refused" : "marked";
     }
     const isWild = value < (floor ?? -Infinity) || value > (ceiling ?? Infinity);
     return isWild || codes.includes(value) ? "refused" : "marked";
@@ -328,13 +336,15 @@ const bayesel = (() => {
     const encoded = encode(model, row);
     const x = model.products.map((factors) => product(factors.map((c) => encoded.filled[c])));
     const offset = offsetOf(model, row), shares = model.baseline && accrued(model.baseline, time);
-    const meanAt = (draw, shift) => FAMILIES[model.kind].mean(
+    const linkedAt = (draw, shift) => FAMILIES[model.kind].linked(
       range(width).map((k) => offset + (shift?.[k] ?? 0)
         + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
       draw.slice(0, bases), shares);
-    const found = intervals(model, meanAt, shares);
+    const found = intervals(model, linkedAt, shares);
     const isWidened = model.filler && encoded.observed.some(Number.isNaN);
-    return isWidened ? widened(model, found, encoded, meanAt) : found;
+    const limits = isWidened ? widened(model, found, encoded, linkedAt) : found;
+    return limits.map(({ estimate, lower, upper }) =>
+      ({ estimate, lower: Math.min(lower, estimate), upper: Math.max(upper, estimate) }));
   }
 
   return { predict, verdict, assumptions };
