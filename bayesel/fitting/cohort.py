@@ -198,6 +198,7 @@ def read_cohort(
         return Cohort(table, families, outcomes, group_codes, rows, None, {}, missing, grouped_by)
     unused = [] if only is None else table.columns.difference(list(only)).tolist()
     unread = {*unused, *(name for name in not_terms if name not in keep)}
+    unread |= {grouped_by}.intersection(table.columns)
     predictors, left_out = predictor_table(table.drop(columns=list(unread)), keep)
     # A formula that subtracts a column needs its name, and none of its cells.
     predictors = predictors.assign(**{name: np.nan for name in unused if name in keep})

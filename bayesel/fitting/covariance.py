@@ -43,7 +43,11 @@ def _has_few_clusters(likelihood: Likelihood) -> bool:
     outcome = likelihood.outcome
     if outcome.clusters is None or outcome.residuals is None:
         return False
-    return outcome.independent_units < max(FEWEST_CLUSTERS, CLUSTERS_PER_SLOPE * _spent(likelihood))
+    # A few patients with most of the rows or of the weight count as few patients. Sizes vary in
+    # any cohort, so Kish's number of them is raised by half.
+    sizes = np.bincount(outcome.clusters, outcome.weights)
+    patients = min(outcome.independent_units, 1.5 * sizes.sum() ** 2 / (sizes @ sizes))
+    return patients < max(FEWEST_CLUSTERS, CLUSTERS_PER_SLOPE * _spent(likelihood))
 
 
 def _spent(likelihood: Likelihood) -> float:

@@ -74,12 +74,18 @@ def effects_along(columns: Array, outcome: Outcome, residuals: Array, curvatures
     dispersion = _squares(apart, residuals[:, None])[0] / (outcome.weights @ curvatures)
 
     def over_pairs(values: Array) -> Array:
-        return _squares(outcome, values) - _squares(apart, values)
+        """Patients x columns: the sum of products over the pairs of a patient's rows."""
+        squares = outcome.by_unit(outcome.weights[:, None] * values**2)
+        return outcome.by_unit(values) ** 2 - squares
 
     pooled = np.full(len(sandwich), dispersion)
-    if outcome.clusters is not None and (pairs := over_pairs(spread)[0]) > 0:
-        covariance = max(over_pairs(residuals[:, None])[0] / pairs, 0)
-        pooled += covariance * over_pairs(spread * columns) / information
+    if outcome.clusters is not None:
+        # Each patient counts once. One with many rows has drawn the fit, and shows too little.
+        sizes = np.bincount(outcome.clusters, outcome.weights)
+        evenly = np.where(sizes > 0, sizes, np.inf) ** -2
+        if (pairs := (evenly @ over_pairs(spread))[0]) > 1e-12 * curvatures.mean():
+            covariance = max((evenly @ over_pairs(residuals[:, None]))[0] / pairs, 0)
+            pooled += covariance * over_pairs(spread * columns).sum(axis=0) / information
 
     shares = outcome.by_unit(spread * columns) ** 2
     copies = 1 if outcome.needs_sandwich else outcome.weights[:, None]

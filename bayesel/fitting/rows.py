@@ -16,6 +16,8 @@ from bayesel.errors import DataError, listed, require_known
 from bayesel.families import Family, Outcome
 from bayesel.runtime import Array
 
+FEWEST_PATIENTS = 20
+MOST_ROWS_EACH = 20
 _PATIENT = re.compile(r"^id$|pat|pt|pid|subj|participant|person|mrn|seqn|nhs", re.IGNORECASE)
 
 
@@ -108,6 +110,7 @@ def read_groups(
         refuse_rows(given, given.isna().to_numpy(), "the group is missing")
         return pd.factorize(given)[0], None
     found = repeated_identifiers(table.iloc[rows], ignored)
+    found = found or unnamed_identifiers(table.iloc[rows], ignored)
     if not found:
         return np.arange(len(rows)), None
     # A patient's identifier comes before a ward's or a visit's, and then the one of fewer groups.
@@ -131,5 +134,28 @@ def repeated_identifiers(table: pd.DataFrame, ignored: Collection[str] = ()) -> 
         # A row without an identifier is a patient of its own.
         codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
         if codes.max() + 1 < len(codes):
+            found[name] = codes
+    return found
+
+
+def unnamed_identifiers(table: pd.DataFrame, ignored: Collection[str]) -> dict[str, Array]:
+    """The same for text under any name, if its few rows for each value share their measurements."""
+    found, numbers = {}, None
+    for name, dtype in zip(table.columns.tolist(), table.dtypes, strict=True):
+        if dtype.kind != "O" or name in ignored:
+            continue
+        codes, labels = pd.factorize(table[name])
+        repeats = len(codes) - len(labels)
+        if (codes < 0).any() or min(len(labels), repeats) < FEWEST_PATIENTS:
+            continue
+        if len(codes) > MOST_ROWS_EACH * len(labels):
+            continue
+        if numbers is None:
+            numbers = table.select_dtypes("number").to_numpy(float, na_value=np.nan)
+        first = numbers[np.unique(codes, return_index=True)[1]]
+        shared = ~(np.abs(numbers - first[codes]) > 0).any(axis=0)
+        # A flag or a class may well follow from a diagnosis. An age or a height does not.
+        varied = [len(np.unique(one[~np.isnan(one)])) >= FEWEST_PATIENTS for one in first.T[shared]]
+        if any(varied):
             found[name] = codes
     return found

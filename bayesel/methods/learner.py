@@ -143,6 +143,11 @@ class Learner(Method):
                         warnings.simplefilter("ignore", ConvergenceWarning)
                     fitted, self.settings_[name] = _train(technique, training, self.folds)
             except (ValueError, ArithmeticError) as error:
+                # scikit-learn has no other error for rows that it cannot fit. A bad parameter is
+                # a TypeError too, and what the user's own estimator raises is taken for a bug.
+                is_library = type(technique.estimator).__module__.startswith("sklearn")
+                if isinstance(error, TypeError) or not is_library:
+                    raise
                 raise FitError(f"{self._label} could not be fitted: {error}") from error
             terms = design.candidates
             if technique.heeded is not None:

@@ -272,3 +272,24 @@ def test_an_indicators_error_allows_for_the_variance_of_its_rows():
     X.loc[:799, "a"] = np.nan
     se = bs.Full().fit(X, y).summary()["se"]["a[missing]"]
     assert se == pytest.approx(np.sqrt(10 / 800 + 1 / 3200), rel=0.05)
+
+
+def test_an_identifier_under_any_name_is_known_by_what_its_rows_share():
+    X, y = patients_of_noise(0)
+    X = X[["x0", "x1"]].assign(who=[f"Q{one}" for one in X["patient_id"]])
+    pd.testing.assert_frame_equal(
+        bs.Full().fit(X, y).summary(), bs.Full().fit(X, y, "who").summary()
+    )
+    drugs = X.assign(x0=np.arange(480.0) % 7.3, x1=X["x1"] > 0)
+    assert "who" in bs.Lasso(random_state=0).fit(drugs, y).candidates_
+
+
+@pytest.mark.slow
+def test_two_patients_with_a_third_of_the_rows_do_not_inflate_the_error():
+    p_values, patient = [], np.arange(100).repeat([60, 40, *[2] * 98])
+    for seed in range(70):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame(random.normal(size=(100, 6))[patient])
+        y = 1.5 * random.normal(size=100)[patient] + random.logistic(size=len(X))
+        p_values += list(bs.Full().fit(X, y, patient).summary()["p_value"])
+    assert np.mean(np.array(p_values) < 0.05) < 0.09
