@@ -27,7 +27,8 @@ SHORT_SCALE = 5  # more numbers than this are a score, and a word among them is 
 RARE_WORDS = 0.1
 NOT_FINITE = "is not a finite number. Correct or empty the cell"
 _LEVEL = re.compile(r"\d|^(?:other|mixed|[tnmg]?x)$", re.IGNORECASE)
-_WRITTEN_FLOAT = re.compile(r"-?\d+\.0")
+_WRITTEN_FLOAT = re.compile(r"-?\d+[.,]0")
+_WRITTEN_CODE = re.compile(r"\d+\.\d+0")
 _PLAIN = r"^ *-?[0-9]{1,15}(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]{1,2})? *$"
 _GROUPED = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
@@ -256,13 +257,8 @@ class Cells:
     def _levels(self, merge: bool) -> list[str | None]:
         """The level of each distinct cell, or None if it is missing."""
         if self.is_factor:
-            return [label or None for label in self.labels]
-        labels = [None if is_missing(label) else label for label in self.labels]
-        dotted = {label for label in labels if label and "." in label.rstrip(".")}
-        if dotted and all(map(_WRITTEN_FLOAT.fullmatch, dotted)):
-            # A column of codes with a gap in it is exported as 1.0, 2.0 and so on.
-            whole = [label[:-2] if label in dotted else label for label in labels]
-            labels = whole if merge or len(set(whole)) == len(set(labels)) else labels
+            return _as_whole([label or None for label in self.labels], rename=False)
+        labels = _as_whole([None if is_missing(label) else label for label in self.labels])
         if not merge:
             return labels
         rows: Counter[str] = Counter()
@@ -327,6 +323,21 @@ class Cells:
     def refuse(self, distinct: np.ndarray, problem: str) -> None:
         if distinct.any():
             refuse_cells(self.column, self.per_row(distinct, False), problem)
+
+
+def _as_whole(labels: list[str | None], rename: bool = True) -> list[str | None]:
+    """1.0 is the level 1, as codes with a gap among them are exported so.
+
+    Without a 1 beside it, it is only renamed if asked, and if no label has other decimals. Beside
+    diagnoses such as 250.00, every zero counts.
+    """
+    present = set(filter(None, labels))
+    if any(map(_WRITTEN_CODE.fullmatch, present)):
+        return labels
+    floats = set(filter(_WRITTEN_FLOAT.fullmatch, present))
+    rename = rename and not any(re.search(r"[.,]\d", label) for label in present - floats)
+    whole = {label: label[:-2] for label in floats if rename or label[:-2] in present}
+    return [label and whole.get(label, label) for label in labels]
 
 
 def coded_missing(column: pd.Series, codes: Collection[object]) -> np.ndarray:

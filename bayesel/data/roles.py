@@ -18,6 +18,7 @@ _ALWAYS = re.compile(
 )
 _IF_MANY = re.compile(
     rf".* (?:id|identifier|mrn)|id .*|identifier|{_PERSON}|(?:{_PERSON}|nhs|hospital) ?{_NUMBER}"
+    rf"|{_PERSON} ?(?:hash|name|pseudonym|token)|pseudonym"
 )
 _IF_UNIQUE = re.compile(rf"{_NUMBER}|index|idx|row|obs|serial(?: {_NUMBER})?|seq|s no|level 0|")
 _MEASURED = re.compile(r"\b(?:age|year|month|week|day|time|dose|score|rank)s?\b")

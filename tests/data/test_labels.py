@@ -11,6 +11,7 @@ import bayesel as bs
 from bayesel.data.columns import as_factor, clean_outcomes, level_codes, predictor_table
 from bayesel.data.conditions import Condition
 from bayesel.data.conforming import conform
+from bayesel.data.roles import is_named_identifier
 
 
 def column(rows):
@@ -73,7 +74,7 @@ def test_a_label_that_could_mean_something_else_is_not_guessed(labels):
     assert counts(column(rows)) == rows
 
 
-@given(st.lists(st.sampled_from(["Male", "male", "M", "NA", "2.0", "2", "Aa", "aa"]), min_size=1))
+@given(st.lists(st.sampled_from(["Male", "male", "M", "NA", "2.0", "02", "Aa", "aa"]), min_size=1))
 def test_a_categorical_keeps_its_labels(labels):
     assert as_factor(pd.Series(labels, dtype="category")).tolist() == labels
 
@@ -167,3 +168,17 @@ def test_the_labels_of_different_codes_stay_apart(tmp_path):
     codes = pd.DataFrame({"x": [1.0, 2.0, 3.0] * 9})
     pyreadstat.write_sav(codes, tmp_path / "t.sav", variable_value_labels=labels)
     assert counts(bs.read_table(tmp_path / "t.sav")["x"]) == dict.fromkeys(labels["x"].values(), 9)
+
+
+@pytest.mark.parametrize("zero", [".0", ",0"])
+def test_a_whole_number_is_one_level_however_it_was_exported(tmp_path, zero):
+    cells = column({"1": 5, f"1{zero}": 5, "2": 5, f"2{zero}": 5})
+    cells.to_frame().assign(age=60).to_csv(tmp_path / "t.csv", sep=";", index=False)
+    declared = bs.read_table(tmp_path / "t.csv", categorical=["x"])["x"]
+    assert counts(declared) == counts(cells.astype("category")) == {"1": 10, "2": 10}
+
+
+@pytest.mark.parametrize("name", ["patient_hash", "SubjectName", "pt token", "pseudonym"])
+def test_a_pseudonym_is_an_identifier(name):
+    assert is_named_identifier(name, distinct=100, rows=400)
+    assert not is_named_identifier(name, distinct=3, rows=400)
