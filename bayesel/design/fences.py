@@ -25,6 +25,8 @@ TINY = 12.0  # a positive value this many times below all others has lost its de
 WELL_SEEN_ROWS = 400
 SIGN_ROWS = 30  # so many values without a negative one show that there are none
 FEW_TIMES = 5.0
+BLOCK_ROWS = 4
+OTHER_UNIT = 15.0  # the least ratio between the medians of a block and of the rest
 
 
 def sound_part(values: Array) -> Array:
@@ -40,6 +42,34 @@ def sound_part(values: Array) -> Array:
         if values[count - 1] < floor(values[count:]):
             return values[count:]
     return values
+
+
+def without_blocks(values: Array) -> tuple[float, float]:
+    """The bounds that shut out a block of values in another unit. Infinite if there is none."""
+    positive = values[values > 0]
+    if values[0] < 0 or len(np.unique(positive)) < SIGN_ROWS:
+        return -inf, inf
+    logs = np.log(positive)
+    below = _block_start(-logs[::-1])
+    return exp(-below) if below < inf else -inf, exp(_block_start(logs))
+
+
+def _block_start(logs: Array) -> float:
+    """A block's nearest values may touch the tail, so it is known by its median, and by the
+    valley before it, where a real tail would have more values than it has further out.
+    """
+    middle = _quantile(logs, 0.5)
+    distances, deviation = logs - middle, (_quantile(logs, 0.8) - middle) / 0.84
+    far = distances[distances > 4 * deviation]
+    if len(np.unique(far)) < BLOCK_ROWS or len(far) > MOST_WILD * len(logs) / 2:
+        return inf
+    centre = float(np.median(far))
+    start, end = distances.searchsorted([0.45 * centre, 0.75 * centre])
+    is_far = centre > max(5 * deviation, log(OTHER_UNIT))
+    if not is_far or end - start > 1 + len(far) / 4 or _has_common(far, logs):
+        return inf
+    at = start + int(np.diff(logs[start - 1 : end + 1]).argmax())
+    return float(logs[at - 1 : at + 1].mean())
 
 
 def for_new_rows(values: Array) -> tuple[float, float]:

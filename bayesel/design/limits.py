@@ -20,6 +20,7 @@ class Limits:
 
     A value below `floor`, above `ceiling` or among `codes` is wild. `codes` are the nines, such as
     999 or -99, that can only stand for "unknown". `kind` is "binary", "whole" or "number".
+    With `mixed_units`, training had a block of wild values, whose size says nothing.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Limits:
     floor: float
     ceiling: float
     codes: tuple[float, ...]
+    mixed_units: bool = False
 
     @classmethod
     def learn(cls, name: str, values: Array, fenced: bool = True) -> "Limits | None":
@@ -39,7 +41,9 @@ class Limits:
             return None
         fenced = fenced and len(seen) >= fences.LEAST_ROWS
         if fenced:
-            seen = fences.sound_part(_without_codes(seen))
+            seen = _without_codes(seen)
+            bottom, top = fences.without_blocks(seen)
+            seen = fences.sound_part(seen[(bottom < seen) & (seen < top)])
         low, high = rounded_range(float(seen[0]), float(seen[-1]))
         kind = "binary" if _is_binary(seen) else "whole" if fences.is_whole(seen) else "number"
         if not fenced:
@@ -47,8 +51,9 @@ class Limits:
         if kind == "binary":
             return cls(name, kind, low, high, low, high, _codes(seen))
         least, most = fences.for_new_rows(seen)
+        least, most = max(least, bottom), min(most, top)
         least, most = min(_two_digits_down(least), low), max(-_two_digits_down(-most), high)
-        return cls(name, kind, low, high, least, most, _codes(seen))
+        return cls(name, kind, low, high, least, most, _codes(seen), bottom > 0 or top < inf)
 
     @property
     def _is_two_way(self) -> bool:
@@ -74,7 +79,9 @@ class Limits:
     def held(self, values: Array, wild: Array) -> Array:
         """With wild values at the nearer end of the range. A code says nothing, and is a gap."""
         ends = np.where(values > (self.low + self.high) / 2, self.high, self.low)
-        return np.where(wild, np.where(self.is_code(values), np.nan, ends), values)
+        return np.where(
+            wild, np.where(self.is_code(values) | self.mixed_units, np.nan, ends), values
+        )
 
     def describe(self) -> str:
         return f"{self.low:g} {'or' if self.kind == 'binary' else 'to'} {self.high:g}"
@@ -101,7 +108,8 @@ def _codes(values: Array) -> tuple[float, ...]:
 def _without_codes(values: Array) -> Array:
     """A code may fill any share of the rows, which no rule for slips could allow."""
     rest = values
-    while len(rest) and rest[-1] in NINES:
+    is_in_tail = values[-2] < values[-1] < 2 * values[-2]  # a lone 99 after 63 may well be real
+    while len(rest) and rest[-1] in NINES and not is_in_tail:
         rest = rest[: rest.searchsorted(rest[-1])]
     while len(rest) and -rest[0] in NINES:
         rest = rest[rest.searchsorted(rest[0], "right") :]

@@ -37,9 +37,10 @@ def wild_notes(limits: Limits, wild: pd.Series) -> Iterator[str]:
         codes = " and ".join(f"{code:g}" for code in np.unique(wild[is_code]))
         yield f"{where} {codes} in {_rows(wild.index[is_code])}. That is read as a missing code."
     if not is_code.all():
+        fate = "read as missing" if limits.mixed_units else "held at the nearer end of that range"
         yield (
-            f"{where} a value far beyond them in {_rows(wild.index[~is_code])}, which is held at "
-            "the nearer end of that range. Correct it, or if it is real, name the column in trust."
+            f"{where} a value far beyond them in {_rows(wild.index[~is_code])}, which is {fate}. "
+            "Correct it, or if it is real, name the column in trust."
         )
 
 

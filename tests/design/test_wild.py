@@ -74,6 +74,23 @@ def test_typos_of_several_kinds_do_not_hide_one_another():
     assert wild_rows(values) == list(range(44))
 
 
+@pytest.mark.parametrize("factor", [88.4, 1 / 88.4])
+@pytest.mark.parametrize("count", [6, 30])
+def test_a_block_in_another_unit_becomes_gaps_though_it_touches_the_tail(count, factor):
+    random, gaps = np.random.default_rng(0), []
+    for _ in range(100):
+        values = random.lognormal(0, 0.7, 600) * np.where(np.arange(600) < count, factor, 1)
+        limits = Limits.learn("x", values)
+        gaps.append(np.isnan(limits.held(values, limits.is_wild(values))))
+    assert np.mean(gaps, axis=0)[:count].mean() > 0.75
+    assert np.mean(gaps, axis=0)[count:].mean() < 1 / 1000
+
+
+def test_a_lone_99_at_the_end_of_the_tail_is_no_code():
+    assert wild_rows([99, *range(7, 64)]) == []
+    assert wild_rows([99, 99, *range(7, 64)]) == [0, 1]
+
+
 def test_a_typo_repeated_in_a_patient_s_visits_is_found():
     assert wild_rows(np.repeat([88.4, *X["creat"][:99]], 12)) == list(range(12))
 
