@@ -86,11 +86,8 @@ def _scores(
         digits = _DIGITS.get(metric, 3)
         plain = own["estimate"].apply(text.number, digits=digits)
         columns[labels[metric]] = plain if columns else own.apply(text.interval, axis=1)
-    shown = rows[rows["metric"].isin(metrics)]
-    under = [
-        *_limits(results, rows[rows["metric"] == metrics[0]]),
-        *reading.remarks(results, shown),
-    ]
+    shown, first = rows[rows["metric"].isin(metrics)], rows[rows["metric"] == metrics[0]]
+    under = [*_limits(results, first, first["method"]), *reading.remarks(results, shown)]
     if {"sensitivity", "specificity"} & {*metrics}:
         under.append(f"A positive is a risk of at least {reading.thresholds(results)}.")
     return _above(pd.DataFrame(columns).reset_index(), under)
@@ -100,16 +97,13 @@ def _above(table: pd.DataFrame, sentences: list[str], keys: int = 1) -> str:
     return "\n".join([text.table(table, keys), *map(text.paragraph, sentences)])
 
 
-def _limits(results: Results, rows: pd.DataFrame, of: str = "method") -> list[str]:
-    """What the brackets hold. If that differs between rows, each kind names its values `of`."""
-    kinds = rows[rows["interval"] != NONE].groupby("interval", sort=False)[of].unique()
-    sentences = []
-    for kind, names in kinds.items():
-        what = limits(kind, results.settings["level"])
-        sentences.append(
-            f"For {', '.join(names)}, {what}." if len(kinds) > 1 else f"{capital(what)}."
-        )
-    return sentences
+def _limits(results: Results, rows: pd.DataFrame, names: pd.Series) -> list[str]:
+    """What the brackets hold. If that differs between the rows, each kind has its rows' `names`."""
+    kinds = names[rows["interval"] != NONE].groupby(rows["interval"], sort=False).unique()
+    meanings = [limits(kind, results.settings["level"]) for kind in kinds.index]
+    if len(kinds) == 1:
+        return [f"{capital(meanings[0])}."]
+    return [f"For {', '.join(own)}, {what}." for own, what in zip(kinds, meanings, strict=True)]
 
 
 def _optimism(results: Results, parts: pd.DataFrame, label: str) -> str:
@@ -120,7 +114,7 @@ def _optimism(results: Results, parts: pd.DataFrame, label: str) -> str:
         part: rows.set_index("method").apply(text.interval, axis=1)
         for part, rows in parts.groupby("part", sort=False)
     }
-    table = _above(pd.DataFrame(columns).reset_index(), _limits(results, parts, "part"))
+    table = _above(pd.DataFrame(columns).reset_index(), _limits(results, parts, parts["part"]))
     return f"{label}, part by part\n{table}"
 
 
@@ -139,7 +133,10 @@ def _differences(
     if rows["p_value"].notna().any():
         shown["p_value"] = rows["p_value"]
     title = f"Paired differences, each method minus {rows['baseline'].iloc[0]}"
-    under = [*_limits(results, rows), *reading.remarks(results, rows)]
+    names = shown["measure"]
+    if rows.groupby("metric")["interval"].nunique().max() > 1:
+        names = shown["method"] + "'s " + names
+    under = [*_limits(results, rows, names), *reading.remarks(results, rows)]
     return f"{text.paragraph(title)}\n{_above(pd.DataFrame(shown), under, 2)}"
 
 

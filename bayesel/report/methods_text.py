@@ -27,8 +27,8 @@ MODELS = {
     "fine_gray": "Fine and Gray's proportional subdistribution hazards regression",
 }
 LIMITS = {
-    intervals.PATIENTS: "bootstrap samples of the patients' cross-validated predictions, "
-    "widened for the models' shared training rows",
+    intervals.PATIENTS: "a bootstrap of the patients' cross-validated predictions (widened for the "
+    "models' shared training rows)",
     intervals.CORRECTED: "Nadeau and Bengio's corrected resampled t in cross-validation",
     intervals.ACROSS_SITES: "Student's t across sites",
     intervals.DELONG: "DeLong's method for an external AUC",
