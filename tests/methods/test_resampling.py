@@ -32,7 +32,7 @@ def test_planted_terms_lead_in_every_family(selector, kind):
     assert model.frequency_["a"] == 1 and model.frequency_.filter(like="noise").mean() < 0.6
     assert (model.resamples_["failure"] == "").all()
     refitted = bs.Full(family=family).fit(X[model.inputs_], y)
-    pd.testing.assert_series_equal(model.coef_, refitted.coef_, atol=1e-6)
+    pd.testing.assert_series_equal(model.coef_[model.coef_ != 0], refitted.coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("selector", SMALL)
