@@ -55,8 +55,11 @@ def laplace_posterior(design, family, outcome, draws, seed):
     likelihood = family.pointwise(outcome)
     bound = likelihood.on(design.matrix)
     mode = maximise(bound, bound.start(), ridge=1).theta
-    whitener = Ridged(bound, 1).whitener(mode, np.arange(1))[0]
-    theta = mode + np.random.default_rng(seed).normal(size=(draws, len(whitener))) @ whitener
+    inverse_factor = Ridged(bound, 1).inverse_factor(mode, np.arange(1))[0]
+    theta = (
+        mode
+        + np.random.default_rng(seed).normal(size=(draws, len(inverse_factor))) @ inverse_factor
+    )
     base = bound.base(theta)
     if family.name == "ordinal":
         base = np.sort(base, axis=1)

@@ -74,8 +74,8 @@ class LeastSquares(CanonicalGLM):
             return super().information(theta, members)
         return super().information(theta[:1]).repeat(len(theta), axis=0)
 
-    def reach(self, whitener: Array) -> Array:
-        return np.zeros(len(whitener))
+    def self_concordance(self, inverse_factor: Array) -> Array:
+        return np.zeros(len(inverse_factor))
 
     def _rows(self, members: Members) -> Array:
         return of_members(self.weights, members).sum(axis=1)

@@ -84,8 +84,8 @@ class CanonicalGLM(Pointwise):
         statistic = outcome.weights @ (rows - 1) + total_df
         return float(chdtrc(left, max(statistic, 0))) if left >= 1 else 1.0
 
-    def reach(self, whitener: Array) -> Array:
-        return longest_row(self.with_ones, whitener)
+    def self_concordance(self, inverse_factor: Array) -> Array:
+        return longest_row(self.with_ones, inverse_factor)
 
     def statistics(self, eta: Array, base: Array) -> Array:
         return (self.cumulant(self.linear(eta, base))[1] * self.weights) @ self.with_ones

@@ -81,14 +81,14 @@ class Likelihood(ABC):
         """The information, which need only be right among each member's `free` parameters."""
         return self.information(theta, members)
 
-    def reach(self, whitener: Array) -> Array:
-        """A bound k on how fast curvature changes, for the information inv(whitener' whitener).
+    def self_concordance(self, inverse_factor: Array) -> Array:
+        """A bound k on how fast curvature changes, at the information with this inverse factor.
 
         After a step of length r in that information's norm, curvature is within a factor
         exp(k r) of what it was. Searches use this to prove a candidate inferior without
         fitting it. Infinity is always safe: every candidate is then fitted.
         """
-        return np.full(len(whitener), np.inf)
+        return np.full(len(inverse_factor), np.inf)
 
     def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
         """The maximised log-likelihood, from the objective at its maximum."""

@@ -102,9 +102,11 @@ class Softmax(Pointwise):
                 matrix[category::width, category::width] += own
         return information
 
-    def reach(self, whitener: Array) -> Array:
+    def self_concordance(self, inverse_factor: Array) -> Array:
         width = self.n_base
-        each = [longest_row(self.with_ones, whitener[:, :, k::width].copy()) for k in range(width)]
+        each = [
+            longest_row(self.with_ones, inverse_factor[:, :, k::width].copy()) for k in range(width)
+        ]
         return 2 * np.max(each, axis=0)
 
     def log_density(self, eta: Array, base: Array) -> Array:

@@ -42,7 +42,7 @@ class PartialLikelihood(Likelihood):
         self.passed = np.searchsorted(times, rows.time, side="right")
         self.censoring = CensoringCurves.of(rows)
         self.group, self.uncensored = self.censoring.group(rows), self.censoring.before(times)
-        self.lingering = self.censoring.competing_weights(rows)
+        self.fine_gray_weights = self.censoring.competing_weights(rows)
         self.competing = np.flatnonzero(rows.y == 2)
         self.ones = np.ones((len(rows), 1))
         # Efron takes tied events one at a time, each from a risk set thinned by `fraction`.
@@ -64,7 +64,9 @@ class PartialLikelihood(Likelihood):
         return np.empty((1, 0))
 
     def _step_sums(self, values: Array, risk: Array) -> Array:
-        sums = risk_sums(values, risk, self.first, self.lingering, self.group, self.uncensored)
+        sums = risk_sums(
+            values, risk, self.first, self.fine_gray_weights, self.group, self.uncensored
+        )
         if not self.thins:
             return sums
         sums = sums.take(self.step_time, axis=0)
@@ -83,7 +85,9 @@ class PartialLikelihood(Likelihood):
         exposed = running_sums(increments[:, None])[:, 0][self.passed]
         if len(late := self.competing):
             to_come = _sums_from(increments[:, None] * self.uncensored)
-            exposed[late] += to_come[self.passed[late], self.group[late]] * self.lingering[late]
+            exposed[late] += (
+                to_come[self.passed[late], self.group[late]] * self.fine_gray_weights[late]
+            )
         return exposed
 
     def _jumps(self, totals: Array) -> Array:
@@ -122,9 +126,9 @@ class PartialLikelihood(Likelihood):
             matrices.append(scaled.T @ scaled - means.T @ means)
         return np.array(matrices)
 
-    def reach(self, whitener: Array) -> Array:
+    def self_concordance(self, inverse_factor: Array) -> Array:
         # Curvature moves with the range of the linear predictor, hence the factor 2.
-        return 2 * longest_row(self.sorted_matrix, whitener)
+        return 2 * longest_row(self.sorted_matrix, inverse_factor)
 
     def saturated(self) -> float:
         remaining = self.events[self.step_time] * (1 - self.fraction)
@@ -259,16 +263,16 @@ class SubdistributionLikelihood(PartialLikelihood):
             member, uncensored = 1.0 * (self.group == group), self.uncensored[:, [group]]
             hazard_after = _sums_from(jumps[:, None] * uncensored)
             means_after = _sums_from(means * uncensored)
-            lingering = risk * self.lingering * member
-            add_rows(influence, lingering / rows.weights, means_after, self.passed)
+            fine_gray_weights = risk * self.fine_gray_weights * member
+            add_rows(influence, fine_gray_weights / rows.weights, means_after, self.passed)
             # What a censoring at u does to the score, through the weights of the group's rows
             # whose competing event came before u, at the event times from u on.
             happened = censoring.censored > 0
             at, at_risk = censoring.times[happened], censoring.at_risk[happened]
             earlier, later = np.searchsorted(rows.time, at), np.searchsorted(self.times, at)
-            effect = running_sums(sums_between(matrix, lingering, earlier))[1:]
+            effect = running_sums(sums_between(matrix, fine_gray_weights, earlier))[1:]
             effect *= hazard_after[later]
-            effect -= np.append(0, lingering.cumsum())[earlier, None] * means_after[later]
+            effect -= np.append(0, fine_gray_weights.cumsum())[earlier, None] * means_after[later]
             effect /= at_risk[:, None]
             compensator = running_sums(effect * (censoring.censored[happened] / at_risk)[:, None])
             seen = np.searchsorted(at, rows.time, side="right")

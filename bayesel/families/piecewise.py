@@ -142,9 +142,9 @@ class PiecewiseExponential(Pointwise):
             matrix[:size, size:], matrix[size:, :size] = cross, cross.T
         return information
 
-    def reach(self, whitener: Array) -> Array:
-        by_interval = np.linalg.norm(whitener[:, :, : self.n_base], axis=1).max(axis=1)
-        return by_interval + longest_row(self.matrix, whitener[:, :, self.n_base :])
+    def self_concordance(self, inverse_factor: Array) -> Array:
+        by_interval = np.linalg.norm(inverse_factor[:, :, : self.n_base], axis=1).max(axis=1)
+        return by_interval + longest_row(self.matrix, inverse_factor[:, :, self.n_base :])
 
     def log_density(self, eta: Array, base: Array) -> Array:
         log_rate = (base - np.log(self.widths))[:, self.interval] + eta[..., 0]

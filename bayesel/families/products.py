@@ -29,9 +29,9 @@ def weighted_grams(matrix: Array, weights: Array) -> Array:
     return (weights @ (columns[upper] * columns[lower]).T).take(position, axis=1)
 
 
-def longest_row(matrix: Array, whitener: Array) -> Array:
-    """The largest norm of a row of `matrix` under each whitener."""
-    images = (part @ matrix.T for part in whitener)
+def longest_row(matrix: Array, inverse_factor: Array) -> Array:
+    """The largest norm of a row of `matrix` under each inverse factor."""
+    images = (part @ matrix.T for part in inverse_factor)
     return np.sqrt([np.einsum("ij,ij->j", image, image).max() for image in images])
 
 

@@ -5,10 +5,11 @@ from numba import njit
 
 
 @njit(cache=True)
-def risk_sums(values, risk, first, lingering, group, uncensored):  # type: ignore[no-untyped-def]
+def risk_sums(values, risk, first, fine_gray_weights, group, uncensored):  # type: ignore[no-untyped-def]
     """Event times x columns: the sum of risk * values over each risk set.
 
-    A row stays in later risk sets with weight `lingering[row] * uncensored[time, group[row]]`.
+    A row stays in later risk sets with weight
+    `fine_gray_weights[row] * uncensored[time, group[row]]`.
     """
     rows, columns = values.shape
     sums = np.empty((len(first), columns))
@@ -21,14 +22,14 @@ def risk_sums(values, risk, first, lingering, group, uncensored):  # type: ignor
                 running[column] += risk[row] * values[row, column]
         for column in range(columns):
             sums[time, column] = running[column]
-    if not lingering.any():
+    if not fine_gray_weights.any():
         return sums
     staying = np.zeros((uncensored.shape[1], columns))
     row = 0
     for time in range(len(first)):
         while row < first[time]:
-            if lingering[row] > 0:
-                own, weight = group[row], lingering[row] * risk[row]
+            if fine_gray_weights[row] > 0:
+                own, weight = group[row], fine_gray_weights[row] * risk[row]
                 for column in range(columns):
                     staying[own, column] += weight * values[row, column]
             row += 1

@@ -13,20 +13,20 @@ FEWEST_UNITS = 10  # of a level, for the sandwich to see its variance
 
 
 def covariance_factor(
-    likelihood: Likelihood, theta: Array, whitener: Array, value: Array, size: Array
+    likelihood: Likelihood, theta: Array, inverse_factor: Array, value: Array, size: Array
 ) -> Array:
     """Rows D such that D'D is the covariance of theta, for a fit of `size` parameters."""
     outcome, base = likelihood.outcome, likelihood.n_base
     slopes = design_effects(likelihood.matrix, outcome, likelihood.family.width)
     effects = np.append(np.full(base, intercept_effect(outcome)), slopes)
-    scaled = whitener * np.sqrt(likelihood.dispersion(value, size) * effects)
+    scaled = inverse_factor * np.sqrt(likelihood.dispersion(value, size) * effects)
     meat = None if _has_few_clusters(likelihood) else likelihood.robust_meat(theta)
     if meat is None:
         return scaled
     if outcome.clusters is not None and np.isfinite(likelihood.residual_df(size)[0]):
         meat = meat * (len(outcome) - 1) / max(len(outcome) - size[0], 1)  # as vcovCL for lm
-    spread, axes = np.linalg.eigh(whitener @ meat @ whitener.T)
-    sandwich = (axes * np.sqrt(np.maximum(spread, 0))).T @ whitener
+    spread, axes = np.linalg.eigh(inverse_factor @ meat @ inverse_factor.T)
+    sandwich = (axes * np.sqrt(np.maximum(spread, 0))).T @ inverse_factor
     # A level's own fit cancels its few patients' residuals, so the sandwich misses their variance.
     missed = (scaled**2).sum(axis=0) - (sandwich**2).sum(axis=0)
     rare = np.append(np.zeros(base, bool), _is_rare(likelihood)) & (missed > 0)

@@ -11,7 +11,7 @@ from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.design_effects import bic_penalties, design_effects
-from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.maximum_likelihood import SEPARATED, check_separation
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.penalised import PenalisedPath, Penalty, lasso_penalty
@@ -66,7 +66,7 @@ class LassoPath:
             at_start = likelihood.information(likelihood.start())
             free = estimable(at_start, np.isin(np.arange(theta.shape[1]), forced))
             theta, _, separated = check_separation(
-                likelihood, theta, free, whiten(at_start, free)[0]
+                likelihood, theta, free, inverse_cholesky(at_start, free)[0]
             )
         model = LinearModel.from_standardised(
             design, likelihood.family, likelihood.base(theta), theta[:, base:]

@@ -1,6 +1,6 @@
 """Factorising many small information matrices, which LAPACK does slowly one call at a time.
 
-A whitener R is the inverse of a Cholesky factor: R'R is the inverse of the information, and
+An inverse factor R is the inverse of a Cholesky factor: R'R is the inverse of the information, and
 |R g| is the length of the Newton step for the gradient g.
 """
 
@@ -14,9 +14,9 @@ ALIASED = 1e-9
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _whiten(information, free, threshold):  # type: ignore[no-untyped-def]
+def _inverse_cholesky(information, free, threshold):  # type: ignore[no-untyped-def]
     members, size, _ = information.shape
-    whitener = np.zeros((members, size, size))
+    inverse_factor = np.zeros((members, size, size))
     factor, inverse = np.zeros((size, size)), np.zeros((size, size))
     kept = np.empty(size, np.int64)
     for member in range(members):
@@ -46,16 +46,18 @@ def _whiten(information, free, threshold):  # type: ignore[no-untyped-def]
             kept[count] = index
             count += 1
             for inner in range(count):
-                whitener[member, index, kept[inner]] = new[inner]
-    return whitener
+                inverse_factor[member, index, kept[inner]] = new[inner]
+    return inverse_factor
 
 
-def whiten(information: Array, free: Array | None = None, threshold: float = ROUNDING) -> Array:
-    """Whiteners of the free parameters. One that depends on earlier ones gets a row of zeros."""
+def inverse_cholesky(
+    information: Array, free: Array | None = None, threshold: float = ROUNDING
+) -> Array:
+    """Inverse factors of the free parameters. One that earlier ones determine gets zeros."""
     wanted = np.ones(information.shape[:2], bool)
     if free is not None:
         wanted &= free
-    return _whiten(np.ascontiguousarray(information), wanted, threshold)
+    return _inverse_cholesky(np.ascontiguousarray(information), wanted, threshold)
 
 
 def estimable(information: Array, free: Array | None = None) -> Array:
@@ -63,19 +65,21 @@ def estimable(information: Array, free: Array | None = None) -> Array:
     diagonal = np.diagonal(information, axis1=1, axis2=2)
     # A column that is constant in every risk set has only rounding error for information.
     present = diagonal > ALIASED * 1e-3 * diagonal.max(axis=1, initial=0, keepdims=True)
-    whitener = whiten(information, present if free is None else present & free, ALIASED)
-    return np.diagonal(whitener, axis1=1, axis2=2) > 0
+    inverse_factor = inverse_cholesky(
+        information, present if free is None else present & free, ALIASED
+    )
+    return np.diagonal(inverse_factor, axis1=1, axis2=2) > 0
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def newton_steps(whitener, gradient, members):  # type: ignore[no-untyped-def]
+def newton_steps(inverse_factor, gradient, members):  # type: ignore[no-untyped-def]
     """These members' Newton steps, and their squared lengths in the information's norm."""
     size = gradient.shape[1]
     steps, decrements = np.zeros((len(members), size)), np.zeros(len(members))
     for slot, member in enumerate(members):
         step, slope = steps[slot], gradient[member]
         for index in range(size):
-            row, total = whitener[member, index], 0.0
+            row, total = inverse_factor[member, index], 0.0
             for inner in range(index + 1):
                 total += row[inner] * slope[inner]
             decrements[slot] += total * total

@@ -9,7 +9,7 @@ from bayesel.design import Design
 from bayesel.errors import FitError, listed
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.covariance import covariance_factor, error_df
-from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.model import LinearModel, in_data_units
 from bayesel.fitting.newton import maximise
 from bayesel.runtime import Array
@@ -41,10 +41,10 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     start = likelihood.start()
     at_start = likelihood.information(start)
     free = estimable(at_start)
-    first = whiten(at_start, free)
-    solution = maximise(likelihood, start, free=free, whitener=first, tolerance=1e-12)
+    first = inverse_cholesky(at_start, free)
+    solution = maximise(likelihood, start, free=free, inverse_factor=first, tolerance=1e-12)
     theta, value = solution.theta, solution.value
-    theta, whitener, separated = check_separation(likelihood, theta, free, first[0])
+    theta, inverse_factor, separated = check_separation(likelihood, theta, free, first[0])
 
     fitted = likelihood.fitted_family(theta)
     base = likelihood.base(theta)
@@ -65,7 +65,7 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
 
     size = free.sum(axis=1)
     # At the limit, not the tempered fit, a diverging slope moves nothing in the other rows.
-    factor = covariance_factor(likelihood, solution.theta, whitener, value, size)
+    factor = covariance_factor(likelihood, solution.theta, inverse_factor, value, size)
     base_moves = factor @ likelihood.base_jacobian(solution.theta).T
     moves = in_data_units(design, fitted, base_moves, factor[:, likelihood.n_base :])
     unestimable = dict.fromkeys(names[~free[0] & is_slope], ALIASED)
@@ -89,17 +89,17 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
 def check_separation(
     likelihood: Likelihood, theta: Array, free: Array, first: Array
 ) -> tuple[Array, Array, Array]:
-    """A fit's usable parameters, its whitener, and which of the `free` parameters diverge.
+    """A fit's usable parameters, its inverse factor, and which of the `free` parameters diverge.
 
-    `first` is their whitener at the start.
+    `first` is their inverse factor at the start.
     """
     information = likelihood.information(theta)
-    whitener = whiten(information, free)[0]
-    lost = free[0] & (np.diag(whitener) == 0)
-    separated = lost | ((whitener**2).sum(axis=0) > VARIANCE_BLOW_UP * (first**2).sum(axis=0))
+    inverse_factor = inverse_cholesky(information, free)[0]
+    lost = free[0] & (np.diag(inverse_factor) == 0)
+    separated = lost | ((inverse_factor**2).sum(axis=0) > VARIANCE_BLOW_UP * (first**2).sum(axis=0))
     if separated[likelihood.n_base :].any():
         theta = _tempered(likelihood, theta, information[0], first[free[0]])
-    return theta, whitener, separated
+    return theta, inverse_factor, separated
 
 
 def _tempered(likelihood: Likelihood, theta: Array, information: Array, first: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from bayesel.families import Likelihood
-from bayesel.fitting.linalg import newton_steps, whiten
+from bayesel.fitting.linalg import inverse_cholesky, newton_steps
 from bayesel.runtime import Array
 
 MOST_STEPS = 300
@@ -19,12 +19,12 @@ SLOW_PROGRESS = 0.125  # just under exp(-2), which is the pace toward an infinit
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """Each member's maximum. `value` includes the ridge; `whitener` is the last one used."""
+    """Each member's maximum. `value` includes the ridge; `inverse_factor` is the last one used."""
 
     theta: Array
     value: Array
     converged: Array
-    whitener: Array
+    inverse_factor: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +42,14 @@ class Ridged:
             gradient[:, self.likelihood.n_base :] -= self.ridge * slopes
         return value, gradient
 
-    def whitener(self, theta: Array, members: Array, free: Array | None = None) -> Array:
+    def inverse_factor(self, theta: Array, members: Array, free: Array | None = None) -> Array:
         if free is None:
             information = self.likelihood.information(theta, members)
         else:
             information = self.likelihood.free_information(theta, members, free)
         slopes = np.arange(self.likelihood.n_base, theta.shape[1])
         information[:, slopes, slopes] += self.ridge
-        return whiten(information, free)
+        return inverse_cholesky(information, free)
 
 
 def maximise(
@@ -59,14 +59,14 @@ def maximise(
     ridge: float = 0.0,
     free: Array | None = None,
     members: Array | None = None,
-    whitener: Array | None = None,
+    inverse_factor: Array | None = None,
     tolerance: float = 1e-11,
 ) -> Solution:
     """Maximise from `start`, whose rows belong to `members` of the likelihood (default: all).
 
-    Parameters outside the mask `free` keep their starting values. `whitener` is an approximate
-    one to begin with, for each member or for all. A member has converged when its next step
-    would gain less than about `tolerance` in log-likelihood.
+    Parameters outside the mask `free` keep their starting values. `inverse_factor` is an
+    approximate one to begin with, for each member or for all. A member has converged when its
+    next step would gain less than about `tolerance` in log-likelihood.
     """
     objective = Ridged(likelihood, ridge)
     theta = np.array(start, float)
@@ -74,24 +74,24 @@ def maximise(
     members = np.arange(count) if members is None else members
     free = None if free is None else np.broadcast_to(free, theta.shape)
     value, gradient = objective.score(theta, members)
-    fresh = np.full(count, whitener is None)
-    if whitener is None:
-        whitener = objective.whitener(theta, members, free)
+    fresh = np.full(count, inverse_factor is None)
+    if inverse_factor is None:
+        inverse_factor = objective.inverse_factor(theta, members, free)
     else:
-        whitener = np.broadcast_to(whitener, (count, size, size)).copy()
+        inverse_factor = np.broadcast_to(inverse_factor, (count, size, size)).copy()
     tolerance *= likelihood.unit
     expected, length = np.full(count, np.inf), np.ones(count)
     converged, active = np.zeros(count, bool), np.arange(count)
 
     for _ in range(MOST_STEPS):
-        steps, decrement = newton_steps(whitener, gradient, active)
+        steps, decrement = newton_steps(inverse_factor, gradient, active)
         stale = ~fresh[active] & (decrement > np.maximum(expected[active], tolerance))
         if stale.any():
             renew = active[stale]
             mask = None if free is None else free[renew]
-            whitener[renew] = objective.whitener(theta[renew], members[renew], mask)
+            inverse_factor[renew] = objective.inverse_factor(theta[renew], members[renew], mask)
             fresh[renew], length[renew] = True, 1
-            steps[stale], decrement[stale] = newton_steps(whitener, gradient, renew)
+            steps[stale], decrement[stale] = newton_steps(inverse_factor, gradient, renew)
         done = decrement < tolerance
         if done.any():
             finished = active[done]
@@ -105,7 +105,7 @@ def maximise(
         trial_value, trial_gradient = objective.score(trial, members[active])
         tried = (trial, trial_value, trial_gradient, decrement, float(likelihood.unit))
         _accept(active, *tried, theta, value, gradient, fresh, length, expected)
-    return Solution(theta, value, converged, whitener)
+    return Solution(theta, value, converged, inverse_factor)
 
 
 @njit(cache=True)

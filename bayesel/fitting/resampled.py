@@ -8,7 +8,7 @@ import numpy as np
 from bayesel.design import Design
 from bayesel.families import Family, Outcome
 from bayesel.fitting.design_effects import design_effects
-from bayesel.fitting.linalg import estimable, newton_steps, whiten
+from bayesel.fitting.linalg import estimable, inverse_cholesky, newton_steps
 from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP
 from bayesel.fitting.newton import Solution, maximise
 from bayesel.runtime import Array
@@ -43,7 +43,7 @@ class Fits:
     value: Array
     gradient: Array
     information: Array
-    whitener: Array
+    inverse_factor: Array
     separated: Array
     converged: Array
 
@@ -124,36 +124,40 @@ class Resampled:
             values[part] = self._from_parents(parents, rows[part], free[part]).value
         return self.likelihood.log_likelihood(values, members), free.sum(axis=1)
 
-    def _maximise(self, members: Array, free: Array, start: Array, whitener: Array) -> Solution:
+    def _maximise(
+        self, members: Array, free: Array, start: Array, inverse_factor: Array
+    ) -> Solution:
         return maximise(
             self.likelihood,
             start,
             free=free,
             members=members,
-            whitener=whitener,
+            inverse_factor=inverse_factor,
             tolerance=TOLERANCE,
         )
 
     def _from_scratch(self, members: Array, free: Array) -> Solution:
-        whitener = whiten(self.null_information[members], free)
-        return self._maximise(members, free, self.null[members], whitener)
+        inverse_factor = inverse_cholesky(self.null_information[members], free)
+        return self._maximise(members, free, self.null[members], inverse_factor)
 
     def _from_parents(self, parents: Fits, rows: Array, free: Array) -> Solution:
         members, information = parents.members[rows], parents.information[rows]
-        whitener = whiten(information, free)
+        inverse_factor = inverse_cholesky(information, free)
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
         # The kept parameters take over what they can from the dropped ones.
         pull = (information @ dropped[..., None])[..., 0]
         losing = np.flatnonzero(dropped.any(axis=1))
-        start[losing] += newton_steps(whitener, pull, losing)[0]
+        start[losing] += newton_steps(inverse_factor, pull, losing)[0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.separated[rows].any(axis=1))
         if risky.size:
             value = self.likelihood.score(start[risky], members[risky])[0]
             lost = risky[~(value >= self.null_value[members[risky]])]
             start[lost] = self.null[members[lost]]
-            whitener[lost] = whiten(self.null_information[members[lost]], free[lost])
-        solution = self._maximise(members, free, start, whitener)
+            inverse_factor[lost] = inverse_cholesky(
+                self.null_information[members[lost]], free[lost]
+            )
+        solution = self._maximise(members, free, start, inverse_factor)
         if risky.size:
             gradient = self.likelihood.score(solution.theta[risky], members[risky])[1]
             solution.converged[risky] &= (np.abs(gradient) * free[risky] < 1e-3).all(axis=1)
@@ -166,21 +170,30 @@ class Resampled:
     def _described(self, members: Array, held: Array, free: Array, solution: Solution) -> Fits:
         value, gradient = self.likelihood.score(solution.theta, members)
         information = self.likelihood.information(solution.theta, members)
-        whitener = whiten(information, free)
-        separated = self._separated(members, free, whitener)
+        inverse_factor = inverse_cholesky(information, free)
+        separated = self._separated(members, free, inverse_factor)
         converged = np.isfinite(value) & (solution.converged | separated.any(axis=1))
         theta = solution.theta
         return Fits(
-            members, held, free, theta, value, gradient, information, whitener, separated, converged
+            members,
+            held,
+            free,
+            theta,
+            value,
+            gradient,
+            information,
+            inverse_factor,
+            separated,
+            converged,
         )
 
-    def _separated(self, members: Array, free: Array, whitener: Array) -> Array:
-        variance = np.einsum("bij,bij->bj", whitener, whitener)
+    def _separated(self, members: Array, free: Array, inverse_factor: Array) -> Array:
+        variance = np.einsum("bij,bij->bj", inverse_factor, inverse_factor)
         curvature = np.diagonal(self.null_information, axis1=1, axis2=2)[members]
         # Collinearity inflates this product too, so the few that exceed it get the exact check.
         suspect = (variance * curvature > VARIANCE_BLOW_UP).any(axis=1)
-        first = whiten(self.null_information[members[suspect]], free[suspect])
-        separated = free & (np.diagonal(whitener, axis1=1, axis2=2) == 0)
+        first = inverse_cholesky(self.null_information[members[suspect]], free[suspect])
+        separated = free & (np.diagonal(inverse_factor, axis1=1, axis2=2) == 0)
         separated[suspect] |= variance[suspect] > VARIANCE_BLOW_UP * (first**2).sum(axis=1)
         return separated & ~self.is_base
 

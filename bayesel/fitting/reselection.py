@@ -16,7 +16,7 @@ from bayesel.design import Design
 from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.design_effects import bic_penalties, design_effects
-from bayesel.fitting.linalg import estimable, whiten
+from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.sweeps import select_each, sweep
@@ -56,14 +56,14 @@ class Quadratic:
         order = np.append(held, np.setdiff1d(np.arange(theta.shape[1]), held))
         used = np.sort(order[estimable(information[None, order][:, :, order])[0]])
         information, score = information[np.ix_(used, used)], gradient[0, used]
-        whitener = whiten(information[None])[0]
-        gain = ((whitener @ score) ** 2).sum() / 2
+        inverse_factor = inverse_cholesky(information[None])[0]
+        gain = ((inverse_factor @ score) ** 2).sum() / 2
         dispersion = likelihood.dispersion(value + gain, np.array([len(used)]))[0]
         dispersion = max(dispersion, 1e-12 * likelihood.unit)
         effects = np.append(np.ones(base), design_effects(design.matrix, outcome, width))[used]
 
         noise = np.random.default_rng(seed).standard_normal((RESAMPLES // 2, len(used)))
-        errors = np.vstack([noise, -noise]) @ whitener * np.sqrt(dispersion * effects)
+        errors = np.vstack([noise, -noise]) @ inverse_factor * np.sqrt(dispersion * effects)
         scores = (score + (theta[0, used] + errors) @ information) / dispersion
         information /= dispersion
         is_slope = used >= base

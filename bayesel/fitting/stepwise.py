@@ -165,12 +165,14 @@ class Search:
         forms = (term_tests.score_forms if adding else term_tests.wald_forms)(batch, fits, allowed)
         statistic, members = forms.statistic[allowed], fits.members[rows]
         if adding:
-            # A larger model's reach is unknown, unless the objective is quadratic.
-            quadratic = likelihood.reach(fits.whitener[:1])[0] == 0
+            # A larger model's self-concordance is unknown, unless the objective is quadratic.
+            quadratic = likelihood.self_concordance(fits.inverse_factor[:1])[0] == 0
             limit = statistic / 2 if quadratic else None
             df = forms.df[allowed]
         else:
-            limit = -loss_limits(statistic, likelihood.reach(fits.whitener)[rows])[0]
+            limit = -loss_limits(statistic, likelihood.self_concordance(fits.inverse_factor)[rows])[
+                0
+            ]
             df = -batch.by_term(fits.free)[allowed]
         now = likelihood.log_likelihood(fits.value, fits.members)[rows]
 

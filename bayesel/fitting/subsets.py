@@ -10,7 +10,7 @@ from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.bounds import loss_limits
 from bayesel.fitting.design_effects import bic_penalties, design_effects
-from bayesel.fitting.linalg import estimable, newton_steps, whiten
+from bayesel.fitting.linalg import estimable, inverse_cholesky, newton_steps
 from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP, require_enough_rows
 from bayesel.fitting.newton import Solution, maximise
 from bayesel.runtime import Array
@@ -51,7 +51,7 @@ class Subsets:
         self.null = self.likelihood.start()[0]
         self.at_null = self.likelihood.information(self.null[None])
         self.is_aliased = not estimable(self.at_null).all()
-        self.null_variance = _variances(whiten(self.at_null, estimable(self.at_null)))
+        self.null_variance = _variances(inverse_cholesky(self.at_null, estimable(self.at_null)))
         self.places = {
             term: self.likelihood.parameters(columns)[self.likelihood.n_base :]
             for term, columns in design.encoder.positions.items()
@@ -146,19 +146,19 @@ class Removals:
         self.information = self.likelihood.information(theta[None])
         # A trace of the null model's curvature shows every parameter of a flat direction.
         steadied = self.information + 1e-10 * subsets.at_null[:, places][:, :, places]
-        whitener = whiten(steadied, free)
-        diverged = _variances(whitener) > VARIANCE_BLOW_UP * subsets.null_variance[places]
+        inverse_factor = inverse_cholesky(steadied, free)
+        diverged = _variances(inverse_factor) > VARIANCE_BLOW_UP * subsets.null_variance[places]
         if diverged.any():
-            reach = np.array(np.inf)
+            self_concordance = np.array(np.inf)
         else:
-            whitener = whiten(self.information, free)
-            reach = self.likelihood.reach(whitener)
+            inverse_factor = inverse_cholesky(self.information, free)
+            self_concordance = self.likelihood.self_concordance(inverse_factor)
         # Estimates at infinity are a safe start only while their cause stays in the model.
         scale_diverged = diverged[self.likelihood.family.n_intercepts : self.likelihood.n_base]
         self.is_cold = np.asarray((leaving & diverged).any(axis=1) | scale_diverged.any())
 
-        wald, self.starts = _zeroed(theta, whitener[0].T @ whitener[0], leaving & free)
-        least, most = loss_limits(wald, reach)
+        wald, self.starts = _zeroed(theta, inverse_factor[0].T @ inverse_factor[0], leaving & free)
+        least, most = loss_limits(wald, self_concordance)
         least[(self.free & ~free).any(axis=1)] = 0  # a released column may make up the loss
         margin = SLACK * self.likelihood.unit
         losses = least * (1 - SLACK) - margin, wald / 2, most * (1 + SLACK) + margin
@@ -176,7 +176,7 @@ class Removals:
             solution = _maximise(self.likelihood, self.starts[warm], self.free[warm], information)
             subsets.keep([self.sets[index] for index in warm], places, solution)
             # A start far out can leave the solver with no curvature to go by.
-            stuck = self.free[warm] & (np.diagonal(solution.whitener, axis1=1, axis2=2) == 0)
+            stuck = self.free[warm] & (np.diagonal(solution.inverse_factor, axis1=1, axis2=2) == 0)
             self.is_cold[warm] = ~solution.converged | stuck.any(axis=1)
         if (cold := new[self.is_cold[new]]).size:
             solution = subsets.from_null(self.likelihood, places, self.free[cold])
@@ -186,18 +186,18 @@ class Removals:
 
 
 def _maximise(likelihood: Likelihood, start: Array, free: Array, information: Array) -> Solution:
-    members, whitener = np.zeros(len(start), int), whiten(information, free)
-    return maximise(likelihood, start, free=free, members=members, whitener=whitener)
+    members, inverse_factor = np.zeros(len(start), int), inverse_cholesky(information, free)
+    return maximise(likelihood, start, free=free, members=members, inverse_factor=inverse_factor)
 
 
-def _variances(whitener: Array) -> Array:
-    return (whitener[0] ** 2).sum(axis=0)
+def _variances(inverse_factor: Array) -> Array:
+    return (inverse_factor[0] ** 2).sum(axis=0)
 
 
 def _zeroed(theta: Array, covariance: Array, masks: Array) -> tuple[Array, Array]:
     """Each mask's Wald statistic, and the quadratic maximum without its parameters."""
     blocks = np.argsort(~masks, axis=1, stable=True)[:, : masks.sum(axis=1).max()]
     inside = np.take_along_axis(masks, blocks, axis=1)
-    whiteners = whiten(covariance[blocks[:, :, None], blocks[:, None, :]], inside)
-    pulls, wald = newton_steps(whiteners, theta[blocks], np.arange(len(masks)))
+    inverse_factors = inverse_cholesky(covariance[blocks[:, :, None], blocks[:, None, :]], inside)
+    pulls, wald = newton_steps(inverse_factors, theta[blocks], np.arange(len(masks)))
     return wald, np.where(masks, 0, theta - np.einsum("cb,cbp->cp", pulls, covariance[blocks]))

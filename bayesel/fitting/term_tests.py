@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc, gammaln
 
-from bayesel.fitting.linalg import ALIASED, whiten
+from bayesel.fitting.linalg import ALIASED, inverse_cholesky
 from bayesel.fitting.resampled import Fits, Resampled
 from bayesel.runtime import Array
 
@@ -27,9 +27,9 @@ class Forms:
 
     def fill(self, where: tuple[Array, Array], vector: Array, matrix: Array, free: Array) -> None:
         """Set vector' inverse(matrix) vector, over the free parameters that are not aliased."""
-        whitener = whiten(matrix, free, ALIASED)
-        self.statistic[where] = ((whitener @ vector[..., None]) ** 2).sum(axis=(1, 2))
-        self.df[where] = np.count_nonzero(np.diagonal(whitener, axis1=1, axis2=2), axis=1)
+        inverse_factor = inverse_cholesky(matrix, free, ALIASED)
+        self.statistic[where] = ((inverse_factor @ vector[..., None]) ** 2).sum(axis=(1, 2))
+        self.df[where] = np.count_nonzero(np.diagonal(inverse_factor, axis1=1, axis2=2), axis=1)
 
 
 def wald_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
@@ -38,7 +38,7 @@ def wald_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
     for terms, parameters in batch.blocks():
         rows, which = np.nonzero(wanted[:, terms])
         own = rows[:, None], parameters[which]
-        roots = fits.whitener.mT[own]
+        roots = fits.inverse_factor.mT[own]
         forms.fill((rows, terms[which]), fits.theta[own], roots @ roots.mT, fits.free[own])
     return forms
 
@@ -46,11 +46,11 @@ def wald_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
 def score_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
     """For the absent terms that `wanted` marks."""
     forms = Forms.empty(fits)
-    # Only the whitener's rows for free parameters are not zero, and they are few.
+    # Only the inverse factor's rows for free parameters are not zero, and they are few.
     used = np.argsort(~fits.free, axis=1, stable=True)[:, : fits.free.sum(axis=1).max()]
-    whitener = fits.whitener[np.arange(len(fits))[:, None], used]
-    shared = fits.information @ whitener.mT
-    gradient = fits.gradient - (shared @ (whitener @ fits.gradient[..., None]))[..., 0]
+    inverse_factor = fits.inverse_factor[np.arange(len(fits))[:, None], used]
+    shared = fits.information @ inverse_factor.mT
+    gradient = fits.gradient - (shared @ (inverse_factor @ fits.gradient[..., None]))[..., 0]
     null = np.diagonal(batch.null_information, axis1=1, axis2=2)[fits.members]
     for terms, parameters in batch.blocks():
         rows, which = np.nonzero(wanted[:, terms])

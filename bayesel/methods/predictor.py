@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesel import outputs
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
@@ -16,9 +17,6 @@ from bayesel.families import Family
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
 from bayesel.runtime import Array
-
-if TYPE_CHECKING:
-    from bayesel.report.plots import ModelPlots
 
 
 class NoClasses(DataError, AttributeError):
@@ -160,19 +158,15 @@ class Predictor:
         return by_outcome({name: model.summary(level, selection) for name, model in models})
 
     @property
-    def plot(self) -> "ModelPlots":
+    def plot(self) -> Any:
         """The figures of this model, each a method that returns a matplotlib figure."""
-        from bayesel.report.plots import ModelPlots
-
         self._models()
-        return ModelPlots(self)
+        return outputs.ModelPlots(self)
 
     def save(self, path: str | Path) -> None:
         """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
-        from bayesel.storage import save_model
-
         self._models()
-        save_model(self, path)
+        outputs.save_model(self, path)
 
     def _read(self, X: object, outcome: str | None = None) -> pd.DataFrame:
         """New rows, with units, decimal marks and missing codes read as in training."""

@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
+from bayesel import outputs
 from bayesel.errors import BayeselWarning, require_known
 from bayesel.fitting.tables import by_outcome
 from bayesel.projection.sizes import (
@@ -16,9 +17,6 @@ from bayesel.projection.sizes import (
     check_rule,
     default_when_wide,
 )
-
-if TYPE_CHECKING:
-    from bayesel.report.plots import PathPlots
 
 OVER_BUDGET = "the budget allows no further term"
 
@@ -95,8 +93,6 @@ class Path:
         return self.curves[outcome]
 
     @property
-    def plot(self) -> "PathPlots":
+    def plot(self) -> Any:
         """`plot()` shows performance by size. See also `plot.stability()` and `plot.costs()`."""
-        from bayesel.report.plots import PathPlots
-
-        return PathPlots(self)
+        return outputs.PathPlots(self)

@@ -49,7 +49,7 @@ class Submodel:
             starts = np.tile(smaller.theta, (len(theta) // len(smaller.theta), 1))
             theta[:, np.searchsorted(self.parameters, smaller.parameters)] = starts
         # The targets are alike, so one information matrix starts them all.
-        shared = Ridged(likelihood, RIDGE).whitener(theta.mean(axis=0)[None], np.arange(1))
+        shared = Ridged(likelihood, RIDGE).inverse_factor(theta.mean(axis=0)[None], np.arange(1))
         size = max(20, CELLS_AT_ONCE // len(likelihood.outcome))
         for part in np.array_split(np.arange(len(theta)), -(-len(theta) // size)):
             fit = maximise(
@@ -57,7 +57,7 @@ class Submodel:
                 theta[part],
                 ridge=RIDGE,
                 members=part,
-                whitener=shared,
+                inverse_factor=shared,
                 tolerance=tolerance,
             )
             if not fit.converged.all():

@@ -89,13 +89,13 @@ class Anchor:
         return float(self.targets.cluster_weights[0] @ self.fit.value)
 
     @cached_property
-    def whitener(self) -> Array:
+    def inverse_factor(self) -> Array:
         members = np.arange(len(self.fit.theta))
-        return Ridged(self.fit.likelihood, RIDGE).whitener(self.fit.theta, members)
+        return Ridged(self.fit.likelihood, RIDGE).inverse_factor(self.fit.theta, members)
 
     @cached_property
-    def reach(self) -> Array:
-        return self.fit.likelihood.reach(self.whitener)
+    def self_concordance(self) -> Array:
+        return self.fit.likelihood.self_concordance(self.inverse_factor)
 
     def limits(self, folds: Array, effort: int = 0) -> Array:
         """2 x folds: a lower and an upper limit on each fold's objective. Folds are in order.
@@ -133,12 +133,12 @@ class Anchor:
 
     def _from_anchor(self, folds: Array) -> Array:
         shifts = self._shifts(folds)
-        # One product gives each shift's whitened form and, in the last row, d'b.
-        images = np.concatenate([self.whitener, self.fit.theta[:, None]], axis=1) @ shifts
+        # One product gives each shift's standardised form and, in the last row, d'b.
+        images = np.concatenate([self.inverse_factor, self.fit.theta[:, None]], axis=1) @ shifts
         decrement = np.einsum("cpf,cpf->fc", images[:, :-1], images[:, :-1])
-        found = self.fit.value + images[:, -1].T + gain_limits(decrement, self.reach)
+        found = self.fit.value + images[:, -1].T + gain_limits(decrement, self.self_concordance)
         # The upper limit grows without bound as this nears 1, and one cluster would spoil a fold.
-        fold, cluster = np.nonzero(decrement * self.reach**2 > 0.7)
+        fold, cluster = np.nonzero(decrement * self.self_concordance**2 > 0.7)
         size = max(1, CELLS_AT_ONCE // len(self.submodel.likelihood.outcome))
         for start in range(0, len(fold), size):
             f, c = fold[start : start + size], cluster[start : start + size]
@@ -150,19 +150,22 @@ class Anchor:
 
     def _stepped(self, shifts: Array, clusters: Array) -> Array:
         """2 x clusters x folds, from a Newton step for clusters x parameters x folds of shifts."""
-        whitener, reach = self.whitener[clusters], self.reach[clusters, None]
-        whitened = whitener @ shifts
-        theta = self.fit.theta[clusters, :, None] + whitener.mT @ whitened
+        inverse_factor, self_concordance = (
+            self.inverse_factor[clusters],
+            self.self_concordance[clusters, None],
+        )
+        standardised = inverse_factor @ shifts
+        theta = self.fit.theta[clusters, :, None] + inverse_factor.mT @ standardised
         count, size, folds = theta.shape
         objective = Ridged(self.fit.likelihood, RIDGE)
         value, gradient = objective.score(theta.mT.reshape(-1, size), clusters.repeat(folds))
         value = value.reshape(count, folds) + (theta * shifts).sum(axis=1)
-        remaining = whitener @ (gradient.reshape(count, folds, size).mT + shifts)
+        remaining = inverse_factor @ (gradient.reshape(count, folds, size).mT + shifts)
         decrement = (remaining**2).sum(axis=1)
         # The step has changed the curvature by this factor at most.
-        change = np.exp(np.minimum(reach * np.sqrt((whitened**2).sum(axis=1)), 100))
-        lower = gain_limits(decrement / change, reach * change**0.5)[0]
-        upper = gain_limits(decrement * change, reach * change**0.5)[1]
+        change = np.exp(np.minimum(self_concordance * np.sqrt((standardised**2).sum(axis=1)), 100))
+        lower = gain_limits(decrement / change, self_concordance * change**0.5)[0]
+        upper = gain_limits(decrement * change, self_concordance * change**0.5)[1]
         return value + np.array([lower, upper])
 
     def _fitted(self, folds: Array) -> Array:

@@ -83,8 +83,8 @@ def rough_evidence(
         units = np.append(np.ones(base), np.sqrt(variance).repeat(width))
         fit = maximise(scaled, theta[:, joint] / units, ridge=noise, tolerance=1e-3).theta
         theta[:, joint] = fit * units
-        whitener = Ridged(scaled, noise).whitener(fit, np.arange(1))[0]
-        kept = np.clip(noise * (whitener**2).sum(axis=0)[base:], 1e-12, 1)
+        inverse_factor = Ridged(scaled, noise).inverse_factor(fit, np.arange(1))[0]
+        kept = np.clip(noise * (inverse_factor**2).sum(axis=0)[base:], 1e-12, 1)
         spread = kept * variance.repeat(width)
         precision, pull = (1 - kept) / spread, theta[0, joint[base:]] / spread
         value, gradient = likelihood.score(theta)

@@ -14,7 +14,7 @@ import bayesel as bs
 from bayesel.design import DesignOptions, learn_design
 from bayesel.fitting.bounds import gain_limits, loss_limits
 from bayesel.fitting.cohort import read_cohort
-from bayesel.fitting.linalg import whiten
+from bayesel.fitting.linalg import inverse_cholesky
 from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
 from bayesel.fitting.newton import maximise
 from bayesel.fitting.subsets import Removals, Subsets
@@ -147,15 +147,15 @@ def test_the_gain_to_the_maximum_lies_within_its_limits(seed, name, distance):
     top = maximise(likelihood, likelihood.start())
     theta = top.theta + np.random.default_rng(seed).normal(0, distance, top.theta.shape)
     value, gradient = likelihood.score(theta)
-    whitener = whiten(likelihood.information(theta))
-    decrement = np.sum((whitener[0] @ gradient[0]) ** 2)
-    lower, upper = gain_limits(decrement, likelihood.reach(whitener))
+    inverse_factor = inverse_cholesky(likelihood.information(theta))
+    decrement = np.sum((inverse_factor[0] @ gradient[0]) ** 2)
+    lower, upper = gain_limits(decrement, likelihood.self_concordance(inverse_factor))
     slack = 1e-9 * likelihood.unit
     assert lower - slack <= top.value - value <= upper + slack
 
 
 def test_limits_enclose_the_worst_cases():
-    """With reach 1, curvature exp(-r) or exp(r) gives these losses and gains exactly."""
+    """With self_concordance 1, curvature exp(-r) or exp(r) gives these losses and gains exactly."""
     x, one = np.geomspace(1e-2, 50, 200), np.ones(1)
     lower, upper = loss_limits(x**2, one)
     assert (lower <= np.expm1(-x) + x).all() and (upper >= np.expm1(x) - x).all()

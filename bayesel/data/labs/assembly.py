@@ -1,11 +1,12 @@
 """From laboratory series to a modelling table, with a count of patients at each step."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesel import outputs
 from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
@@ -18,9 +19,6 @@ from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
 from bayesel.data.roles import may_name_identifier
 from bayesel.errors import DataError, counted, listed
-
-if TYPE_CHECKING:
-    from bayesel.report.plots import PreparedPlots
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +43,9 @@ class Prepared:
     history: History = field(repr=False)
 
     @property
-    def plot(self) -> "PreparedPlots":
+    def plot(self) -> Any:
         """`plot.flow()` counts the patients, and `plot.timeline(patient)` shows one's results."""
-        from bayesel.report.plots import PreparedPlots
-
-        return PreparedPlots(self)
+        return outputs.PreparedPlots(self)
 
     @property
     def sparse(self) -> list[str]:

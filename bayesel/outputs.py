@@ -1,0 +1,26 @@
+"""The one door from a model or its results to the later layers that plot, report and save them.
+
+Those layers import what they show, so importing them back would make a circle. They are looked up
+by name instead, on first use, which also spares a plain fit from loading matplotlib.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULES = {
+    "ModelPlots": "report.plots",
+    "PathPlots": "report.plots",
+    "PreparedPlots": "report.plots",
+    "ResultsPlots": "report.plots",
+    "notebook_html": "report",
+    "write_report": "report",
+    "save_model": "storage",
+    "save_results": "storage",
+    "Destination": "storage.folder",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"bayesel.{_MODULES[name]}"), name)
