@@ -8,16 +8,104 @@ from numbers import Integral, Real
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+class Message(str):
+    """The text of an error or a note, with what its other readers need.
+
+    `options` are the Python arguments that would settle it, for the command line to name as its
+    own flags. `anonymous` says the same without any patient's row or value, for reports and
+    stored results. Joining with `+` keeps both; an f-string or `str.join` keeps neither.
+    """
+
+    options: tuple[str, ...]
+    anonymous: str
+
+    def __new__(
+        cls, text: str, *, options: Iterable[str] = (), anonymous: str | None = None
+    ) -> "Message":
+        message = super().__new__(cls, text)
+        message.options = tuple(dict.fromkeys(options))
+        message.anonymous = str(text) if anonymous is None else anonymous
+        return message
+
+    @classmethod
+    def of(cls, source: str | Exception) -> "Message":
+        """The message of a note, an error or a warning. Plain text names no patient."""
+        text = source.args[0] if isinstance(source, DataError | BayeselWarning) else source
+        return text if isinstance(text, cls) else cls(str(text))
+
+    def __add__(self, other: str) -> "Message":
+        rest = Message.of(other)
+        return Message(
+            f"{self}{rest}",
+            options=self.options + rest.options,
+            anonymous=self.anonymous + rest.anonymous,
+        )
+
+    def __radd__(self, other: str) -> "Message":
+        return Message.of(other) + self
+
+
 class DataError(ValueError):
-    """The data or an option cannot be used. The message names the cause."""
+    """The data or an option cannot be used. The message names the cause.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and what to do about it.
+    options : sequence of str, default=()
+        The arguments that would settle it. The command line adds its flags for them.
+
+    Attributes
+    ----------
+    message : str
+        The text. Its ``options`` are those above, and its ``anonymous`` is the same text without
+        any patient's row or value.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> try:
+    ...     bs.read_table("cohort.csv", date_order="DMY")
+    ... except bs.DataError as error:
+    ...     print(error)
+    date_order: 'DMY' is not known. Did you mean 'dmy'?
+    """
+
+    def __init__(self, message: str, options: Iterable[str] = ()) -> None:
+        self.message = Message.of(message) + Message("", options=options)
+        super().__init__(self.message)
 
 
 class FitError(DataError):
-    """A model has no trustworthy fit on these rows. Validation counts it as a failed fit."""
+    """A model has no trustworthy fit on these rows. Validation counts it as a failed fit.
+
+    Parameters
+    ----------
+    message : str
+        Why there is no fit.
+    options : sequence of str, default=()
+        The arguments that would settle it.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> issubclass(bs.FitError, bs.DataError)
+    True
+    """
 
 
 class BayeselWarning(UserWarning):
-    """The result stands, with a caveat that the user should read."""
+    """The result stands, with a caveat that the user should read.
+
+    Examples
+    --------
+    To stop at the first caveat:
+
+    >>> import warnings
+    >>> import bayesel as bs
+    >>> with warnings.catch_warnings(action="error", category=bs.BayeselWarning):
+    ...     model = bs.Full().fit({"age": [50, 60, 70, 80]}, [1.2, 1.9, 2.4, 3.3])
+    """
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
