@@ -35,7 +35,7 @@ def _groups(family: Family, outcome: Outcome) -> pd.Categorical:
         )
     if family.kind == "survival":
         names = ["censored", "event", "competing event"]
-    elif hasattr(family, "labels"):
+    elif family.has_classes:
         names = [label_text(label) for label in family.labels]
     else:
         return quantile_groups(outcome.y, 2)

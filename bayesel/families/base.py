@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bayesel.data.labels import label_text
 from bayesel.errors import DataError, listed, require_known
+from bayesel.families.labels import Label
 from bayesel.families.outcome import Outcome
 from bayesel.runtime import Array
 
@@ -28,12 +30,63 @@ class Family(ABC):
     """A column of X that holds a survey's sampling weights."""
 
     name: ClassVar[str]
+    regression: ClassVar[str]
+    """What a Methods section calls the model."""
     kind: ClassVar[str]
-    """Which metrics apply: binary, continuous, count, survival, ordinal or nominal."""
+    """Which metrics apply, and nothing else: a key of the table of metrics."""
     ratio: ClassVar[str | None] = None
     """What the exponential of a slope is called."""
     has_likelihood_per_row: ClassVar[bool] = True
     """False where maximum likelihood uses a partial likelihood."""
+    has_classes: ClassVar[bool] = False
+    """Whether the outcome is one of `labels`."""
+    predicts_risk: ClassVar[bool] = False
+    """Whether a prediction is the risk of one event."""
+    needs_time: ClassVar[bool] = False
+    """Whether that risk is by a time, so that a baseline hazard stands in for the intercept."""
+    has_noise_scale: ClassVar[bool] = False
+    """Whether one estimated dispersion sets every row's variance."""
+    least_mean: ClassVar[float] = -np.inf
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether there are two classes, of which the second is the event."""
+        return self.has_classes and self.predicts_risk
+
+    @property
+    def predicts_categories(self) -> bool:
+        """Whether a prediction has a probability for each of `labels`."""
+        return self.has_classes and not self.predicts_risk
+
+    @property
+    def predicts_mean(self) -> bool:
+        """Whether a prediction is an expected value, not a probability."""
+        return not (self.has_classes or self.predicts_risk)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, in the order of their codes in an `Outcome`."""
+        return ()
+
+    @property
+    def code_names(self) -> list[str]:
+        """What the codes 0, 1, ... in an `Outcome` mean. A number has none."""
+        return [label_text(label) for label in self.labels]
+
+    @property
+    def time_column(self) -> str | None:
+        """The column of y that holds the follow-up, if any does."""
+        return None
+
+    @property
+    def censoring_may_vary(self) -> bool:
+        """Whether rows can be censored, at rates that may depend on the predictors."""
+        return False
+
+    @property
+    def fit_weights_for_censoring(self) -> bool:
+        """Whether fitting uses the censoring curve. Scoring by a horizon always does."""
+        return False
 
     @property
     def width(self) -> int:
@@ -108,6 +161,20 @@ class Family(ABC):
         """The rows of each kind that every fold needs, such as events and non-events."""
         return {"rows": len(outcome)}
 
+    def event_counts(self, outcome: Outcome) -> dict[str, Array]:
+        """Each row's number of "events" and of "competing" ones, where the family has them."""
+        return {}
+
+    def limiting_size(self, outcome: Outcome) -> float:
+        """The rows of the scarcest class, which limit how many slopes can be estimated."""
+        return min(self.class_counts(outcome).values())
+
+    def checked_time(self, time: float | None) -> float | None:
+        """The time of a prediction, which is refused if a fitted model cannot give it."""
+        if time is not None:
+            raise DataError(f"A time applies to survival outcomes, not to a {self.name} one.")
+        return None
+
     def check(self, outcome: Outcome) -> None:
         """Refuse an outcome that leaves nothing to learn."""
         counts = self.class_counts(outcome)
@@ -133,6 +200,12 @@ class Family(ABC):
     def resampled(self, outcome: Outcome, counts: Array) -> "Likelihood":
         """A batch of likelihoods: member b holds row i `counts[b, i]` times."""
         return self.pointwise(outcome).reweighted(counts)
+
+    def of_draws(
+        self, outcome: Outcome, matrix: Array, base: Array, slopes: Array, clustered: bool
+    ) -> tuple["Family", Array]:
+        """The family and base that predict, from draws. `clustered` ones are averages of draws."""
+        return self, base
 
     @abstractmethod
     def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:

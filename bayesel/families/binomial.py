@@ -1,7 +1,7 @@
 """Yes-or-no outcomes, or counts of events among trials, with the logit link."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -30,9 +30,12 @@ class Binomial(Family):
     trials: str | None = None
     non_event: Label | None = None
 
-    name: ClassVar[str] = "binomial"
-    kind: ClassVar[str] = "binary"
-    ratio: ClassVar[str] = "odds_ratio"
+    name = "binomial"
+    regression = "logistic regression"
+    kind = "binary"
+    ratio = "odds_ratio"
+    has_classes = True
+    predicts_risk = True
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
@@ -97,6 +100,9 @@ class Binomial(Family):
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         return {"events": int((outcome.y > 0).sum()), "non-events": int((outcome.y < 1).sum())}
+
+    def event_counts(self, outcome: Outcome) -> dict[str, Array]:
+        return {"events": outcome.y * outcome.trials}
 
     def pointwise(self, outcome: Outcome) -> "Logistic":
         return Logistic(self, outcome)

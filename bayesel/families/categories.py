@@ -22,6 +22,8 @@ MOST_CATEGORIES = 30
 class Categories(Family):
     levels: Sequence[Label] | None = None
 
+    has_classes = True
+
     @property
     def labels(self) -> tuple[Label, ...]:
         return tuple(self.levels or ())

@@ -1,7 +1,6 @@
 """Proportional hazards for one kind of event."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import pandas as pd
 
@@ -22,7 +21,8 @@ class Cox(Survival):
     ties: str = "efron"
     event: Label | None = None
 
-    name: ClassVar[str] = "cox"
+    name = "cox"
+    regression = "proportional hazards regression"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,6 @@
 """Proportional subdistribution hazards: one kind of event among competing ones."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -37,8 +36,9 @@ class FineGray(Survival):
     censored: Label = 0
     wolbers: bool = False
 
-    name: ClassVar[str] = "fine_gray"
-    ratio: ClassVar[str] = "subdistribution_hazard_ratio"
+    name = "fine_gray"
+    regression = "Fine and Gray's proportional subdistribution hazards regression"
+    ratio = "subdistribution_hazard_ratio"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,6 @@
 """Continuous outcomes with normal noise."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,10 @@ from bayesel.runtime import Array
 
 @dataclass(frozen=True)
 class Gaussian(Family):
-    name: ClassVar[str] = "gaussian"
-    kind: ClassVar[str] = "continuous"
+    name = "gaussian"
+    regression = "linear regression"
+    kind = "continuous"
+    has_noise_scale = True
 
     @property
     def base_names(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Unordered categories, each against the first."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax
@@ -18,9 +18,10 @@ from bayesel.runtime import Array
 class Multinomial(Categories):
     """The first of `levels` is the reference. By default they are sorted, or a Categorical's."""
 
-    name: ClassVar[str] = "multinomial"
-    kind: ClassVar[str] = "nominal"
-    ratio: ClassVar[str] = "odds_ratio"
+    name = "multinomial"
+    regression = "multinomial logistic regression"
+    kind = "nominal"
+    ratio = "odds_ratio"
 
     @property
     def width(self) -> int:

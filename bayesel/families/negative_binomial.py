@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -26,7 +26,8 @@ NEGLIGIBLE = 1e-12
 class NegativeBinomial(Poisson):
     """Takes `exposure` or `offset` as `Poisson` does."""
 
-    name: ClassVar[str] = "negative_binomial"
+    name = "negative_binomial"
+    regression = "negative binomial regression"
 
     @property
     def may_be_overdispersed(self) -> bool:

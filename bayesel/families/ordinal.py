@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,10 @@ class Ordinal(Categories):
     `levels` gives the order, lowest first, unless y holds numbers or an ordered Categorical.
     """
 
-    name: ClassVar[str] = "ordinal"
-    kind: ClassVar[str] = "ordinal"
-    ratio: ClassVar[str] = "odds_ratio"
+    name = "ordinal"
+    regression = "cumulative logit regression"
+    kind = "ordinal"
+    ratio = "odds_ratio"
 
     @property
     def base_names(self) -> tuple[str, ...]:

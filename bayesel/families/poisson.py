@@ -1,7 +1,6 @@
 """Counts with the log link, and an exposure or offset."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,9 +23,11 @@ class Poisson(Family):
     exposure: str | None = None
     offset: str | None = None
 
-    name: ClassVar[str] = "poisson"
-    kind: ClassVar[str] = "count"
-    ratio: ClassVar[str] = "rate_ratio"
+    name = "poisson"
+    regression = "Poisson regression"
+    kind = "count"
+    ratio = "rate_ratio"
+    least_mean = 0.0
 
     def __post_init__(self) -> None:
         given = [value for value in (self.exposure, self.offset) if value is not None]
@@ -62,6 +63,12 @@ class Poisson(Family):
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         return {"counts above zero": int((outcome.y > 0).sum())}
+
+    def event_counts(self, outcome: Outcome) -> dict[str, Array]:
+        return {"events": outcome.y}
+
+    def limiting_size(self, outcome: Outcome) -> float:
+        return np.inf
 
     def pointwise(self, outcome: Outcome) -> Pointwise:
         return LogLinear(self, outcome)

@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincinv
 
 from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
     from bayesel.families.partial import PartialLikelihood
 
 ROUND_OFF = float(np.sqrt(np.finfo(float).eps))
+CELLS_AT_ONCE = 2**18
+# A draw has one number for each block of event times in which the baseline's variance grows by
+# this factor. That makes a few dozen, and within a block the standard deviation is right to 5%.
+VARIANCE_GROWTH = 1.5
+# A rarer block's noise would round to 0 in some draws, which has no logarithm.
+SMALLEST_NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -34,17 +41,26 @@ class Survival(Family):
     censoring: str = field(default="auto", kw_only=True)
     baseline: Baseline | None = field(default=None, kw_only=True, repr=False)
 
-    kind: ClassVar[str] = "survival"
-    ratio: ClassVar[str] = "hazard_ratio"
-    has_likelihood_per_row: ClassVar[bool] = False
+    kind = "survival"
+    ratio = "hazard_ratio"
+    has_likelihood_per_row = False
+    predicts_risk = True
+    needs_time = True
 
     def __post_init__(self) -> None:
         require_known(self.censoring, ["auto", "independent"], "censoring")
 
     @property
-    def fit_weights_for_censoring(self) -> bool:
-        """Whether fitting uses the censoring curve. Scoring by a horizon always does."""
-        return False
+    def code_names(self) -> list[str]:
+        return ["censored", "event", "competing event"]
+
+    @property
+    def time_column(self) -> str:
+        return self.time
+
+    @property
+    def censoring_may_vary(self) -> bool:
+        return self.censoring == "auto"
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
@@ -95,6 +111,15 @@ class Survival(Family):
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         return {"events": int((outcome.y == 1).sum())}
 
+    def event_counts(self, outcome: Outcome) -> dict[str, Array]:
+        return {"events": outcome.y == 1, "competing": outcome.y == 2}
+
+    def checked_time(self, time: float | None) -> float:
+        if time is None:
+            raise DataError("A survival model predicts the risk by a time: give one.")
+        check_horizon(time, self.fitted_baseline.first_event, self.fitted_baseline.follow_up)
+        return float(time)
+
     def sample_size(self, outcome: Outcome) -> float:
         return float(outcome.weights @ (outcome.y == 1))
 
@@ -103,6 +128,25 @@ class Survival(Family):
 
     def resampled(self, outcome: Outcome, counts: Array) -> Likelihood:
         return Stack(self, outcome, counts)
+
+    def of_draws(
+        self, outcome: Outcome, matrix: Array, base: Array, slopes: Array, clustered: bool
+    ) -> tuple[Family, Array]:
+        """With Breslow's baseline for each draw, as the log hazard in each block of event times.
+
+        The sampler's baseline has a few pieces, which serve the slopes well. An absolute risk
+        needs the hazard at every event time, so it is estimated again given the slopes.
+        """
+        likelihood, slopes = self.likelihood(outcome).on(matrix), slopes.reshape(len(slopes), -1)
+        blocks, centre = likelihood.blocks(VARIANCE_GROWTH), slopes.mean(axis=0, keepdims=True)
+        count = min(len(slopes), -(-len(slopes) * len(matrix) // CELLS_AT_ONCE))
+        parts = np.array_split(slopes, count)
+        hazards = np.vstack([blocks.sums(np.exp(likelihood.base(part))) for part in parts])
+        jumps = np.exp(likelihood.base(centre)[0])
+        if not clustered:
+            events = blocks.sums(jumps) ** 2 / likelihood.block_variances(centre, blocks)
+            hazards *= _gamma_noise(events, len(slopes))
+        return self.with_blocks(outcome, likelihood.times, blocks, jumps), np.log(hazards)
 
     def with_jumps(self, outcome: Outcome, times: Array, events: Array) -> Self:
         """With a parameter for the baseline's jump at each event time."""
@@ -147,6 +191,17 @@ class Survival(Family):
             return 0.0
         events = np.array(self.fitted_baseline.events)
         return float((increments**2 / events).sum() / increments.sum() ** 2)
+
+
+def _gamma_noise(events: Array, draws: int) -> Array:
+    """Draws x blocks: the posterior of a rate that rests on so many events, over its mean.
+
+    Shuffled quantiles stand in for random numbers, so the noise widens intervals without moving
+    the mean hazard, and needs no seed.
+    """
+    quantiles = gammaincinv(events, (np.arange(draws)[:, None] + 0.5) / draws)
+    noise = np.random.default_rng(0).permuted(np.maximum(quantiles, SMALLEST_NOISE), axis=0)
+    return noise / noise.mean(axis=0)
 
 
 def round_off(times: Array) -> float:

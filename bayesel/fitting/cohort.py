@@ -233,7 +233,7 @@ def _typed_labels(
     for name, family in families.items():
         typed, read = given[family.column], labels[family.column]
         is_converted = pd.api.types.is_string_dtype(typed) and read.dtype.kind != "O"
-        if is_converted and hasattr(family, "labels"):
+        if is_converted and family.has_classes:
             spellings = dict(zip(read.tolist(), typed.tolist(), strict=True))
             found[name] = [spellings.get(label, str(label)) for label in family.labels]
     return found

@@ -185,7 +185,7 @@ class Method(Selector, BaseEstimator):
         if models := list(vars(self).get("models_", {}).values()):
             family = models[0].family if len(models) == 1 else {}
         # Until y is seen it counts as classes, so that scikit-learn stratifies its folds if it can.
-        if family is None or hasattr(family, "labels"):
+        if family is None or getattr(family, "has_classes", False):
             several = getattr(family, "kind", None) != "binary"
             tags.estimator_type = "classifier"
             tags.classifier_tags = ClassifierTags(multi_class=several)

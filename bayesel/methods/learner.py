@@ -53,7 +53,7 @@ class Training:
             counts = np.column_stack([outcome.trials - events, events])
             rows, y = np.nonzero(counts)
             weights = weights[rows] * counts[rows, y]
-        y = y.astype(int) if hasattr(family, "labels") else y
+        y = y.astype(int) if family.has_classes else y
         options = {}
         if outcome.sampled and has_fit_parameter(estimator, "sample_weight"):
             options["sample_weight"] = weights
@@ -100,7 +100,7 @@ class Learner(Method):
         return self.estimator if isinstance(self.estimator, str) else type(self.estimator).__name__
 
     def _technique(self, design: Design, family: Family) -> Technique:
-        classify = hasattr(family, "labels")
+        classify = family.has_classes
         if not design.matrix.size:
             return Technique(DummyClassifier() if classify else DummyRegressor())
         if isinstance(self.estimator, str):
@@ -162,9 +162,9 @@ def _unsuited(estimator: Any, family: Family) -> str | None:
         return "it cannot allow for censoring. Use a regression method"
     if family.input_columns:
         return "it cannot allow for an exposure or offset. Use a regression method"
-    if hasattr(family, "labels") and not is_classifier(estimator):
+    if family.has_classes and not is_classifier(estimator):
         return "this outcome needs a classifier"
-    if not hasattr(family, "labels") and not is_regressor(estimator):
+    if not family.has_classes and not is_regressor(estimator):
         return "this outcome needs a regressor"
     return None
 

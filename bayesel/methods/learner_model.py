@@ -63,7 +63,7 @@ class LearnerModel:
             raise FitError(f"The estimator could not predict: {error}") from error
 
     def _means(self, matrix: Array) -> Array:
-        if not hasattr(self.family, "labels"):
+        if not self.family.has_classes:
             means = np.ravel(self.estimator.predict(matrix))
             return np.maximum(means, 0) if self.family.kind == "count" else means
         shares = np.zeros((len(matrix), len(self.family.labels)))

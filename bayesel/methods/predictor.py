@@ -24,7 +24,7 @@ class NoClasses(DataError, AttributeError):
 
 
 def _require_classes(family: Family) -> None:
-    if not hasattr(family, "labels"):
+    if not family.has_classes:
         better = "predict_risk" if isinstance(family, Survival) else "predict"
         raise NoClasses(f"A {family.name} outcome has no classes. Use {better}.")
 
@@ -195,7 +195,7 @@ class Predictor:
     def predict(self, X: object, outcome: str | None = None) -> Array:
         """The likeliest class, the expected value, or for survival the log hazard ratio."""
         model = self.model_of(outcome)
-        if hasattr(model.family, "labels"):
+        if model.family.has_classes:
             return np.sort(self._labels(outcome))[self.predict_proba(X, outcome).argmax(axis=1)]
         table = self._read(X, outcome)
         is_timed = isinstance(model.family, Survival)
@@ -205,7 +205,7 @@ class Predictor:
         """The risk of the event: a value per row, or for survival by several times rows x times."""
         model = self.model_of(outcome)
         if model.family.kind not in ("binary", "survival"):
-            better = "predict_proba" if hasattr(model.family, "labels") else "predict"
+            better = "predict_proba" if model.family.has_classes else "predict"
             raise DataError(f"A {model.family.name} outcome has no one event. Use {better}.")
         wanted = [None] if times is None else np.asarray(times, float).ravel()
         table = self._read(X, outcome)
