@@ -126,7 +126,8 @@ def cross_validated(
     `resampled` is resamples x repeats x the rest: the held-out predictions' scores on bootstrap
     samples of the patients. Those take the models as fixed, yet each patient trained the others'
     models. That adds at most as much variance again, as for a degenerate U-statistic. Two repeats
-    differ by a part `test_to_train` of this training noise, which gives its size.
+    differ by a part `test_to_train` of this training noise, which gives its size. It is taken as
+    no less than Nadeau and Bengio's allowance.
 
     The final model may also be `unlike` the folds' models, as when its penalty is lighter or it
     keeps no term. That is their difference in score on the same rows, and counts as an error.
@@ -138,7 +139,7 @@ def cross_validated(
     training = fixed
     if resampled.shape[1] > 1:
         between = mean((resampled[:, 0] - resampled[:, 1]) ** 2) / 2
-        training = np.fmin(fixed, between / test_to_train)
+        training = np.fmin(fixed, np.fmax(between / test_to_train, fixed * test_to_train))
     counted = np.fmax(fixed, _variance_of_mean(by_fold, test_to_train))
     counted += (STEPS_IN_DOUBT * steps) ** 2
     total = np.where(np.isnan(steps), fixed + training, counted) + unlike**2

@@ -37,7 +37,9 @@ def test_held_out_rows_through_compare():
     X, y = support.prostate()
     ids = pd.read_csv(support.shared_path("data/prostate.csv")).dropna()["ID"].to_numpy()
     out = ids % 3 == 0
-    results = bs.compare("full", X[~out], y[~out], [bs.External(X[out], y[out], resamples=20)])
+    # R uses the two Gleason scores of 0 as they stand, though no training row is below 4.
+    external = bs.External(X[out], y[out], resamples=20)
+    results = bs.compare([bs.Full(trust=["GLEASON"])], X[~out], y[~out], external)
     found = results.summary().set_index("metric")
     truth = support.expected("prostate_glm")["holdout"]["metrics"]
     for name in BINARY:
@@ -81,7 +83,7 @@ def test_harrells_c(ties, times):
 
 def test_competing_risks_match_riskregression():
     X, y = support.mgus2()
-    model = bs.Full(family=bs.FineGray()).fit(X, y)
+    model = bs.Full(family=bs.FineGray(censoring="independent")).fit(X, y)
     wolbers = support.expected("mgus2_competing")["fine_gray"]["harrell_wolbers"]["c"]
     for truth in support.expected("horizon_metrics")["mgus2"]:
         found = measures(scored(model, X, y, truth["horizon"]))

@@ -66,7 +66,7 @@ def test_with_22_events_the_slope_and_specificity_are_near_the_truth():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "count"), [("binary", 50), ("gaussian", 30), ("cox", 20)])
+@pytest.mark.parametrize(("kind", "count"), [("binary", 50), ("gaussian", 30), ("cox", 40)])
 def test_every_interval_covers_the_truth(kind, count):
     own, paired = [], []
     for results, true in simulated(kind, 400, count, PAIR, bs.RepeatedCV(5, 2)):
@@ -120,7 +120,7 @@ def test_the_error_of_the_event_rate_comes_from_the_patients(design):
         X, y, options = X.iloc[rows].reset_index(drop=True), y[rows].to_numpy(), {"groups": rows}
     results = bs.compare([bs.Preselected(terms=[])], X, y, random_state=1, **options)
     found = estimates(results).loc["preselected", "observed_expected"]
-    assert found["upper"] - found["estimate"] == approx(1.98 * error, rel=0.2)
+    assert found["upper"] - found["estimate"] == approx(1.98 * error * np.sqrt(1 + 1 / 4), rel=0.2)
 
 
 def test_a_sensitivity_of_none_leaves_room_for_some():
