@@ -11,11 +11,8 @@ from typing import Any
 import click
 
 import bayesel
-from bayesel.cli.describe import describe
-from bayesel.cli.explore import explore
-from bayesel.cli.predict import predict
-from bayesel.cli.prepare import prepare
-from bayesel.cli.study import compare, demo, run, select
+from bayesel.cli.commands import compare, demo, describe, explore, predict, prepare, run, select
+from bayesel.cli.options import with_flags
 from bayesel.errors import DataError, printable
 
 INTERRUPTED = 130
@@ -62,7 +59,7 @@ class Commands(click.Group):
             with warnings.catch_warnings(action="ignore"):
                 return super().invoke(ctx)
         except DataError as error:
-            raise BadInput(printable(str(error))) from None
+            raise BadInput(printable(with_flags(error.message))) from None
         except click.UsageError as error:
             hint = f" See '{error.ctx.command_path} --help'." if error.ctx else ""
             raise BadInput(printable(error.format_message()) + hint) from None

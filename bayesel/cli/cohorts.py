@@ -1,13 +1,12 @@
 """From the files and the options as typed to X, y and the external cohorts."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from bayesel.cli.options import Given
+from bayesel.cli.options import Given, is_condition
 from bayesel.cli.outcomes import Outcomes
 from bayesel.cli.reading import load_like
 from bayesel.data.conditions import Condition
@@ -22,10 +21,6 @@ from bayesel.validation.numbering import numbered_apart, patients_of
 from bayesel.validation.schemes import External
 
 ROLES = ("groups", "counts", "sites", "cohorts")
-
-
-def is_condition(external: str) -> bool:
-    return bool(re.search("[=<>≤≥]", external)) and not Path(external).expanduser().exists()
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +104,7 @@ class Reader:
                 X = rows[[column for column in rows if column in kept | identifiers]]
                 externals.append(External(X, outcomes.labels(rows, families), name))
             except DataError as error:
-                raise DataError(f"--external {text}: {error}") from None
+                raise DataError(f"--external {text}: " + error.message) from None
         horizons = outcomes.horizons(self._given.get("horizon", ()))
         return Cohorts(
             development[columns], y, families, externals, self._roles, hidden, horizons, notes
@@ -161,12 +156,12 @@ class Reader:
         try:
             table, own = load_like(path, self._reading.for_companion(), like.columns, factors)
         except DataError as error:
-            raise DataError(f"--external: {error}") from None
+            raise DataError("--external: " + error.message) from None
         if Path(path).expanduser().samefile(Path(self._given["data"]).expanduser()):
             raise DataError(f"--external: {path} is the file that the models are fitted to.")
         if lacking := [name for name in self._outcomes.columns if name not in table]:
             raise DataError(f"--external: {path} lacks the outcome's {listed(lacking)}.")
-        notes += [f"{Path(path).name}: {note}" for note in own]
+        notes += [f"{Path(path).name}: " + note for note in own]
         return table
 
 

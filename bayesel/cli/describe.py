@@ -1,39 +1,27 @@
 """`bayesel describe`: how each column was read."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import pandas as pd
 
-from bayesel.cli import options
-from bayesel.cli.options import taking
-from bayesel.cli.reading import reading_options, recorded_warnings
+from bayesel.cli.options import Given
+from bayesel.cli.outcomes import Outcomes
+from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
+from bayesel.cli.text import aligned
+from bayesel.data.description import describe_columns
+from bayesel.data.leaks import restating_columns
+from bayesel.data.reading import Source
 from bayesel.errors import DataError, printable
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bayesel.data.options import ReadOptions
-    from bayesel.families import Family
+from bayesel.families import Family
+from bayesel.fitting.cohort import read_cohort
 
 SHOWN_LEVELS = 6
 
 
-@click.command()
-@click.argument("data")
-@taking({key: options.OUTCOMES[key] for key in ("outcome", "survival", "censored")})
-@reading_options
-@taking({"json": options.LOCAL["json"]})
-def describe(reading: ReadOptions, **given: Any) -> None:
-    """Show how each column is read, and what is left out and why.
-
-    With an outcome, it gives the events per candidate column too.
-    """
-    from bayesel.cli.outcomes import Outcomes
-    from bayesel.data.description import describe_columns
-    from bayesel.data.reading import Source
+def run_describe(given: Given) -> None:
+    reading = reading_of(given)
 
     source = Source(given["data"], reading).correct()
     table, candidates, facts = describe_columns(source)
@@ -54,7 +42,7 @@ def describe(reading: ReadOptions, **given: Any) -> None:
         "candidate_columns": _parameters(candidates),
         "columns": facts,
         "outcomes": found,
-        "notes": [*source.notes, *warned],
+        "notes": all_notes(source.notes, warned),
     }
     click.echo(json.dumps(report, indent=2) if given["json"] else _text(report))
 
@@ -71,21 +59,18 @@ def _parameters(candidates: pd.DataFrame) -> int:
 def _events(
     y: pd.DataFrame, name: str, family: Family, candidates: pd.DataFrame, facts: dict[str, Any]
 ) -> dict[str, Any]:
-    from bayesel.data.leaks import restating_columns
-    from bayesel.fitting.cohort import read_cohort
 
     cohort = read_cohort(candidates[[]], y, {name: family})
     outcome, rows = cohort.outcomes[name], candidates.iloc[cohort.rows]
     for column in restating_columns(rows, outcome.y, outcome.time):
         facts[column]["problem"] = f"Column {column!r} restates the outcome {name!r}: drop it."
     summary = {"name": family.describe(), "rows": len(cohort), "missing": cohort.missing_outcomes}
-    is_timed = family.kind == "survival"
-    if not is_timed and family.kind != "binary":
+    if not family.predicts_risk:
         return summary | {"rows_per_column": len(cohort) / max(_parameters(rows), 1)}
     events = int((outcome.y == 1).sum())
     for column, count in rows[outcome.y == 1].count().items():
         facts[column].setdefault("events", {})[name] = int(count)
-    rarer = events if is_timed else min(events, len(cohort) - events)
+    rarer = events if family.needs_time else min(events, len(cohort) - events)
     return summary | {
         "events": events,
         "events_per_column": rarer / max(_parameters(rows), 1),
@@ -107,7 +92,6 @@ def _values(facts: dict[str, Any]) -> str:
 
 
 def _text(report: dict[str, Any]) -> str:
-    from bayesel.cli.text import aligned
 
     columns = report["columns"]
     counts_events = any("events" in outcome for outcome in report["outcomes"])

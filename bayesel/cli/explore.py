@@ -1,48 +1,35 @@
 """`bayesel explore`: the tables that come before modelling."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
+import pandas as pd
 
-from bayesel.cli import options
-from bayesel.cli.options import Given, count, flag, flag_of, items, repeating, single, taking
-from bayesel.cli.reading import reading_options, recorded_warnings
+from bayesel.cli import text
+from bayesel.cli.cohorts import Reader
+from bayesel.cli.options import (
+    SCREENING,
+    Given,
+    flag_of,
+    items,
+)
+from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
 from bayesel.cli.targets import check_target, out_path
+from bayesel.cli.workers import local_workers, processes
+from bayesel.data.disk import writing
+from bayesel.data.labels import find_names
+from bayesel.data.options import ReadOptions
+from bayesel.data.writing import write_csv
 from bayesel.errors import DataError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bayesel.data.options import ReadOptions
+from bayesel.exploration import associations, characteristics, screen_markers
 
 SHOWN_PAIRS = 15
-SCREENING: options.Group = {
-    "adjust": repeating("A,B", "The columns in every screening model, such as age,sex."),
-    "priors": repeating("A,B", "Any of likelihood, flat and horseshoe. By default all."),
-    "validate": repeating("A,B", "The priors to cross-validate. By default the first."),
-    "not_taken": single("LEVEL", "A level that means that the marker is missing."),
-    "folds": count("Folds of cross-validation. By default 5.", least=2),
-    "repeats": count("Repeats of cross-validation. By default 20."),
-}
-TABLES: options.Group = {
-    "cohorts": single("COLUMN", "Also compare the characteristics between these cohorts."),
-    "screen": flag("Also fit each marker alone, and cross-validate its gain."),
-}
 
 
-@click.command()
-@click.argument("data")
-@taking(options.OUTCOMES, TABLES, SCREENING)
-@reading_options
-@taking(options.SEEDED, options.LOCAL)
-def explore(reading: ReadOptions, **given: Any) -> None:
-    """Tabulate characteristics and associations, and screen markers."""
-    from bayesel.cli import text
-    from bayesel.data.writing import write_csv
+def run_explore(given: Given) -> None:
+    reading = reading_of(given)
 
     for key in (*SCREENING, "groups", "jobs"):
         if given[key] not in (None, ()) and not given["screen"]:
@@ -52,7 +39,7 @@ def explore(reading: ReadOptions, **given: Any) -> None:
     paths = _targets(given)
     with recorded_warnings() as warned:
         tables, notes = _tables(given, reading)
-    notes = list(dict.fromkeys([*notes, *warned]))
+    notes = all_notes(notes, warned)
     for name, path in paths.items():
         write_csv(tables[name], path)
     if given["json"]:
@@ -62,13 +49,12 @@ def explore(reading: ReadOptions, **given: Any) -> None:
 
 
 def _targets(given: Given) -> dict[str, Path]:
-    from bayesel.data.disk import writing
 
     if (out := out_path(given)) is None:
         return {}
     with writing(out):
         out.mkdir(parents=True, exist_ok=True)
-    names = ["characteristics", "associations", *["screening"] * given["screen"]]
+    names = ["characteristics", "associations", *(["screening"] if given["screen"] else [])]
     paths = {name: out / f"{name}.csv" for name in names}
     for path in paths.values():
         check_target(path, [given["data"]], given["overwrite"])
@@ -76,10 +62,6 @@ def _targets(given: Given) -> dict[str, Path]:
 
 
 def _tables(given: Given, reading: ReadOptions) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    from bayesel.cli.cohorts import Reader
-    from bayesel.cli.workers import local_workers, processes
-    from bayesel.data.labels import find_names
-    from bayesel.exploration import associations, characteristics, screen_markers
 
     reader = Reader(given, reading)
     adjust = find_names(given["adjust"], reader.names, "--adjust")
@@ -106,11 +88,6 @@ def _tables(given: Given, reading: ReadOptions) -> tuple[dict[str, pd.DataFrame]
 
 
 def _shown(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
-    from itertools import combinations
-
-    import pandas as pd
-
-    from bayesel.cli import text
 
     yield f"{text.heading('Characteristics')}\n{text.table(tables['characteristics'], 2)}"
     names, matrix = tables["associations"].columns[1:], tables["associations"].to_numpy()[:, 1:]

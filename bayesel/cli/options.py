@@ -1,10 +1,13 @@
-"""The options of the modelling commands, in groups. A key here is also a key of a study file."""
+"""The options of the commands, in groups. A key here is also a key of a study file."""
 
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
+from bayesel.errors import Message
 from bayesel.methods.registry import DEFAULT_METHODS
 
 Group = dict[str, dict[str, Any]]
@@ -12,6 +15,8 @@ Given = dict[str, Any]
 """A command's options as typed, by key."""
 
 SEED = 1
+_KEYS = {"header": "header_row", "sample_weight": "weights", "n_jobs": "jobs"}
+"""The options whose Python arguments have other names."""
 
 
 def repeating(metavar: str, text: str) -> dict[str, Any]:
@@ -30,6 +35,21 @@ def flag(text: str) -> dict[str, Any]:
     return {"is_flag": True, "help": text}
 
 
+READING: Group = {
+    "categorical": repeating("A,B", "Columns whose numbers are codes."),
+    "missing": repeating(
+        "[COLUMN=]CODE", "A code that means missing, as chol=0, or as -99 for all columns. Repeats."
+    ),
+    "drop": repeating("A,B", "Columns to leave out."),
+    "sheet": single("TEXT", "The workbook's sheet, by name or number."),
+    "header_row": single(
+        "N[-M]", "The row of the names, should detection fail. With N-M, data start after row M."
+    ),
+    "date_order": {"type": click.Choice(["dmy", "mdy"]), "help": "How to read 01/02/2024."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where it is unclear."},
+    "separator": single("TEXT", "Between fields, should detection fail: a character, or 'tab'."),
+    "encoding": single("TEXT", "The text encoding, should detection fail, such as cp1250."),
+}
 OUTCOMES: Group = {
     "outcome": repeating("COLUMN", "A column, or a condition: status=dead, 'num>0'. Repeats."),
     "survival": repeating("TIME,STATUS[=CODE]", "A time to event, and the event's code. Repeats."),
@@ -38,8 +58,8 @@ OUTCOMES: Group = {
     "ties": repeating("efron|breslow", "How Cox treats tied times. By default efron."),
     "family": repeating(
         "NAME",
-        "binomial, gaussian, poisson, negative_binomial, ordinal or multinomial. With several "
-        "outcomes, this and the options like it take OUTCOME=VALUE.",
+        "Such as binomial, gaussian, poisson or ordinal. With several outcomes, this and the "
+        "options like it take OUTCOME=VALUE.",
     ),
     "levels": repeating("A,B,C", "The outcome's categories, the lowest or the reference first."),
     "exposure": repeating("COLUMN", "The time at risk of a count."),
@@ -99,10 +119,38 @@ RUNNING: Group = LOCAL | {
     "scheduler": single("ADDRESS", "Run the splits on this Dask cluster."),
 }
 """How and where a study runs, which changes no result."""
+SCREENING: Group = {
+    "adjust": repeating("A,B", "The columns in every screening model, such as age,sex."),
+    "priors": repeating("A,B", "Any of likelihood, flat and horseshoe. By default all."),
+    "validate": repeating("A,B", "The priors to cross-validate. By default the first."),
+    "not_taken": single("LEVEL", "A level that means that the marker is missing."),
+    "folds": count("Folds of cross-validation. By default 5.", least=2),
+    "repeats": count("Repeats of cross-validation. By default 20."),
+}
+EXPLORE: Group = {
+    "cohorts": single("COLUMN", "Also compare the characteristics between these cohorts."),
+    "screen": flag("Also fit each marker alone, and cross-validate its gain."),
+}
+PREDICT: Group = {
+    "id": repeating("A,B", "Columns to carry through. By default, those named like an ID."),
+    "time": repeating("T,T", "For survival, the times of the risks. By default the horizon."),
+    "outcome": repeating("NAME", "Which of a model's outcomes. By default all."),
+    "method": single("NAME", "Which model, if the file holds a study's results."),
+    "level": METHODS["level"],
+    "out": single("FILE.csv", "Write the predictions here."),
+    "overwrite": flag("Replace the file if it exists."),
+    "json": LOCAL["json"],
+}
 
 
 def flag_of(key: str) -> str:
     return "--" + key.replace("_", "-")
+
+
+def with_flags(text: str) -> str:
+    """The library's messages name Python arguments, so the flags for those are added."""
+    flags = [flag_of(_KEYS.get(option, option)) for option in Message.of(text).options]
+    return text + f" On the command line: {', '.join(flags)}." if flags else text
 
 
 def taking(*groups: Group) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -123,6 +171,10 @@ def _at_most_once(context: click.Context, option: click.Parameter, values: tuple
     if "" in values:  # most likely a shell variable that is not set
         raise click.UsageError(f"{option.opts[0]} is empty.", context)
     return values[0] if values else None
+
+
+def is_condition(external: str) -> bool:
+    return bool(re.search("[=<>≤≥]", external)) and not Path(external).expanduser().exists()
 
 
 def items(texts: tuple[str, ...]) -> list[str]:

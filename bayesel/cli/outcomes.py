@@ -19,14 +19,14 @@ _OF_SURVIVAL = ("censored", "censoring", "ties")
 
 
 @dataclass(frozen=True)
-class Typed:
+class TypedOutcome:
     """One `--outcome`, or with a `time` one `--survival`."""
 
     condition: Condition
     time: str | None = None
 
     @classmethod
-    def timed(cls, text: str, names: Collection[str]) -> "Typed":
+    def timed(cls, text: str, names: Collection[str]) -> "TypedOutcome":
         time, *status = split_names(text, names) or [""]
         if not status:
             raise DataError(f"--survival: give TIME,STATUS, not {text!r}.")
@@ -42,8 +42,10 @@ class Outcomes:
     """`columns` are those that the outcomes come from, which are no candidates."""
 
     def __init__(self, given: Given, names: Collection[str]) -> None:
-        typed = [Typed(Condition.parse(text, names, "--outcome")) for text in given["outcome"]]
-        typed += [Typed.timed(text, names) for text in given["survival"]]
+        typed = [
+            TypedOutcome(Condition.parse(text, names, "--outcome")) for text in given["outcome"]
+        ]
+        typed += [TypedOutcome.timed(text, names) for text in given["survival"]]
         self._typed = {str(one.condition): one for one in typed}
         if len(self._typed) < len(typed):
             raise DataError("Two outcomes come from the same column and condition. Give it once.")
@@ -125,7 +127,9 @@ class Outcomes:
         return y
 
 
-def _plain_family(one: Typed, table: pd.DataFrame, family: str = "", **options: Any) -> Family:
+def _plain_family(
+    one: TypedOutcome, table: pd.DataFrame, family: str = "", **options: Any
+) -> Family:
     name, source = str(one.condition), table[one.condition.column]
     y = (one.condition.holds(source) if one.condition.relation else source).to_frame(name)
     if "trials" in options:
@@ -138,10 +142,10 @@ def _plain_family(one: Typed, table: pd.DataFrame, family: str = "", **options: 
     spec = None
     if family := _spelled(family) or next(iter(implied), ""):
         require_known(family, list(FAMILIES), "--family")
-        if FAMILIES[family].kind == "survival":
+        if FAMILIES[family].needs_time:
             raise DataError(f"--family {family}: give a time to event with --survival TIME,STATUS.")
-        for option in sorted(options.keys() - {part.name for part in fields(FAMILIES[family])}):
-            raise DataError(f"--{option} does not apply to {name!r}, which is {family}.")
+        if unknown := options.keys() - {part.name for part in fields(FAMILIES[family])}:
+            raise DataError(f"--{min(unknown)} does not apply to {name!r}, which is {family}.")
         spec = FAMILIES[family](**options)
     return resolve_families({name: spec}, clean_outcomes(y))[name]
 
@@ -151,7 +155,7 @@ def _spelled(name: str) -> str:
 
 
 def _survival_family(
-    one: Typed, table: pd.DataFrame, censored: str | None = None, **options: str
+    one: TypedOutcome, table: pd.DataFrame, censored: str | None = None, **options: str
 ) -> Family:
     """Fine-Gray if some status is neither the event nor censoring, and otherwise Cox."""
     condition, time = one.condition, str(one.time)

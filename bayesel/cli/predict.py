@@ -1,61 +1,40 @@
 """`bayesel predict`: a saved model on new patients."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import click
+import pandas as pd
 
-from bayesel.cli import options
-from bayesel.cli.options import Given, flag, repeating, single, taking
-from bayesel.cli.reading import load_rows, reading_options, recorded_warnings
+from bayesel.cli import options, text
+from bayesel.cli.options import Given
+from bayesel.cli.reading import all_notes, load_rows, reading_of, recorded_warnings
 from bayesel.cli.targets import check_target, out_path
+from bayesel.data.cells import Cells
+from bayesel.data.labels import find_names, label_text
+from bayesel.data.notation import Notation, record_of
+from bayesel.data.numerals import Kind
+from bayesel.data.options import ReadOptions
+from bayesel.data.roles import may_name_identifier
+from bayesel.data.writing import csv_text, write_csv
 from bayesel.errors import BayeselWarning, DataError, counted, listed, require_known
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bayesel.data.notation import Notation
-    from bayesel.data.options import ReadOptions
-    from bayesel.storage import SavedModel
+from bayesel.methods.inputs import input_notations
+from bayesel.storage import SavedModel, load
 
 REMARKS = ["refused", "marked", "assumed"]
-OPTIONS: options.Group = {
-    "id": repeating("A,B", "Columns to carry through. By default, those named like an ID."),
-    "time": repeating("T,T", "For survival, the times of the risks. By default the horizon."),
-    "outcome": repeating("NAME", "Which of a model's outcomes. By default all."),
-    "method": single("NAME", "Which model, if the file holds a study's results."),
-    "level": options.METHODS["level"],
-    "out": single("FILE.csv", "Write the predictions here."),
-    "overwrite": flag("Replace the file if it exists."),
-    "json": options.LOCAL["json"],
-}
 
 
-@click.command()
-@click.argument("model")
-@click.argument("data")
-@taking(OPTIONS)
-@reading_options
-def predict(reading: ReadOptions, **given: Any) -> None:
-    """Give new patients' risks or means, with intervals.
-
-    DATA needs only the columns that the model kept. The output is a table on a terminal, and CSV
-    in a pipe or a file. A row that cannot be scored has no estimate, and the column `refused`
-    says why. It is an error only if no row can be scored.
-    """
-    from bayesel.cli import text
-    from bayesel.data.writing import csv_text, write_csv
+def run_predict(given: Given) -> None:
+    reading = reading_of(given)
 
     if out := out_path(given):
         check_target(out, [given["model"], given["data"]], given["overwrite"])
     model = _model(given["model"], given["method"])
     with recorded_warnings() as warned:
         predictions, notes = _predictions(model, given, reading)
-    notes = list(dict.fromkeys([*notes, *warned]))
+    notes = all_notes(notes, warned)
     if out:
         write_csv(predictions, out)
     if given["json"]:
@@ -80,7 +59,6 @@ def predict(reading: ReadOptions, **given: Any) -> None:
 
 def _for_a_terminal(predictions: pd.DataFrame) -> str:
     """The remarks are sentences, so they go below the table."""
-    from bayesel.cli import text
 
     lines = []
     for row in predictions[(predictions[REMARKS] != "").any(axis=1)].to_dict("records"):
@@ -89,7 +67,6 @@ def _for_a_terminal(predictions: pd.DataFrame) -> str:
 
 
 def _model(path: str, method: str | None) -> SavedModel:
-    from bayesel.storage import SavedModel, load
 
     found = load(path)
     if isinstance(found, SavedModel):
@@ -107,9 +84,6 @@ def _predictions(
     model: SavedModel, given: Given, reading: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
     """A row for each patient, outcome and time, in the file's order."""
-    from dataclasses import replace
-
-    import pandas as pd
 
     wanted = list(_wanted(model, given))
     models = {outcome: model.models_[outcome] for outcome, _ in wanted}
@@ -152,11 +126,6 @@ def _notations(
     model: SavedModel, inputs: list[str], path: str, reading: ReadOptions
 ) -> dict[str, Notation]:
     """A model from a version 1 file stores no units, so it takes those of the new file."""
-    from dataclasses import replace
-
-    from bayesel.data.cells import Cells
-    from bayesel.data.notation import Notation, record_of
-    from bayesel.methods.inputs import input_notations
 
     notations = {name: one for name, one in input_notations(model).items() if name in inputs}
     unknown = [name for name in inputs if notations[name].numeric and name not in model.notations_]
@@ -180,8 +149,6 @@ def _with_unread(review: pd.DataFrame, reasons: pd.Series) -> pd.DataFrame:
 
 def _with_bounds(review: pd.DataFrame, typed: pd.DataFrame, read: pd.DataFrame) -> pd.DataFrame:
     """A cell such as <5 is scored as 5, which is an assumption."""
-    from bayesel.data.cells import Cells
-    from bayesel.data.numerals import Kind
 
     for name, column in typed.items():
         if column.dtype.kind == "O":
@@ -206,7 +173,7 @@ def _wanted(model: SavedModel, given: Given) -> Iterator[tuple[str, float | None
     except ValueError:
         raise DataError(f"--time: give numbers, not {listed(given['time'])}.") from None
     outcomes = list(dict.fromkeys(given["outcome"] or model.models_))
-    timed = [name for name in outcomes if model.model_of(name).family.kind == "survival"]
+    timed = [name for name in outcomes if model.model_of(name).family.needs_time]
     if times and not timed:
         raise DataError(f"--time applies to survival outcomes, and {listed(outcomes)} is not one.")
     horizons = getattr(model, "horizons_", {})
@@ -217,8 +184,6 @@ def _wanted(model: SavedModel, given: Given) -> Iterator[tuple[str, float | None
 
 
 def _identifiers(table: pd.DataFrame, inputs: list[str], named: tuple[str, ...]) -> pd.DataFrame:
-    from bayesel.data.labels import find_names, label_text
-    from bayesel.data.roles import may_name_identifier
 
     def as_typed(cell: object) -> str:
         # A workbook gives the ID 7 as 7.0, and a gap makes a whole column of them floats.

@@ -1,72 +1,24 @@
 """`bayesel prepare`: laboratory series to one row per patient."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
-from bayesel.cli.reading import reading_options, recorded_warnings
+from bayesel.cli.options import READING, Given
+from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
 from bayesel.cli.targets import check_target
+from bayesel.cli.text import aligned
+from bayesel.data import labs as laboratory
+from bayesel.data.labs import Prepared
+from bayesel.data.writing import write_csv
 from bayesel.errors import DataError
 
-if TYPE_CHECKING:
-    from bayesel.data.labs import Prepared
-    from bayesel.data.options import ReadOptions
 
+def run_prepare(given: Given) -> None:
+    reading = reading_of(given)
 
-@click.command()
-@click.argument("labs")
-@click.option("--out", required=True, metavar="FILE.csv", help="Where to write the table.")
-@click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
-@click.option("--patient", required=True, help="The column of patient IDs.")
-@click.option("--time", required=True, help="The column that dates each result.")
-@click.option("--test", help="In a long table, the column that names the test.")
-@click.option("--value", help="In a long table, the column of results.")
-@click.option("--patients", metavar="FILE", help="A table with a row per patient.")
-@click.option("--key-date", multiple=True, help="A date, or PCR=positive. The latest counts.")
-@click.option("--window", default="3", show_default=True, help="Days after it, or FROM,TO.")
-@click.option(
-    "--reading",
-    "rules",
-    multiple=True,
-    metavar="[TEST=]RULE",
-    help="first (default), last, worst, best, mean, highest or lowest. Repeats.",
-)
-@click.option("--outcome", multiple=True, help="An event's date, or status=dead[@DATE]. Repeats.")
-@click.option("--end", help="The column with the end of follow-up.")
-@click.option("--horizon", type=float, help="Count only events within so many days.")
-@click.option(
-    "--short-follow-up",
-    type=click.Choice(["exclude", "event-free"]),
-    help="What becomes of patients who leave follow-up before the horizon.",
-)
-@click.option("--survival", is_flag=True, help="Give the days to the event or censoring too.")
-@click.option(
-    "--landmark/--no-landmark",
-    default=None,
-    help="Start follow-up at the end of the window, or keep the outcomes that fall inside it.",
-)
-@click.option("--after-outcome", is_flag=True, help="Use readings at or after the outcome too.")
-@click.option("--name", default="outcome", show_default=True, help="The outcome column's name.")
-@click.option("--tests", multiple=True, metavar="A,B", help="Only these tests, however sparse.")
-@click.option("--keep", multiple=True, metavar="A,B", help="The patient columns to carry over.")
-@click.option("--derive", multiple=True, metavar="NAME=A/B", help="A marker from two tests.")
-@click.option("--ranges", metavar="FILE", help="Reference ranges, to turn tests into bands.")
-@click.option("--sex", help="The column of sex, for ranges that depend on it.")
-@click.option("--bands/--no-bands", default=True, help="Whether tests with ranges become bands.")
-@click.option("--include", multiple=True, help="A rule such as 'age>=18'. Repeats.")
-@click.option("--min-tests", default=0, show_default=True, help="Exclude patients with fewer.")
-@click.option("--min-share", default=0.1, show_default=True, help="Leave out rarer tests.")
-@reading_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: Any) -> None:
-    """Turn laboratory time series into one row per patient."""
-    from bayesel.data import labs as laboratory
-    from bayesel.data.writing import write_csv
-
+    labs, out, as_json = given.pop("labs"), given.pop("out"), given.pop("json")
     target = Path(out).expanduser()
     check_target(target, [labs, given["patients"], given["ranges"]], given.pop("overwrite"))
     rules = [text.rpartition("=") for text in given.pop("rules")]
@@ -78,7 +30,8 @@ def prepare(labs: str, out: str, reading: ReadOptions, as_json: bool, **given: A
         "keep": given["keep"] or None,
     }
     with recorded_warnings():  # they are the notes, which are printed below
-        prepared = laboratory.prepare(labs, **given, **vars(reading))
+        own = {key: value for key, value in given.items() if key not in READING}
+        prepared = laboratory.prepare(labs, **own, **vars(reading))
     write_csv(prepared.table.reset_index(), target)
     click.echo(_document(prepared, out) if as_json else _text(prepared, out))
 
@@ -113,13 +66,12 @@ def _document(prepared: Prepared, out: str) -> str:
         "readings": prepared.readings.to_dict(),
         "tests": prepared.tests.to_dict("index"),
         "sparse": prepared.sparse,
-        "notes": prepared.notes,
+        "notes": all_notes(prepared.notes),
     }
     return json.dumps(document, indent=2)
 
 
 def _text(prepared: Prepared, out: str) -> str:
-    from bayesel.cli.text import aligned
 
     flow = [[step, left, gone or ""] for step, left, gone in prepared.flow.to_numpy()]
     readings = [[fate, count] for fate, count in prepared.readings.items() if count]
@@ -130,6 +82,6 @@ def _text(prepared: Prepared, out: str) -> str:
     if prepared.sparse:
         sparse = prepared.tests.loc[prepared.sparse, "patients"].items()
         parts.append(aligned([["Too sparse", "patients"], *sparse]))
-    lines = [f"Note: {note}" for note in prepared.notes]
+    lines = [f"Note: {note}" for note in all_notes(prepared.notes)]
     lines.append("Wrote {} patients and {} columns to {}.".format(*prepared.table.shape, out))
     return "\n\n".join([*parts, "\n".join(lines)])

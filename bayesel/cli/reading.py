@@ -1,64 +1,31 @@
 """The reading options that every command shares, and the notes that reading gives."""
 
-from __future__ import annotations
-
-import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import click
+import pandas as pd
 
-from bayesel.errors import BayeselWarning
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from bayesel.data.notation import Notation
-    from bayesel.data.options import ReadOptions
-    from bayesel.data.reading import Source
-
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "categorical": {"multiple": True, "metavar": "A,B", "help": "Columns whose numbers are codes."},
-    "missing": {
-        "multiple": True,
-        "metavar": "[COLUMN=]CODE",
-        "help": "A code that means missing, as chol=0, or as -99 for all columns. Repeats.",
-    },
-    "drop": {"multiple": True, "metavar": "A,B", "help": "Columns to leave out."},
-    "sheet": {"help": "The workbook's sheet, by name or number."},
-    "header_row": {
-        "metavar": "N[-M]",
-        "help": "The row of the names, should detection fail. With N-M, data start after row M.",
-    },
-    "date_order": {"type": click.Choice(["dmy", "mdy"]), "help": "How to read 01/02/2024."},
-    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, where it is unclear."},
-    "separator": {"help": "The field separator, should detection fail: a character, or 'tab'."},
-    "encoding": {"help": "The text encoding, should detection fail, such as cp1250."},
-}
+from bayesel.cli.options import READING, Given, with_flags
+from bayesel.data.conforming import respelled
+from bayesel.data.new_rows import read_rows_like
+from bayesel.data.notation import Notation, recall, remember
+from bayesel.data.options import EVERY_COLUMN, ReadOptions
+from bayesel.data.reading import Source
+from bayesel.errors import BayeselWarning, Message
 
 
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a command, which receives them as one `ReadOptions` named `reading`."""
-
-    @functools.wraps(command)
-    def gathered(*args: Any, **given: Any) -> Any:
-        reading = read_options(**{name: given.pop(name) for name in _OPTIONS})
-        return command(*args, reading=reading, **given)
-
-    decorated: Callable[..., Any] = gathered
-    for name, settings in reversed(_OPTIONS.items()):
-        decorated = click.option(f"--{name.replace('_', '-')}", **settings)(decorated)
-    return decorated
+def reading_of(given: Given) -> ReadOptions:
+    return read_options(**{key: given[key] for key in READING})
 
 
 def read_options(
     missing: Iterable[str] = (), header_row: str | None = None, **given: Any
 ) -> ReadOptions:
     """`ReadOptions` from the options as they are typed."""
-    from bayesel.data.options import EVERY_COLUMN, ReadOptions
 
     codes: dict[str, list[str]] = {}
     for text in missing:
@@ -79,7 +46,6 @@ def load_like(
     `columns` are renamed to the training spelling, and read unless they are among `factors`,
     whose labels may look like numbers here. Other columns stay as typed, and so cannot fail.
     """
-    from bayesel.data.notation import recall, remember
 
     factors = set(factors)
     source, found = _opened(path, reading, [*columns, *factors])
@@ -97,7 +63,6 @@ def load_rows(
     """New patients read by a model's notations, each row's reason for refusal or "", the cells
     as they were typed, and notes.
     """
-    from bayesel.data.new_rows import read_rows_like
 
     source, found = _opened(path, reading, notations, every_row=True)
     cells = source.remembering(source.cells.copy(deep=False))
@@ -109,8 +74,6 @@ def _opened(
     path: str | Path, reading: ReadOptions, wanted: Iterable[str], every_row: bool = False
 ) -> tuple[Source, dict[str, str]]:
     """The file, and the training name of each of its columns that is wanted."""
-    from bayesel.data.conforming import respelled
-    from bayesel.data.reading import Source
 
     source, names = Source(path, reading, every_row).correct(lenient=True), dict.fromkeys(wanted)
     pairs = zip(source.cells.columns, respelled(source.cells, names).columns, strict=True)
@@ -124,4 +87,9 @@ def recorded_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", BayeselWarning)
         yield notes
-    notes += dict.fromkeys(str(w.message) for w in caught if w.category is BayeselWarning)
+    notes += [Message.of(w.message) for w in caught if w.category is BayeselWarning]
+
+
+def all_notes(*lists: Iterable[str]) -> list[str]:
+    """Each note once, with the flags that would settle it."""
+    return [with_flags(note) for note in dict.fromkeys(chain(*lists))]

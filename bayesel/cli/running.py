@@ -9,15 +9,14 @@ import click
 import pandas as pd
 
 from bayesel.cli import study_file, text
-from bayesel.cli.cohorts import Cohorts, Reader, is_condition
+from bayesel.cli.cohorts import Cohorts, Reader
 from bayesel.cli.methods import build_methods
-from bayesel.cli.options import Given, items
+from bayesel.cli.options import Given, is_condition, items
 from bayesel.cli.progress import showing_progress
-from bayesel.cli.reading import recorded_warnings
+from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
 from bayesel.cli.results_text import results_document, results_text
 from bayesel.cli.targets import out_path
 from bayesel.cli.workers import local_workers, processes
-from bayesel.data.options import ReadOptions
 from bayesel.errors import DataError, require_known
 from bayesel.methods.base import Method
 from bayesel.storage.folder import PRIVATE, Destination
@@ -35,7 +34,8 @@ DEMO_NOTES = (
 )
 
 
-def run_on_file(names: Sequence[str], given: Given, reading: ReadOptions) -> None:
+def run_on_file(names: Sequence[str], given: Given) -> None:
+    reading = reading_of(given)
     if not given["outcome"] and not given["survival"]:
         raise DataError("Name the outcome, with --outcome COLUMN or --survival TIME,STATUS.")
     with recorded_warnings() as warned:
@@ -64,7 +64,7 @@ def run_on_file(names: Sequence[str], given: Given, reading: ReadOptions) -> Non
         )
     if not any(plan.terms.values()):
         raise DataError(" ".join(["No column is left to be a predictor.", *plan.notes]))
-    notes = list(dict.fromkeys([*cohorts.notes, *warned, *plan.notes]))
+    notes = all_notes(cohorts.notes, warned, plan.notes)
     _run(replace(plan, notes=notes), given, Path(given["data"]).name, reading.missing)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+import tomli_w
 
-from bayesel.cli.options import RUNNING, Given, flag_of
+from bayesel.cli.options import RUNNING, Given, flag_of, is_condition
 from bayesel.errors import DataError, require_known
 
 NAME = "study.toml"
@@ -15,8 +16,6 @@ HEADER = "# `bayesel run` repeats this study. Each key is an option of the comma
 
 
 def study_text(command: str, given: Given) -> bytes:
-    import tomli_w
-
     kept = {key: value for key, value in sorted(given.items()) if key not in RUNNING}
     kept = {k: v for k, v in kept.items() if v is not None and v is not False and v != ()}
     study = {"command": command, **_resolved(kept, Path.cwd()), "out": "."}
@@ -24,8 +23,6 @@ def study_text(command: str, given: Given) -> bytes:
 
 
 def _resolved(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    from bayesel.cli.cohorts import is_condition
-
     def whole(path: str) -> str:
         return str((folder / Path(path).expanduser()).resolve())
 
@@ -64,7 +61,7 @@ def read_study(
         if getattr(parameters[key], "is_flag", False):
             if not isinstance(value, bool):
                 raise DataError(f"{path}: {key} is true or false, not {value!r}.")
-            arguments += [flag_of(key)] * value
+            arguments += [flag_of(key)] if value else []
         elif key != "data":
             values = _listed(value)
             if key in ("levels", "survival") and all("," not in str(one) for one in values):

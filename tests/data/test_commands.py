@@ -11,8 +11,7 @@ from click.testing import CliRunner
 import bayesel as bs
 from bayesel.cli import main
 from bayesel.cli.cohorts import matching_rows
-from bayesel.cli.describe import describe
-from bayesel.cli.prepare import prepare
+from bayesel.cli.commands import describe, prepare
 from bayesel.cli.reading import load_like, read_options
 from bayesel.data.conditions import Condition
 from bayesel.data.labels import find_names

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from support import shared_path, survival_data
 
 import bayesel as bs
-from bayesel.cli.prepare import prepare as prepare_command
+from bayesel.cli.commands import prepare as prepare_command
 from bayesel.data.writing import write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesel.errors.BayeselWarning")
