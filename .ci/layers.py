@@ -4,7 +4,8 @@ import ast
 import sys
 from pathlib import Path
 
-LAYERS = ["errors", "runtime", "data", "design", "families", "fitting", "metrics", "reference"]
+LAYERS = ["docstrings", "wording", "errors", "runtime"]
+LAYERS += ["data", "design", "families", "fitting", "metrics", "reference"]
 LAYERS += ["projection", "methods", "validation", "exploration", "storage", "report", "cli"]
 # Methods such as `model.save()` and `results.report()` hand over to these, inside the function.
 OUTPUTS = {"storage", "report"}

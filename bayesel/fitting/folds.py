@@ -1,5 +1,8 @@
 """Stratified folds and bootstrap resamples that keep each group of rows together."""
 
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from bayesel.errors import DataError, require_count
@@ -44,11 +47,32 @@ def assign_folds(cohort: Cohort, folds: int, seed: int) -> Array:
     return fold[cohort.groups]
 
 
-def inner_folds(cohort: Cohort, folds: int, seed: int) -> Array:
-    """Folds for tuning inside a fit: fewer than asked when events are scarce."""
+class Fold(NamedTuple):
+    """`repeat` and `number` count from 0. `train` and `test` are row positions."""
+
+    repeat: int
+    number: int
+    train: Array
+    test: Array
+
+
+def repeated_folds(cohort: Cohort, folds: int, seeds: Iterable[int]) -> Iterator[Fold]:
+    """The folds of a cross-validation that is repeated once for each seed."""
+    for repeat, seed in enumerate(seeds):
+        labels = assign_folds(cohort, folds, seed)
+        for fold in range(folds):
+            yield Fold(repeat, fold, np.flatnonzero(labels != fold), np.flatnonzero(labels == fold))
+
+
+def usable_folds(cohort: Cohort, folds: int) -> int:
+    """How many folds to tune with inside a fit: fewer than asked when events are scarce."""
     usable = max(2, min(folds, scarcest(cohort)[0]))
     require_folds(cohort, usable)
-    return assign_folds(cohort, usable, seed)
+    return usable
+
+
+def inner_folds(cohort: Cohort, folds: int, seed: int) -> Array:
+    return assign_folds(cohort, usable_folds(cohort, folds), seed)
 
 
 def bootstrap_counts(cohort: Cohort, resamples: int, seed: int) -> Array:

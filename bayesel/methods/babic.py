@@ -14,6 +14,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.subsets import Subsets, Terms
+from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
@@ -54,6 +55,26 @@ class BaBIC(Method):
 
     combine: str = "babic"
     search: str = "backward"
+
+    _attributes = (
+        *Method._attributes,
+        *("individual_", "individual_paths_", "ranking_", "path_", "babic_"),
+    )
+
+    def _procedure(self) -> str:
+        kept = {
+            "babic": "the terms of best average normalised BIC (baBIC) in backward elimination",
+            "individual": "each outcome's own terms of least BIC",
+        }.get(self.combine, f"the {self.combine} of the outcomes' terms of least BIC")
+        search = "the LASSO" if self.search == "lasso" else "backward elimination"
+        return f"refitted {kept}, with each outcome's own best model found by {search}"
+
+    def _tables(self) -> dict[str, Finding]:
+        main = list(self.path_.columns.drop("columns"))
+        if self.combine == "babic":
+            each = [f"nbic[{outcome}]" for outcome in self.individual_]
+            main = ["term", "babic", *(each if len(each) > 1 else []), "chosen"]
+        return {"bic_by_size": Finding("path", "BIC by size", self.path_, "", main)}
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.combine, ["babic", "union", "intersection", "individual"], "combine")

@@ -1,9 +1,8 @@
 """What every method does: read the data, learn the terms, fit, and report."""
 
 import warnings
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,12 +19,33 @@ from bayesel.errors import BayeselWarning, listed
 from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
+from bayesel.fitting.model import LinearModel
 from bayesel.fitting.pilot import overdispersed, with_residuals
+from bayesel.fitting.reselection import RESAMPLES
 from bayesel.fitting.rows import per_row
+from bayesel.methods.account import Account, Finding
 from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
 from bayesel.runtime import derive_seed, one_thread, root_seed
+from bayesel.wording import joined
+
+_REGRESSION = (
+    "a missing predictor value was replaced by its expected value (for a category, each level's "
+    "probability) under a linear regression on the patient's other predictors, estimated by the "
+    "EM algorithm without the outcome (regression imputation)"
+)
+IMPUTATIONS = {
+    "regression": f"{_REGRESSION}, and a predictor with ten or more gaps had a missing indicator",
+    "chained": _REGRESSION,
+    "indicator": "a missing number took the median and a missing category the levels' frequencies, "
+    "except that with ten or more gaps a number had a missing indicator and a category a level",
+}
+AVERAGES_GROUPS = "Group effects were integrated out, so it predicts for a new group."
+RESELECTED = (
+    f"Its intervals and p-values allow for the selection, which was repeated on {RESAMPLES:,} "
+    "draws from the full model's sampling distribution, a dropped term counting as zero."
+)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,8 +72,11 @@ class Method(Selector, BaseEstimator):
     impute: str | None = None
     trust: Sequence[str] | None = None
 
+    # See `Account`.
+    selects: ClassVar[bool] = True
+    chosen_beforehand: ClassVar[bool] = False
     can_memorise: ClassVar[bool] = False
-    """Whether it can learn its rows by heart, which Harrell's correction for optimism misses."""
+    precedence: ClassVar[int] = 1
 
     def design_options(self) -> DesignOptions:
         return DesignOptions(
@@ -146,9 +169,63 @@ class Method(Selector, BaseEstimator):
     def check(self, cohort: Cohort, design: Design) -> None:
         """Refuse options that cannot work on this data. Validation calls it before any fit."""
 
-    @abstractmethod
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> Mapping[str, Any]:
         """A model for each outcome."""
+        raise NotImplementedError
+
+    def describe(self) -> Account:
+        """What the method does, which is known without a fit.
+
+        Returns
+        -------
+        Account
+            With the sentences for a Methods section, and no findings.
+        """
+        options, remarks = self.design_options(), []
+        if self.formula:
+            remarks.append(f"Its candidates were {self.formula}.")
+        if options.force:
+            remarks.append(f"It always kept {joined(options.force)}.")
+        return Account(
+            procedure=self._procedure(),
+            remarks=remarks,
+            imputation=self._imputation(IMPUTATIONS[options.impute]),
+            selects=self.selects,
+            chosen_beforehand=self.chosen_beforehand,
+            can_memorise=self.can_memorise,
+            precedence=self.precedence,
+            forced=options.force,
+        )
+
+    def _procedure(self) -> str:
+        return "was a method of the authors' own"
+
+    def _imputation(self, how: str) -> str:
+        return how
+
+    def _tables(self) -> dict[str, Finding]:
+        return {}
+
+    def _findings(self) -> Account:
+        described, models = self.describe(), getattr(self, "models_", {}).values()
+        linear = [model for model in models if isinstance(model, LinearModel)]
+        reselected = any(one.reselected is not None and len(one.reselected) for one in linear)
+        remarks = list(described.remarks)
+        if any(one.within_groups is not None for one in linear):
+            remarks.append(AVERAGES_GROUPS)
+        if reselected:
+            remarks.append(RESELECTED)
+        return replace(
+            described,
+            remarks=remarks,
+            candidates=self.candidates_,
+            selected=self.selected_,
+            ranking=getattr(self, "ranking_", None),
+            tables=self._tables(),
+            notes=self.notes_,
+            overdispersed=self.overdispersed_,
+            reselected=reselected,
+        )
 
     def _seed(self, workspace: Workspace, purpose: str | None = None) -> int:
         """Methods that name the same purpose get the same seed, and so can share a fit."""

@@ -10,6 +10,7 @@ from bayesel.design import Design, DesignOptions
 from bayesel.errors import DataError, require_count
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
+from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
@@ -41,6 +42,21 @@ class Bayesian(Method):
     sampler: Sampler | None = None
     imputations: int = 1
     random_state: int | None = None
+
+    _attributes = (*Method._attributes, "diagnostics_")
+
+    def _imputation(self, how: str) -> str:
+        if self.imputations == 1:
+            return how
+        return (
+            f"{how}. That model was estimated {self.imputations} times, and the posterior draws of "
+            f"the {self.imputations} fits were pooled. No residual noise was added, so this is not "
+            "conventional multiple imputation"
+        )
+
+    def _tables(self) -> dict[str, Finding]:
+        note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
+        return {"diagnostics": Finding("diagnostics", "Sampling", self.diagnostics_, note)}
 
     def design_options(self) -> DesignOptions:
         options = super().design_options()

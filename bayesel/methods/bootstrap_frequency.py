@@ -1,7 +1,6 @@
 """Terms ranked by how often bootstrap resamples select them (Beyene et al. 2009)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,8 @@ class BootstrapFrequency(Resampling):
     The smaller mean p-value breaks a tie. See `Resampling` and `Stepping` for the options.
     """
 
-    _score: ClassVar[str] = "frequency"
+    _score = "frequency"
+    _samples = "bootstrap resamples"
 
     def _draw(self, cohort: Cohort, seed: int) -> Array:
         return bootstrap_counts(cohort, self.n_resamples, seed)

@@ -15,6 +15,12 @@ from bayesel.reference.priors import Prior
 class FlatPrior(Bayesian):
     """All terms under a flat prior. Where maximum likelihood has no estimate, nor has this."""
 
+    selects = False
+    precedence = 2
+
+    def _procedure(self) -> str:
+        return "kept every term under a flat prior, sampled by NUTS"
+
     def _prior(self) -> Prior:
         return Prior(shrinks=False)
 

@@ -24,5 +24,11 @@ def refit(cohort: Cohort, design: Design, terms: Collection[str]) -> dict[str, L
 class Full(Method):
     """The ordinary regression on all terms, with no selection or shrinkage."""
 
+    selects = False
+    precedence = 2
+
+    def _procedure(self) -> str:
+        return "fitted every term by maximum likelihood"
+
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         return refit(cohort, design, design.candidates)

@@ -21,6 +21,12 @@ class Horseshoe(Bayesian):
 
     expected_terms: float | None = None
 
+    selects = False
+    precedence = 2
+
+    def _procedure(self) -> str:
+        return "kept every term under a regularised horseshoe prior, sampled by NUTS"
+
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)
         return self._pooled_models()

@@ -13,6 +13,7 @@ from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.lasso import LassoPath, lasso_path
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
 from bayesel.methods.set_aside import check_level, led_by_level
 from bayesel.methods.workspace import Workspace
@@ -39,6 +40,20 @@ class Lasso(Method):
     group: bool = False
     set_aside: str | None = None
     random_state: int | None = None
+
+    _attributes = (*Method._attributes, "set_aside_", "path_", "lambda_")
+
+    def _procedure(self) -> str:
+        folds = f"{self.folds}-fold " if np.ndim(self.folds) == 0 else ""
+        rule = {
+            "min": f"of least deviance in {folds}cross-validation",
+            "one_se": f"chosen by the one-standard-error rule in {folds}cross-validation",
+            "bic": "of least BIC",
+        }[self.rule]
+        return f"was the {'group LASSO' if self.group else 'LASSO'}, at the penalty {rule}"
+
+    def _tables(self) -> dict[str, Finding]:
+        return {"penalties": Finding("path", "Fit by penalty", self.path_)}
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.rule, ["min", "one_se", "bic"], "rule")

@@ -8,17 +8,19 @@ import pandas as pd
 from bayesel.design import Design, schema_of
 from bayesel.errors import DataError, require_count, require_share
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.folds import inner_folds
+from bayesel.fitting.folds import repeated_folds, usable_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.lasso import Lasso
-from bayesel.methods.tally import failure_note, overall_ranking
+from bayesel.methods.tally import failure_note, frequencies, overall_ranking
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import derive_seed
+from bayesel.wording import percent
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -41,6 +43,17 @@ class LassoFrequency(Method):
     group: bool = False
     set_aside: str | None = None
     random_state: int | None = None
+
+    _attributes = (*Method._attributes, "frequency_", "resamples_", "importance_", "ranking_")
+
+    def _procedure(self) -> str:
+        return (
+            f"refitted the terms that at least {percent(self.min_frequency)} of "
+            f"{self.folds * self.repeats} LASSO fits to cross-validation folds kept"
+        )
+
+    def _tables(self) -> dict[str, Finding]:
+        return {"frequencies": frequencies(self.importance_)}
 
     def _lasso(self) -> Lasso:
         shared = {option.name for option in fields(self)} & {o.name for o in fields(Lasso)}
@@ -82,17 +95,16 @@ class LassoFrequency(Method):
     def _repeat(self, cohort: Cohort, seed: int) -> pd.DataFrame:
         cohort = replace(cohort, schema=cohort.schema or schema_of(cohort.table))
         fits: list[tuple[tuple[str, ...], tuple[str, ...], str]] = []
-        for repeat in range(self.repeats):
-            folds = inner_folds(cohort, self.folds, derive_seed(seed, repeat))
-            for fold in np.unique(folds):
-                training = cohort.take(np.flatnonzero(folds != fold))
-                workspace = Workspace(derive_seed(seed, repeat, fold), brief=True)
-                try:
-                    training.check()
-                    lasso = self._lasso().fit_cohort(training, workspace)
-                except DataError as error:
-                    fits.append(((), (), str(error)))
-                else:
-                    fits.append((tuple(lasso.selected_), tuple(lasso.set_aside_), ""))
+        seeds = [derive_seed(seed, repeat) for repeat in range(self.repeats)]
+        for fold in repeated_folds(cohort, usable_folds(cohort, self.folds), seeds):
+            training = cohort.take(fold.train)
+            workspace = Workspace(derive_seed(seed, fold.repeat, fold.number), brief=True)
+            try:
+                training.check()
+                lasso = self._lasso().fit_cohort(training, workspace)
+            except DataError as error:
+                fits.append(((), (), str(error)))
+            else:
+                fits.append((tuple(lasso.selected_), tuple(lasso.set_aside_), ""))
         table = pd.DataFrame(fits, columns=["selected", "set_aside", "failure"])
         return table.rename_axis("resample")

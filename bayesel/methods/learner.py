@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
@@ -93,7 +93,21 @@ class Learner(Method):
     folds: int = 5
     random_state: int | None = None
 
-    can_memorise: ClassVar[bool] = True
+    selects = False
+    can_memorise = True
+    precedence = 3
+
+    def _procedure(self) -> str:
+        name = self._label.replace("_", " ")
+        return f"was a machine-learning model ({name}) on standardised columns"
+
+    def _fitted_attributes(self) -> dict[str, Any]:
+        """A setting that is an object, such as a kernel, is kept as its text."""
+        settings = {
+            outcome: {k: v if v is None or np.isscalar(v) else str(v) for k, v in own.items()}
+            for outcome, own in self.settings_.items()
+        }
+        return super()._fitted_attributes() | {"settings_": settings}
 
     @property
     def _label(self) -> str:

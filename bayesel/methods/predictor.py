@@ -1,6 +1,7 @@
 """What a fitted model offers: predictions and coefficients, for one outcome or several."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -16,6 +17,7 @@ from bayesel.errors import DataError, listed, require_known
 from bayesel.families import Family
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Account
 from bayesel.runtime import Array
 
 
@@ -58,6 +60,55 @@ class Predictor:
     notations_: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
     time_units_: Mapping[str, str] = MappingProxyType({})
     typed_labels_: Mapping[str, list[str]] = MappingProxyType({})
+    overdispersed_: Sequence[str] = ()
+
+    # The fitted attributes that are plain data, and so are kept in results and files.
+    _attributes: tuple[str, ...] = (
+        *("notes_", "warnings_", "selected_", "candidates_", "columns_in_", "time_units_"),
+        *("typed_labels_", "notations_", "overdispersed_", "horizons_", "missing_codes_", "coef_"),
+    )
+
+    def _findings(self) -> Account:
+        """The account, without the models and their summary."""
+        raise NotImplementedError
+
+    def account(self, level: float = 0.95) -> Account:
+        """What the method did and found.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The level of the coefficients' intervals.
+
+        Returns
+        -------
+        Account
+            Its models, ranking, tables, notes and sentences for a Methods section.
+        """
+        models = self._models()
+        return replace(self._findings(), models=models, summary=self.summary(level))
+
+    def _fitted_attributes(self) -> dict[str, Any]:
+        found = {name: getattr(self, name, None) for name in self._attributes}
+        return {name: value for name, value in found.items() if value is not None}
+
+    def details(self, level: float = 0.95) -> dict[str, Any]:
+        """The fitted attributes that are plain data, as `Results.details` holds them.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The level of the coefficients' intervals.
+
+        Returns
+        -------
+        dict
+            "summary", and each attribute by name. A `Path` is a dict, with its table and sizes.
+        """
+        details = {"summary": self.summary(level), **self._fitted_attributes()}
+        if search := self._findings().search:
+            details["path_"] = vars(search) | {"table": search.table, "sizes": search.sizes}
+        return details
 
     def _models(self) -> Mapping[str, Any]:
         if "models_" not in vars(self):

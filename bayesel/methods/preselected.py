@@ -24,6 +24,11 @@ class Preselected(Method):
 
     terms: Sequence[str] = ()
 
+    chosen_beforehand = True
+
+    def _procedure(self) -> str:
+        return "fitted terms that had been chosen beforehand, outside validation"
+
     def check(self, cohort: Cohort, design: Design) -> None:
         for term in name_list(self.terms):
             require_known(term, design.encoder.names, "terms")

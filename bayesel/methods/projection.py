@@ -12,12 +12,24 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Account, Finding
 from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.set_aside import check_level, led_by_level
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.options import SearchOptions
 from bayesel.projection.reference import Reference
-from bayesel.projection.sizes import SizeRule
+from bayesel.projection.sizes import SizeRule, rule_in_words
+
+FELL_BACK = "Leave-one-out was not reliable for its final fit, which used K-fold instead."
+WIDE = (
+    "With more columns than rows, a size within a standard error of the reference's predictive "
+    "density was enough, whatever its share of the divergence."
+)
+VALIDATIONS = {
+    "loo": "The search is validated by leave-one-out.",
+    "kfold": "The search is validated by K-fold cross-validation.",
+    None: "The search is not validated, so the scores are optimistic.",
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,6 +67,59 @@ class Projection(Bayesian):
     panels: Mapping[str, Sequence[str]] | None = None
     budget: float | None = None
     set_aside: str | None = None
+
+    precedence = 0
+    _attributes = (
+        *Bayesian._attributes,
+        *("set_aside_", "path_", "ranking_", "size_", "reference_summary_"),
+    )
+
+    def _procedure(self) -> str:
+        formula = getattr(self.reference, "main", self.reference)
+        model = f"reference model ({formula})" if formula else "reference model"
+        search = {"l1": "L1 search", "forward": "forward search"}.get(self.search, "a search")
+        ranked = "ranked by gain per cost" if self.costs else "ranked"
+        if self.budget is not None:
+            ranked += f" within a budget of {self.budget:g}"
+        checked = {
+            "loo": "repeated in Pareto-smoothed leave-one-out cross-validation",
+            "kfold": f"repeated in {self.folds}-fold cross-validation",
+            None: "run once, without validation",
+        }[self.validate]
+        return (
+            f"was projection predictive selection. A Bayesian {model} with a regularised horseshoe "
+            f"prior was sampled by NUTS. Terms were {ranked} in {search} on {self.clusters} "
+            f"clusters of draws, which was {checked}. {rule_in_words(self.size, self.threshold)}, "
+            f"and up to {self.draws} draws were projected onto those terms"
+        )
+
+    def _tables(self) -> dict[str, Finding]:
+        path, sizes = self.path_, self.path_.sizes
+        table, checked = path.table, VALIDATIONS[path.validation]
+        headlines = [name for name in path.reference if name in table and "elpd" not in name]
+        main = ["term", "elpd_diff", "elpd_diff_se", "explained", *headlines, "cost"]
+        main = [name for name in main if name in table]
+        stopped = f"Empty where no size met the rule. The search stopped because {path.limit}."
+        tables = {
+            "performance_by_size": Finding("path", "Performance by size", table, checked, main),
+            "reference": Finding("reference", "The reference model", path.reference),
+            "sizes": Finding("sizes", "The size under each rule", sizes, stopped, list(sizes)),
+            "reference_effects": Finding(
+                "reference_summary", "Effects in the reference model", self.reference_summary_
+            ),
+        }
+        if path.stability is not None:
+            tables["stability"] = Finding("stability", "Folds that keep each term", path.stability)
+        return super()._tables() | tables
+
+    def _findings(self) -> Account:
+        found, remarks = super()._findings(), []
+        if self.path_.validation != self.validate:
+            remarks.append(FELL_BACK)
+        if self.path_.wide and self.size == "default":
+            remarks.append(WIDE)
+        remarks += found.remarks
+        return replace(found, remarks=remarks, search=self.path_, size=self.size_)
 
     def design_options(self) -> DesignOptions:
         options = super().design_options()

@@ -1,7 +1,6 @@
 """Terms ranked by how often one half selects them and the other confirms (Beyene et al. 2009)."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -26,7 +25,8 @@ class RandomSplit(Resampling):
     See `Resampling` and `Stepping` for the options.
     """
 
-    _score: ClassVar[str] = "sv"
+    _score = "sv"
+    _samples = "random splits"
 
     def check(self, cohort: Cohort, design: Design) -> None:
         super().check(cohort, design)

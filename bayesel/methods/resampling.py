@@ -17,10 +17,11 @@ from bayesel.fitting.resampled import Resampled, batches, term_order
 from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Search, Selections
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Finding
 from bayesel.methods.cumulative import cumulative_table, size_by_gain
 from bayesel.methods.full import refit
 from bayesel.methods.stepwise import Stepping
-from bayesel.methods.tally import failure_note, overall_ranking, ranked
+from bayesel.methods.tally import failure_note, frequencies, overall_ranking, ranked
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import Array
 
@@ -79,6 +80,33 @@ class Resampling(Stepping):
 
     _score: ClassVar[str]
     """The column of `importance_` that ranks the terms."""
+
+    _samples: ClassVar[str]
+    """What the resamples are called."""
+
+    _attributes = (
+        *Stepping._attributes,
+        *("importance_", "cumulative_", "frequency_", "resamples_", "ranking_"),
+    )
+
+    def _procedure(self) -> str:
+        count = self.n_resamples if self.resamples is None else len(self.resamples)
+        if self.size is not None:
+            kept = f"the first {self.size}"
+        elif self.min_frequency is not None:
+            kept = f"those that scored at least {self.min_frequency:g}"
+        else:
+            kept = "terms in that order until the gains were negligible"
+        ranking = f"ranked the terms by {self._steps()} in {count:,} {self._samples}"
+        return f"{ranking}, and refitted {kept}"
+
+    def _tables(self) -> dict[str, Finding]:
+        note = "These figures are apparent ones, and optimistic."
+        main = list(self.cumulative_.columns.drop("columns"))
+        return {
+            "frequencies": frequencies(self.importance_),
+            "gain_by_size": Finding("cumulative", "Gain by size", self.cumulative_, note, main),
+        }
 
     @abstractmethod
     def _draw(self, cohort: Cohort, seed: int) -> Array:
@@ -151,7 +179,7 @@ class Resampling(Stepping):
         for name, family in cohort.families.items():
             outcome = replace(cohort.outcomes[name], weights=cohort.outcomes[name].weights / units)
             found = self._select(design, family, outcome, counts, units)
-            resamples[name] = self._account(found, terms, name)
+            resamples[name] = self._tabulate(found, terms, name)
             sound = found.failure == ""
             held, p_value = (
                 pd.DataFrame(v[sound], None, terms) for v in (found.held, found.p_value)
@@ -185,7 +213,7 @@ class Resampling(Stepping):
         # A term that completes a separation is far from negligible. The refit will name it.
         return len(table) if len(table) == size + 1 else size
 
-    def _account(self, found: Selections, terms: pd.Index, outcome: str) -> pd.DataFrame:
+    def _tabulate(self, found: Selections, terms: pd.Index, outcome: str) -> pd.DataFrame:
         if note := failure_note(list(found.failure), outcome):
             self._warn(note)
         if (separated := found.separated[found.failure == ""]).any():

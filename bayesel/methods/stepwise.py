@@ -14,6 +14,7 @@ from bayesel.fitting.resampled import Resampled
 from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Rule, Search
 from bayesel.fitting.tables import by_outcome
+from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
@@ -38,6 +39,12 @@ class Stepping(Method):
     enter: float | None = None
     stay: float | None = None
     separated: str = "likelihood_ratio"
+
+    def _steps(self) -> str:
+        by = "p-values" if self.criterion == "p" else self.criterion.upper()
+        levels = {"enter": self.enter, "stay": self.stay}
+        given = ", ".join(f"{level:g} to {action}" for action, level in levels.items() if level)
+        return f"{self.direction} selection by {by}" + (f" ({given})" if given else "")
 
     def _rule(self) -> Rule:
         require_known(self.direction, ["forward", "backward", "stepwise"], "direction")
@@ -73,6 +80,14 @@ class Stepwise(Stepping):
 
     See `Stepping` for options.
     """
+
+    _attributes = (*Stepping._attributes, "steps_")
+
+    def _procedure(self) -> str:
+        return f"was {self._steps()}"
+
+    def _tables(self) -> dict[str, Finding]:
+        return {"steps": Finding("steps", "Steps", self.steps_, "", list(self.steps_))}
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         models: dict[str, LinearModel] = {}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesel.design import Design
 from bayesel.errors import FitError
+from bayesel.methods.account import Finding
 
 
 def ranked(design: Design, preference: Sequence[str]) -> list[str]:
@@ -34,3 +35,7 @@ def failure_note(failures: Sequence[str], outcome: str) -> str | None:
     if 2 * reasons.total() > len(failures):
         raise FitError(f"{told} Use Projection, Horseshoe or Lasso, or fewer predictors.")
     return f"{told} The frequencies are those among the others."
+
+
+def frequencies(importance: pd.DataFrame) -> Finding:
+    return Finding("importance", "Terms over resamples", importance, "", list(importance))

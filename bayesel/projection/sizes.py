@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from bayesel.errors import DataError, require_count, require_known, require_share
+from bayesel.errors import DataError, counted, require_count, require_known, require_share
+from bayesel.wording import percent
 
 DEFAULT_EXPLAINED = 0.96
 GAIN_KEPT = 0.9
@@ -94,3 +95,19 @@ def check_rule(rule: SizeRule, threshold: float | None) -> None:
         require_share(threshold, "threshold")
     elif threshold is not None and not threshold > 0:
         raise DataError(f"threshold must be positive, not {threshold!r}.")
+
+
+def rule_in_words(rule: SizeRule, threshold: float | None) -> str:
+    if not isinstance(rule, str):
+        return f"The size was fixed at {counted(rule, 'term')} beyond any forced ones"
+    share = threshold or (DEFAULT_EXPLAINED if rule == "default" else EXPLAINED)
+    removed = f"removed {share * 100:g}% of the divergence from the reference"
+    density = "expected log predictive density"
+    condition = {
+        "default": f"{removed} and, within a standard error, kept {percent(GAIN_KEPT)} of its gain "
+        f"in {density} (no term, if it gained next to nothing)",
+        "explained": removed,
+        "one_se": f"came within {threshold or 1:g} standard error of the reference's {density}",
+        "within": f"came within {threshold or ELPD_MARGIN:g} of the reference's {density}",
+    }[rule]
+    return f"The size was the smallest that {condition}"

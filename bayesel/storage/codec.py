@@ -17,6 +17,7 @@ from bayesel.errors import DataError
 from bayesel.families import FAMILIES
 from bayesel.families.survival import Baseline
 from bayesel.fitting.model import LinearModel
+from bayesel.methods.account import Account, Finding
 from bayesel.projection.path import Path
 
 CLASSES: dict[str, type] = {
@@ -31,6 +32,8 @@ CLASSES: dict[str, type] = {
     "encoder": Encoder,
     "linear_model": LinearModel,
     "path": Path,
+    "account": Account,
+    "finding": Finding,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _NUMBERS = {name: name for name in ("bool", "int32", "int64", "float32", "float64")}

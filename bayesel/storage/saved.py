@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayesel.data.disk import writing
 from bayesel.errors import BayeselWarning, DataError, listed
 from bayesel.fitting.model import LinearModel
+from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.selector import Selector
-from bayesel.projection.path import Path as SearchPath
-from bayesel.storage import files
-from bayesel.validation.description import details_of, plain
+from bayesel.storage import files, version_1
+from bayesel.validation.description import plain
 from bayesel.validation.results import Results
 
 UNSAVABLE = (
@@ -34,6 +35,7 @@ class SavedModel(Selector):
         parameters: dict[str, Any],
         models: Mapping[str, LinearModel],
         attributes: Mapping[str, Any],
+        findings: Account | None = None,
     ) -> None:
         if not models or not all(isinstance(model, LinearModel) for model in models.values()):
             raise ValueError("it holds no model")
@@ -41,6 +43,12 @@ class SavedModel(Selector):
             raise ValueError(f"a model has no {listed(foreign)}")
         self.__dict__.update(attributes)
         self.method, self.parameters, self.models_ = method, parameters, models
+        self._attributes, self._stored_findings = (*attributes, *self._attributes), findings
+
+    def _findings(self) -> Account:
+        if self._stored_findings is None:
+            return version_1.account(self.method, self.parameters, self._fitted_attributes())
+        return self._stored_findings
 
     def __repr__(self) -> str:
         return f"<Saved {self.method} of {', '.join(self.models_)}: {len(self.selected_)} terms>"
@@ -54,14 +62,13 @@ def packed(model: Any) -> dict[str, Any]:
     """The arguments of the `SavedModel` that stands for this model."""
     if not can_save(model):
         raise DataError(f"This model cannot be saved: {UNSAVABLE}")
-    attributes = {name: v for name, v in details_of(model, 0.95).items() if name != "summary"}
-    attributes |= {name: v for name, v in vars(model).items() if isinstance(v, SearchPath)}
     is_saved = isinstance(model, SavedModel)
     return {
         "method": model.method if is_saved else type(model).__name__,
         "parameters": model.parameters if is_saved else plain(model.get_params(deep=False)),
         "models": model.models_,
-        "attributes": attributes,
+        "attributes": model._fitted_attributes(),
+        "findings": model._findings(),
     }
 
 
@@ -76,7 +83,8 @@ def save_model(model: Predictor, path: str | Path) -> None:
 def save_results(results: Results, path: str | Path) -> None:
     """A scikit-learn estimator's figures are kept, but not the estimator."""
     models = {name: packed(model) for name, model in results.models.items() if can_save(model)}
-    files.write(_target(path), "results", vars(results) | {"models": models})
+    accounts = {name: replace(account, models={}) for name, account in results.accounts.items()}
+    files.write(_target(path), "results", vars(results) | {"models": models, "accounts": accounts})
     if left_out := [name for name in results.models if name not in models]:
         note = f"The results are saved without the model of {listed(left_out)}: {UNSAVABLE}"
         warnings.warn(note, BayeselWarning, stacklevel=3)
@@ -92,6 +100,14 @@ def _target(given: str | Path) -> Path:
     return path
 
 
+def _results(content: dict[str, Any]) -> Results:
+    models = unpacked(content["models"])
+    accounts = content["accounts"] if "accounts" in content else version_1.accounts(content)
+    for name, model in models.items():
+        accounts[name] = replace(accounts[name], models=model.models_)
+    return Results(**content | {"models": models, "accounts": accounts})
+
+
 def load(path: str | Path) -> Any:
     """The `SavedModel` or the `Results` in a file. Nothing in the file is run."""
     path = Path(path).expanduser()
@@ -100,7 +116,7 @@ def load(path: str | Path) -> Any:
         raise DataError(f"{path} is a working file of a study, not a model or results.")
     with files.interpreting(path):
         if kind == "results":
-            return Results(**content | {"models": unpacked(content["models"])})
+            return _results(content)
         model = SavedModel(**content)
         model.summary()  # parts that do not fit together fail here, and not in someone's hands
         return model

@@ -56,12 +56,16 @@ def assemble(plan: Plan, done: Mapping[str, SplitResult], models: Mapping[str, M
             | description.inference_of(models.get(name))
             for name in study.methods
         },
-        details={name: description.details_of(m, plan.level) for name, m in models.items()},
+        details={name: m.details(plan.level) for name, m in models.items()},
         schemes={trial.name: _scheme(plan, trial) for trial in trials},
         settings=_settings(plan, trials),
         versions=description.versions(),
         notes=[*plan.notes, *_notes(plan, trials, done[FINAL], models, tables["estimates"])],
         models=dict(models),
+        accounts={
+            name: models[name].account(plan.level) if name in models else method.describe()
+            for name, method in study.methods.items()
+        },
     )
 
 

@@ -4,7 +4,6 @@ import platform
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from importlib.metadata import version
-from inspect import getmembers
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,10 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.base import Method
 from bayesel.metrics import metrics_for
-from bayesel.projection.path import Path
 from bayesel.validation.study import Study
 
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie")
 SCALARS = (str, int, float, bool, type(None))
-TABLES = (pd.DataFrame, pd.Series)
 
 
 def versions() -> dict[str, str]:
@@ -97,32 +94,3 @@ def inference_of(method: Method | None) -> dict[str, bool]:
         "reselected": any(one.reselected is not None and len(one.reselected) for one in linear),
         "averages_groups": any(one.within_groups is not None for one in linear),
     }
-
-
-def details_of(method: Method, level: float) -> dict[str, Any]:
-    """The summary, and the fitted attributes that are plain data."""
-    found = dict(vars(method))
-    # Other properties, such as the reference model, are costly and hold patients' rows.
-    for name, member in getmembers(type(method), lambda member: isinstance(member, property)):
-        if member.fget.__annotations__.get("return") in TABLES:
-            found[name] = getattr(method, name, None)
-    details: dict[str, Any] = {"summary": method.summary(level)}
-    for name, value in found.items():
-        if isinstance(value, Path):
-            value = vars(value) | {"table": value.table, "sizes": value.sizes}
-        if (
-            name.endswith("_")
-            and not name.startswith("_")
-            and value is not None
-            and _is_plain(value)
-        ):
-            details[name] = value
-    return details
-
-
-def _is_plain(value: object) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_plain, value.values()))
-    if isinstance(value, list | tuple):
-        return all(isinstance(item, str) for item in value)
-    return isinstance(value, SCALARS + TABLES)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesel.errors import require_known
+from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ class Results:
     versions : Of Python, bayesel and the libraries that the numbers depend on.
     notes : What a reader should know of the whole run.
     models : Each method fitted to all the rows, unless that fit failed.
+    accounts : Each method's `Account` of what it did, and of what its final fit found.
     """
 
     scores: pd.DataFrame
@@ -94,6 +96,7 @@ class Results:
     versions: dict[str, str]
     notes: list[str]
     models: Mapping[str, Predictor]
+    accounts: dict[str, Account]
 
     @property
     def seed(self) -> int:

@@ -1,0 +1,45 @@
+"""Accounts for the models and results of format version 1, which stored none."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from bayesel.methods.account import Account
+from bayesel.methods.registry import METHODS
+from bayesel.projection.path import Path
+
+MEDIAN = "a missing number took the median and an indicator, and a missing category was a level"
+CHAINED = (
+    "a missing predictor value was predicted by regression on the patient's other predictors, "
+    "without the outcome (regression imputation)"
+)
+
+
+def account(name: str, options: Mapping[str, Any], fitted: Mapping[str, Any]) -> Account:
+    """What the class of this name says of such a fit. `fitted` is empty if the fit failed."""
+    from bayesel.methods.base import Method  # predicting does not need the estimators
+
+    entries = {entry.name: entry for entry in METHODS.values()}
+    if name == "Preselected":
+        entries[name] = replace(entries["Full"], module="preselected", name=name)
+    kind = entries[name].load() if name in entries else Method
+    method = kind(**{o.name: options[o.name] for o in fields(kind) if o.name in options})
+    if isinstance(estimator := options.get("estimator"), dict):
+        method.set_params(estimator=estimator["class"])
+    vars(method).update(fitted)
+    if isinstance(path := fitted.get("path_"), dict):
+        vars(method)["path_"] = Path(**{k: path[k] for k in path.keys() - {"table", "sizes"}})
+    is_chained = options.get("imputations", 1) > 1 or options.get("impute") == "chained"
+    return replace(
+        method._findings() if fitted else method.describe(),
+        imputation=method._imputation(CHAINED if is_chained else MEDIAN),
+        holds_extremes=False,
+        summary=fitted.get("summary"),
+    )
+
+
+def accounts(results: Mapping[str, Any]) -> dict[str, Account]:
+    return {
+        name: account(about["class"], about["parameters"], results["details"].get(name, {}))
+        for name, about in results["methods"].items()
+    }
