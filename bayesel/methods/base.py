@@ -15,7 +15,7 @@ from bayesel.data.frames import as_pandas
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
-from bayesel.errors import BayeselWarning, listed
+from bayesel.errors import BayeselWarning, Message, listed
 from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
@@ -222,7 +222,7 @@ class Method(Selector, BaseEstimator):
             selected=self.selected_,
             ranking=getattr(self, "ranking_", None),
             tables=self._tables(),
-            notes=self.notes_,
+            notes=[Message.of(note).anonymous for note in self.notes_],
             overdispersed=self.overdispersed_,
             reselected=reselected,
         )

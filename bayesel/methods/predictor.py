@@ -13,7 +13,7 @@ from bayesel import outputs
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
-from bayesel.errors import DataError, listed, require_known
+from bayesel.errors import DataError, Message, listed, require_known
 from bayesel.families import Family
 from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
@@ -90,6 +90,8 @@ class Predictor:
 
     def _fitted_attributes(self) -> dict[str, Any]:
         found = {name: getattr(self, name, None) for name in self._attributes}
+        for name in ("notes_", "warnings_"):  # these are passed on, so they must name no patient
+            found[name] = [Message.of(note).anonymous for note in found[name] or ()]
         return {name: value for name, value in found.items() if value is not None}
 
     def details(self, level: float = 0.95) -> dict[str, Any]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
+import bayesel
 from bayesel.methods.account import Account
-from bayesel.methods.registry import METHODS
 from bayesel.projection.path import Path
 
 MEDIAN = "a missing number took the median and an indicator, and a missing category was a level"
@@ -19,10 +19,9 @@ def account(name: str, options: Mapping[str, Any], fitted: Mapping[str, Any]) ->
     """What the class of this name says of such a fit. `fitted` is empty if the fit failed."""
     from bayesel.methods.base import Method  # predicting does not need the estimators
 
-    entries = {entry.name: entry for entry in METHODS.values()}
-    if name == "Preselected":
-        entries[name] = replace(entries["Full"], module="preselected", name=name)
-    kind = entries[name].load() if name in entries else Method
+    kind = getattr(bayesel, name) if name in bayesel.__all__ else Method
+    if not issubclass(kind, Method):
+        raise ValueError(f"{name} is not a method")
     method = kind(**{o.name: options[o.name] for o in fields(kind) if o.name in options})
     if isinstance(estimator := options.get("estimator"), dict):
         method.set_params(estimator=estimator["class"])

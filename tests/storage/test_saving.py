@@ -93,8 +93,12 @@ def test_results_come_back_and_can_be_reported(tmp_path):
     for name, value in vars(results).items():
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(loaded, name), value, check_exact=True)
-        elif name not in ("models", "details"):
+        elif name not in ("models", "details", "accounts"):
             assert getattr(loaded, name) == value
+    account, stored = results.accounts["stepwise"], loaded.accounts["stepwise"]
+    assert (stored.procedure, stored.selected) == (account.procedure, account.selected)
+    assert stored.models == loaded.models["stepwise"].models_
+    pd.testing.assert_frame_equal(stored.tables["steps"].rows, results.models["stepwise"].steps_)
     assert_same_model(results.models["stepwise"], loaded.models["stepwise"], X)
     loaded.report(tmp_path / "again.html")
     assert "stepwise" in (tmp_path / "again.html").read_text()
