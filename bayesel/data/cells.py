@@ -11,21 +11,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesel.data.findings import refuse_cells
 from bayesel.data.floats import is_narrow, widened
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
 from bayesel.data.numerals import Kind, is_gap, read_numeral
 from bayesel.data.spellings import look_alikes, merged
 from bayesel.data.units import unit_as_typed, unit_key
-from bayesel.errors import DataError, counted, listed
+from bayesel.errors import Message, counted, listed
 
-# The name of a Categorical's categories when they were only found, and nobody chose their order.
-FOUND = "found"
 MANY_CELLS = 20  # from here on, reading them all at once is quicker
 FEW_CODES = 10
 LARGEST_CODE = 20
 SHORT_SCALE = 5  # more numbers than this are a score, and a word among them is no further level
 RARE_WORDS = 0.1
 NOT_FINITE = "is not a finite number. Correct or empty the cell"
+_ABOUT_WORDS = Message(
+    "Correct it, or declare it missing, or declare the column categorical, or drop it",
+    options=["missing", "categorical", "drop"],
+)
+_UNCLEAR_MARK = Message(
+    "may have a decimal mark or a thousands separator. Name the file's decimal mark with decimal=",
+    options=["decimal"],
+)
 _LEVEL = re.compile(r"\d|^(?:other|mixed|[tnmg]?x)$", re.IGNORECASE)
 _WRITTEN_FLOAT = re.compile(r"-?\d+[.,]0")
 _WRITTEN_CODE = re.compile(r"\d+\.\d+0")
@@ -52,6 +59,18 @@ class Marks:
     proved: bool = False
 
 
+class FoundLevels(pd.CategoricalDtype):
+    """The type of a factor whose levels were only found, so that nobody chose their order.
+
+    In a plain Categorical the user did, and its first category is the reference level.
+    """
+
+    def update_dtype(self, dtype: object) -> pd.CategoricalDtype:
+        """What `astype` makes of it. `astype("category")` chooses no order either."""
+        plain = pd.CategoricalDtype(self.categories).update_dtype(dtype)
+        return self if plain.categories is self.categories and not plain.ordered else plain
+
+
 class Cells:
     """`is_factor` says that the labels are final, and `declared` that their order is too."""
 
@@ -60,7 +79,7 @@ class Cells:
         self.declared = False
         self.is_factor = isinstance(column.dtype, pd.CategoricalDtype)
         if self.is_factor:
-            self.declared = bool(column.dtype.ordered) or column.dtype.categories.name != FOUND
+            self.declared = bool(column.dtype.ordered) or not isinstance(column.dtype, FoundLevels)
             codes, categories = column.array.codes.astype(np.intp), column.dtype.categories
             used = np.bincount(codes + 1, minlength=len(categories) + 1)[1:] > 0
             self.codes = np.append(np.cumsum(used) - 1, -1)[codes]
@@ -69,7 +88,9 @@ class Cells:
             try:
                 self.codes, self.values = column.array.factorize()
             except TypeError:
-                raise DataError(f"Column {column.name!r} holds lists, not single values.") from None
+                lists = ~column.map(pd.api.types.is_hashable).to_numpy(bool)
+                refuse_cells(column, lists, "is a list. Cells hold single values, not lists")
+                raise
         if is_narrow(self.values):
             self.values = pd.array(widened(self.values.to_numpy(np.float32)), float)
 
@@ -157,10 +178,7 @@ class Cells:
         return bool(small or 2 * len(values) <= self.rows_of[Kind.NUMBER])
 
     def numbers(self) -> np.ndarray:
-        values, faults = self.distinct_numbers(
-            "Correct it, or declare it missing (--missing), or declare the column a factor "
-            "(--categorical) or drop it (--drop)"
-        )
+        values, faults = self.distinct_numbers(_ABOUT_WORDS)
         for bad, problem in faults:
             self.refuse(bad, problem)
         kind, unit = self.numerals["kind"], self.numerals["unit"]
@@ -168,7 +186,7 @@ class Cells:
             keys = {one: unit_key(one) for one in set(unit)}
             unit = np.array([keys[one] for one in unit], object)
             stated = (kind == Kind.NUMBER) | (unit != "")
-            usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
+            usual = self._commonest(unit, stated)
             found = f"are in {self.unit}" if usual else "have no unit"
             self.refuse(stated & (unit != usual), f"differs from the others, which {found}")
         return self.per_row(values, np.nan)
@@ -179,8 +197,11 @@ class Cells:
         unit = self.numerals["unit"]
         if not (stated := unit != "").any():
             return ""
-        usual = pd.Series(self.counts[stated]).groupby(unit[stated]).sum().idxmax()
+        usual = self._commonest(unit, stated)
         return unit_as_typed(str(self.values[np.argmax(unit == usual)]), usual)
+
+    def _commonest(self, units: np.ndarray, among: np.ndarray) -> str:
+        return pd.Series(self.counts[among]).groupby(units[among]).sum().idxmax()
 
     def distinct_numbers(self, advice: str) -> tuple[np.ndarray, list[Fault]]:
         """Each distinct cell's value whatever its unit, and the cells that have none.
@@ -191,15 +212,11 @@ class Cells:
         words = kind == Kind.TEXT
         if not np.isin(point[kind == Kind.NUMBER], (0, 1)).all():
             words |= kind == Kind.TRUTH
-        faults = [(kind == Kind.INFINITE, NOT_FINITE), (words, f"is not a number. {advice}")]
+        faults = [(kind == Kind.INFINITE, NOT_FINITE), (words, "is not a number. " + advice)]
         marks, (with_comma, with_point) = self._own_marks, self._unclear
-        problem = (
-            "may have a decimal mark or a thousands separator. Name the file's decimal mark with "
-            "--decimal, or with read_table(decimal=)"
-        )
         for unclear, is_decimal in ((with_comma, marks.comma), (with_point, marks.point)):
             if is_decimal is None:
-                faults.append((unclear, problem))
+                faults.append((unclear, _UNCLEAR_MARK))
         by_comma = (with_comma & bool(marks.comma)) | (with_point & (not marks.point))
         return np.where(by_comma | np.isnan(point), comma, point), faults
 
@@ -248,11 +265,16 @@ class Cells:
             Kind.BROKEN: "read as missing",
         }
         return [
-            f"Column {self.column.name!r}: {counted(self.rows_of[kind], 'cell')} such as "
-            f"{label_text(self.values[np.argmax(self.numerals['kind'] == kind)])!r} {rule}."
+            self.note(self.numerals["kind"] == kind, rule)
             for kind, rule in rules.items()
             if self.rows_of[kind] and kind != but
         ]
+
+    def note(self, distinct: np.ndarray, fate: str) -> Message:
+        """How many rows hold these distinct cells, an example, and what became of them."""
+        cells = f"Column {self.column.name!r}: {counted(self.counts[distinct].sum(), 'cell')}"
+        example = label_text(self.values[np.argmax(distinct)])
+        return Message(f"{cells} such as {example!r} {fate}.", anonymous=f"{cells} {fate}.")
 
     def _levels(self, merge: bool) -> list[str | None]:
         """The level of each distinct cell, or None if it is missing."""
@@ -284,11 +306,9 @@ class Cells:
             order.sort(key=natural_order)
         position = {level: index for index, level in enumerate(order)}
         codes = self.per_row(np.array([position.get(one or "", -1) for one in levels], int), -1)
-        ordered = self.declared or banded
-        names = pd.Index(order, dtype=str, name=None if ordered else FOUND)
-        return pd.Categorical.from_codes(
-            codes, dtype=pd.CategoricalDtype(names, ordered), validate=False
-        )
+        names = pd.Index(order, dtype=str)
+        dtype = pd.CategoricalDtype(names, True) if self.declared or banded else FoundLevels(names)
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
     def factor_notes(self) -> list[str]:
         """The spellings that `factor` merges, and the look-alikes that it keeps apart."""
@@ -359,25 +379,3 @@ def _plain_values(texts: pa.Array) -> list[np.ndarray]:
     grouped = np.asarray(pc.match_substring_regex(digits, _GROUPED))
     otherwise = np.where(grouped, np.round(value * 1000), np.nan)
     return [np.where(pc.match_substring(digits, mark), otherwise, value) for mark in ",."]
-
-
-def refuse_cells(column: pd.Series, bad: np.ndarray, problem: str) -> None:
-    """Name the first of the `bad` rows, if there is one."""
-    if bad.any():
-        row, count = int(np.argmax(bad)), int(bad.sum())
-        others = f" The column has {count} such cells." if count > 1 else ""
-        raise DataError(
-            f"Column {column.name!r}, row {column.index[row]}: "
-            f"{str(column.iloc[row]).strip()[:60]!r} {problem}.{others}"
-        )
-
-
-def refuse_rows(column: pd.Series, bad: np.ndarray, problem: str) -> None:
-    """As `refuse_cells`, for a `problem` that is a sentence about the row."""
-    if bad.any():
-        row = int(np.argmax(bad))
-        value = "" if pd.isna(column.iloc[row]) else f" ({column.iloc[row]})"
-        others = f" So it is in {bad.sum() - 1} more rows." if bad.sum() > 1 else ""
-        raise DataError(
-            f"Column {column.name!r}, row {column.index[row]}: {problem}{value}.{others}"
-        )

@@ -9,8 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import NOT_FINITE, Cells, refuse_cells, refuse_rows
+from bayesel.data.cells import NOT_FINITE, Cells
 from bayesel.data.dates import are_dates
+from bayesel.data.findings import refuse_cells, refuse_rows
 from bayesel.data.floats import is_narrow, widened
 from bayesel.data.frames import as_table as as_table
 from bayesel.data.frames import refuse_complex
@@ -18,7 +19,7 @@ from bayesel.data.labels import is_missing, label_key
 from bayesel.data.limits import MOST_LEVELS, require_columns
 from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
 from bayesel.data.spellings import match_labels
-from bayesel.errors import BayeselWarning, DataError, counted
+from bayesel.errors import BayeselWarning, DataError
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
@@ -32,6 +33,8 @@ def as_floats(column: pd.Series) -> np.ndarray:
 
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Floats with NaN for missing, and durations in days. Any other cell is an error."""
+    if column.dtype == np.float64 and not np.isinf(values := np.asarray(column.values)).any():
+        return values  # every fold reads its columns again, so this is worth a short cut
     if column.dtype.kind not in "biufm":
         return Cells(column).numbers()
     numbers = as_floats(column)
@@ -143,8 +146,7 @@ def clean_outcomes(table: pd.DataFrame) -> pd.DataFrame:
 
 def note_unanswered(cells: Cells, gaps: np.ndarray) -> None:
     if gaps.any():
-        count, first = counted(int(cells.counts[gaps].sum()), "cell"), cells.texts[gaps.argmax()]
-        warn_of([f"Column {cells.column.name!r}: {count} such as {first!r} read as missing."])
+        warn_of([cells.note(gaps, "read as missing")])
 
 
 def compact(numbers: np.ndarray) -> np.ndarray:

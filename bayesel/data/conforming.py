@@ -5,8 +5,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells, refuse_cells
+from bayesel.data.cells import Cells
 from bayesel.data.columns import as_numbers, level_codes, warn_of
+from bayesel.data.findings import refuse_cells
 from bayesel.data.frames import as_table
 from bayesel.data.labels import match_name
 from bayesel.errors import DataError, listed
@@ -74,8 +75,8 @@ def _like_factor(column: pd.Series, training: pd.Series, is_open: bool) -> pd.Ca
         others = Cells(column[unseen]).factor()
         codes[unseen] += others.codes
         levels += others.categories.tolist()
-    names = pd.Index(levels, dtype=str, name=training.dtype.categories.name)
-    return pd.Categorical.from_codes(codes, names, training.dtype.ordered)
+    dtype = type(training.dtype)(pd.Index(levels, dtype=str), training.dtype.ordered)
+    return pd.Categorical.from_codes(codes, dtype=dtype)
 
 
 def select_columns(data: object, names: Collection[str]) -> pd.DataFrame:

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesel.data.cells import refuse_cells
+from bayesel.data.findings import refuse_cells
 from bayesel.data.labels import is_missing, tidy
-from bayesel.errors import DataError
+from bayesel.errors import Message
 
 ORDERS = ("dmy", "mdy")
 _MONTHS = "january february march april may june july august september october november december"
@@ -138,13 +138,10 @@ def as_dates(
     unread = np.isnat(days) & np.array([not is_missing(tidy(text)) for text in texts], bool)
     ordered = " in the order of the others" if not np.isnat(both[unread]).all() else ""
     refuse_cells(column, unread[codes] | np.isnan(seconds), f"is not a date{ordered}")
-    unclear = (both[:, 0] != both[:, 1]) & ~np.isnat(days)
-    if order is None and unclear.any():
-        row = int(np.argmax(unclear[codes]))
-        raise DataError(
-            f"Column {column.name!r}, row {column.index[row]}: {column.iloc[row]!r} may have the "
-            "day or the month first. Say which with --date-order dmy or mdy (date_order=)."
-        )
+    if order is None:
+        unclear = (both[:, 0] != both[:, 1]) & ~np.isnat(days)
+        problem = "may have the day or the month first. Say which with date_order='dmy' or 'mdy'"
+        refuse_cells(column, unclear[codes], Message(problem, options=["date_order"]))
     stamps = days[codes] + np.round(seconds * 1e6).astype("m8[us]")
     return pd.Series(stamps, column.index, name=column.name)
 

@@ -58,8 +58,9 @@ def _encoding(raw: bytes, path: Path) -> str:
     found = chardet.detect(raw, max_bytes=max(len(raw), 1), include_encodings=ENCODINGS)["encoding"]
     if found is None:
         raise DataError(
-            f"{path} is not text in a known encoding. Name it with --encoding, or give the file "
-            "the extension of its format."
+            f"{path} is not text in a known encoding. Name it with encoding=, or give the file "
+            "the extension of its format.",
+            options=["encoding"],
         )
     return found
 
@@ -85,7 +86,9 @@ def _separator(lines: Iterator[str]) -> str:
     dialect = Detector().detect("\n".join([*sample, ""]), delimiters=list(SEPARATORS))
     separator = (dialect and dialect.delimiter) or ","
     if separator == "," and marked and all(";" in line for line in sample):
-        raise DataError("Every row has both ';' and ','. Name the separator with --separator.")
+        raise DataError(
+            "Every row has both ';' and ','. Name the separator.", options=["separator"]
+        )
     return separator
 
 

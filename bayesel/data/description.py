@@ -22,7 +22,7 @@ def describe_columns(source: Source) -> tuple[pd.DataFrame, pd.DataFrame, dict[s
             column = source.read(cells)
             candidate, left_out = predictor_table(column.to_frame())
         except DataError as error:
-            facts[name] = {"type": "unreadable", "problem": str(error)}
+            facts[name] = {"type": "unreadable", "problem": error.message}
             continue
         columns[name] = column
         if name not in left_out:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import FOUND
+from bayesel.data.cells import FoundLevels
 from bayesel.errors import DataError, listed
 
 
@@ -38,10 +38,8 @@ def _order_unchosen(column: pd.Series) -> pd.Series:
     """Unordered categories come in the order of the rows there, which nobody chose."""
     if column.dtype != "category" or column.cat.ordered:
         return column
-    found = pd.CategoricalDtype(column.cat.categories.rename(FOUND))
-    return pd.Series(
-        pd.Categorical.from_codes(column.cat.codes, dtype=found), column.index, name=column.name
-    )
+    found = pd.Categorical.from_codes(column.cat.codes, dtype=FoundLevels(column.cat.categories))
+    return pd.Series(found, column.index, name=column.name)
 
 
 def _is_sparse(data: object) -> bool:

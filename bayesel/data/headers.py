@@ -59,8 +59,8 @@ def require_names(row: Row, is_first: bool, number: int) -> None:
     if 2 * len(values) > filled(row) and not numbered:
         raise DataError(
             f"Row {number} holds values, not names: the table needs a header row. If it has one, "
-            "name it with --header-row. For a single column with decimal commas, give "
-            "--separator ';'."
+            "name it with header=. For a single column with decimal commas, give separator=';'.",
+            options=["header", "separator"],
         )
 
 

@@ -181,5 +181,6 @@ def _refuse_uneven(body: pd.DataFrame, grid: Grid, header: Row, header_row: int)
             f"Row {body.index[at]} has {counted(lengths[at], 'field')} separated by "
             f"{grid.separator!r}, but the header (row {header_row}) has {named}. Look for a lost "
             "separator, or for one inside an unquoted value. If the separator or the header is "
-            "another, name it with --separator or --header-row."
+            "another, name it with separator= or header=.",
+            options=["separator", "header"],
         )

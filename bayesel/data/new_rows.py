@@ -5,14 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import NOT_FINITE, Cells, Fault, Marks, coded_missing, refuse_cells
+from bayesel.data.cells import NOT_FINITE, Cells, Fault, Marks, coded_missing
 from bayesel.data.columns import as_floats, warn_of
 from bayesel.data.conforming import respelled
+from bayesel.data.findings import Finding, bad_cells, reasons
 from bayesel.data.frames import as_table
 from bayesel.data.notation import Notation, Record, record_of, remember
 from bayesel.data.numerals import Kind
 from bayesel.data.units import unit_as_typed, unit_key
-from bayesel.errors import counted, listed
+from bayesel.errors import Message, counted, listed
 
 
 def read_like(data: object, notations: Mapping[str, Notation]) -> pd.DataFrame:
@@ -21,9 +22,9 @@ def read_like(data: object, notations: Mapping[str, Notation]) -> pd.DataFrame:
     Numbers become floats, and missing codes become gaps. Columns that the table lacks, and those
     without a notation, are left alone. Reading the result again changes nothing.
     """
-    table, faults = _read(data, notations, None)
-    for column, bad, problem in faults:
-        refuse_cells(column, bad, problem)
+    table, findings = _read(data, notations, Marks())
+    for finding in findings:
+        finding.refuse(table.index)
     return table
 
 
@@ -34,21 +35,16 @@ def read_rows_like(
 
     `marks` are those of the file that the cells are from, if they are.
     """
-    table, faults = _read(data, notations, marks)
-    reasons = np.full(len(table), "", object)
-    for column, bad, problem in faults:
-        for row, cell in zip(np.flatnonzero(bad), column[bad].tolist(), strict=True):
-            reason = f"Column {column.name!r}: {str(cell).strip()[:60]!r} {problem}."
-            reasons[row] = f"{reasons[row]} {reason}".lstrip()
-    return table, pd.Series(reasons, table.index, str)
+    table, findings = _read(data, notations, marks or Marks())
+    return table, pd.Series(reasons(findings, len(table)), table.index, str)
 
 
 def _read(
-    data: object, notations: Mapping[str, Notation], marks: Marks | None
-) -> tuple[pd.DataFrame, list[tuple[pd.Series, np.ndarray, str]]]:
+    data: object, notations: Mapping[str, Notation], marks: Marks
+) -> tuple[pd.DataFrame, list[Finding]]:
     given = as_table(data)
     table = respelled(given, list(notations)).copy(deep=False)
-    faults = []
+    findings = []
     for old, name, dtype in zip(given.columns, table.columns, table.dtypes, strict=True):
         known = notations.get(name)
         if known is None or not (known.numeric or known.missing):
@@ -63,15 +59,15 @@ def _read(
         if dtype.kind in "biufm":
             values, found = _from_numbers(column, known, record)
         else:
-            values, found = _from_text(column, known, record, marks or Marks())
+            values, found = _from_text(column, known, record, marks)
         refused = np.zeros(len(column), bool)
         for bad, problem in found:
             if (bad := bad & ~refused).any():
-                faults.append((column, bad, problem))
+                findings.append(bad_cells(column, bad, problem))
                 refused |= bad
         if dtype != np.float64 or refused.any() or known.scale != record.notation.scale:
             table[name] = np.where(refused, np.nan, values)
-    return remember(table, {}), faults
+    return remember(table, {}), findings
 
 
 def _other_unit(unit: str, known: Notation) -> str:
@@ -96,8 +92,9 @@ def _from_numbers(
     swapped = {(own.decimal, known.thousands), (own.thousands, known.decimal)}
     if record.guessed and swapped & {(".", "."), (",", ",")}:
         mark = "," if known.thousands == "." or known.decimal == "," else "."
-        problem = f"may be misread: training had the decimal mark {mark!r}. Name this file's"
-        faults.append((~np.isnan(values), f"{problem} with --decimal or read_table(decimal=)"))
+        problem = f"may be misread: training had the decimal mark {mark!r}. "
+        advice = Message("Name this file's with read_table(decimal=)", options=["decimal"])
+        faults.append((~np.isnan(values), problem + advice))
     return values, faults
 
 

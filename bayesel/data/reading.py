@@ -98,7 +98,8 @@ class Source:
             raise DataError(
                 f"The formulas in {listed(names)} have no stored results (the first is in row "
                 f"{self._uncalculated[names[0]]}). Open the workbook in a spreadsheet program and "
-                "save it, or leave them out with --drop."
+                "save it, or leave them out with drop=.",
+                options=["drop"],
             )
         return self
 
@@ -143,7 +144,7 @@ class Source:
             try:
                 return self.dates(column)
             except DataError as error:  # no model uses a date, so this need not stop one
-                self.notes.append(f"{error} The column stays text.")
+                self.notes.append(error.message + " The column stays text.")
                 return column
         return pd.Series(self._values(Cells(column, self.marks)), column.index, name=column.name)
 

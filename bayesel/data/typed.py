@@ -15,7 +15,7 @@ from bayesel.data.files import STATISTICAL
 from bayesel.data.floats import restored, widened
 from bayesel.data.labels import label_text
 from bayesel.data.units import unit_in_name
-from bayesel.errors import DataError, listed
+from bayesel.errors import DataError, Message, listed
 
 ValueLabels = Mapping[str, Mapping[Any, str]]
 """Each column's codes, and the label of each."""
@@ -68,12 +68,14 @@ def read_parquet(path: Path) -> Typed:
 
 
 def read_statistical(path: Path, encoding: str | None) -> Typed:
-    kind, notes = STATISTICAL[path.suffix.lower()], []
+    kind = STATISTICAL[path.suffix.lower()]
+    notes: list[str] = []
     try:
         table, about = _read(path, kind, encoding)
     except UnicodeDecodeError:  # SAS transport files and older Stata files store no encoding
         table, about = _read(path, kind, "cp1252")
-        notes.append("Its text is not UTF-8, and is read as Windows-1252. If not, give --encoding.")
+        note = "Its text is not UTF-8, and is read as Windows-1252. If not, give encoding=."
+        notes.append(Message(note, options=["encoding"]))
     origin, formats = _CALENDARS[kind]
     for name in table.select_dtypes("number"):
         shown = about.original_variable_types[name] or ""
@@ -101,8 +103,9 @@ def _read(path: Path, kind: str, encoding: str | None) -> tuple[pd.DataFrame, An
             path, disable_datetime_conversion=True, **options
         )
     except pyreadstat.ReadstatError as error:
-        advice = " Name another with --encoding, such as latin1." if "encod" in str(error) else ""
-        raise DataError(f"{path} cannot be read: {error}.{advice}") from None
+        advice = Message(" Name another with encoding=, such as latin1.", options=["encoding"])
+        problem = f"{path} cannot be read: {error}."
+        raise DataError(problem + advice if "encod" in str(error) else problem) from None
 
 
 def _finished(table: pd.DataFrame) -> pd.DataFrame:
@@ -159,8 +162,6 @@ def labelled(table: pd.DataFrame, labels: ValueLabels) -> tuple[pd.DataFrame, li
                 table[name] = apart  # as text, labels of different codes would be merged
         elif has_label.any():
             codes = [f"{label_text(code)}={label}" for code, label in labels[name].items()]
-            notes.append(
-                f"Column {name!r} keeps its numbers, as only some have labels: {listed(codes)}. "
-                "Declare any that mean missing with --missing."
-            )
+            note = f"Column {name!r} keeps its numbers, as only some have labels: {listed(codes)}. "
+            notes.append(note + Message("Declare those that mean missing.", options=["missing"]))
     return table, notes

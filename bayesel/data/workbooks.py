@@ -55,7 +55,9 @@ def _only_table(widths: dict[str, int], path: Path) -> str | None:
     least = 2 if max(widths.values(), default=0) > 1 else 1
     filled = [name for name, width in widths.items() if width >= least]
     if len(filled) > 1:
-        raise DataError(f"{path} has the sheets {listed(filled)}. Choose one with --sheet.")
+        raise DataError(
+            f"{path} has the sheets {listed(filled)}. Choose one with sheet=.", options=["sheet"]
+        )
     return next(iter(filled), None)
 
 
@@ -70,5 +72,5 @@ def _cell_text(cell: object) -> str:
         cell = cell / timedelta(days=1)
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() else repr(cell)
-        return text + "0" * (text[-4:-3] == ".")  # 1.2340 cannot be taken for a thousand
+        return f"{text}0" if text[-4:-3] == "." else text  # 1.2340 cannot be taken for a thousand
     return str(getattr(cell, "value", cell))

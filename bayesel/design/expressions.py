@@ -5,13 +5,14 @@ log(crp + 1) is ("log", ("+", "crp", 1.0)).
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesel.data.columns import as_numbers
-from bayesel.errors import DataError
+from bayesel.data.findings import Finding
 from bayesel.runtime import Array
 
 Expression = str | float | tuple[Any, ...]
@@ -44,13 +45,6 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
 }
 
 
-def numbers_of(column: pd.Series) -> Array:
-    """`as_numbers`, without its cost for a column that has been read already."""
-    if column.dtype == np.float64 and not np.isinf(values := np.asarray(column.values)).any():
-        return values
-    return as_numbers(column)
-
-
 def sources_of(expression: Expression) -> tuple[str, ...]:
     if isinstance(expression, tuple):
         return tuple(dict.fromkeys(name for part in expression[1:] for name in sources_of(part)))
@@ -60,8 +54,8 @@ def sources_of(expression: Expression) -> tuple[str, ...]:
 def evaluate(expression: Expression, table: Columns, term: str) -> Array:
     """A value per row: NaN where a column is missing, and an error where it is undefined."""
     if isinstance(expression, str):
-        return numbers_of(table[expression])
-    inputs = {name: numbers_of(table[name]) for name in sources_of(expression)}
+        return as_numbers(table[expression])
+    inputs = {name: as_numbers(table[name]) for name in sources_of(expression)}
     gaps = np.logical_or.reduce(np.isnan(list(inputs.values())))
 
     def value_of(part: Expression) -> Array:
@@ -69,12 +63,15 @@ def evaluate(expression: Expression, table: Columns, term: str) -> Array:
             return inputs[part] if isinstance(part, str) else np.full(len(gaps), float(part))
         values = OPERATIONS[part[0]](*map(value_of, part[1:])).astype(float)
         if (undefined := ~np.isfinite(values) & ~gaps).any():
-            row, names = int(np.argmax(undefined)), sources_of(part) or tuple(inputs)
-            raise DataError(
-                f"Column {' and '.join(map(repr, names))}, row {table[names[0]].index[row]}: "
-                f"{term} is not defined at {' and '.join(f'{inputs[n][row]:g}' for n in names)}."
-            )
+            names = sources_of(part) or tuple(inputs)
+            words = partial(_undefined, term, [inputs[name] for name in names])
+            finding = Finding(names, undefined, words, f"{term} is not defined at a value")
+            finding.refuse(table[names[0]].index)
         return values
 
     with np.errstate(all="ignore"):
         return np.where(gaps, np.nan, value_of(expression))
+
+
+def _undefined(term: str, inputs: list[Array], row: int) -> str:
+    return f"{term} is not defined at {' and '.join(f'{values[row]:g}' for values in inputs)}"

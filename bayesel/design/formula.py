@@ -109,7 +109,7 @@ def parse_formula(text: object, option: str = "formula") -> Formula:
     try:
         return replace(_parse(text), option=option)
     except DataError as error:
-        raise DataError(f"{option}: {error}") from None
+        raise DataError(f"{option}: " + error.message) from None
     except RecursionError:
         raise DataError(f"{option} is too long. Use '.' for all the columns.") from None
 

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.design.expressions import Columns, numbers_of
+from bayesel.data.columns import as_numbers
+from bayesel.design.expressions import Columns
 from bayesel.design.terms import Factor
 from bayesel.runtime import Array
 
@@ -28,7 +29,7 @@ Variable = Range | Factor
 def block_of(variable: Variable, table: Columns) -> Array:
     """A number's column, or a factor's indicators against its first level. Gaps are NaN."""
     if isinstance(variable, Range):
-        return numbers_of(table[variable.name])[:, None]
+        return as_numbers(table[variable.name])[:, None]
     codes = variable.codes(table, fills=True)[:, None]
     return np.where(codes < 0, np.nan, codes == np.arange(1, len(variable.levels)))
 

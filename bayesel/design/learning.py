@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_factor
+from bayesel.data.columns import as_factor, as_numbers
 from bayesel.design.atoms import CURVES, Atom
-from bayesel.design.expressions import Columns, Expression, evaluate, numbers_of, sources_of
+from bayesel.design.expressions import Columns, Expression, evaluate, sources_of
 from bayesel.design.formula import Formula, Product, name_of, parse_formula
 from bayesel.design.splines import learn_basis
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform, as_tuples
@@ -25,7 +25,7 @@ def is_factor(column: pd.Series) -> bool:
 def learn_column(column: pd.Series, schema: Schema) -> Term:
     if is_factor(column):
         return Factor.learn(column, schema.get(str(column.name), ()))
-    return Number(str(column.name), *Number.describe(numbers_of(column)))
+    return Number(str(column.name), *Number.describe(as_numbers(column)))
 
 
 def columns_for(formula: Formula, products: Sequence[Product], table: Columns) -> Columns:

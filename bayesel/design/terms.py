@@ -10,11 +10,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import level_codes
+from bayesel.data.columns import as_numbers, level_codes
+from bayesel.data.findings import Finding
 from bayesel.data.labels import label_key, label_text
-from bayesel.design.expressions import Columns, Expression, evaluate, numbers_of, sources_of
+from bayesel.design.expressions import Columns, Expression, evaluate, sources_of
 from bayesel.design.splines import evaluate_pieces
-from bayesel.errors import DataError, listed
+from bayesel.errors import listed
 from bayesel.runtime import Array
 
 MISSING = "missing"
@@ -70,7 +71,7 @@ class Term(ABC):
 
     def gaps(self, table: Columns) -> Array:
         """Whether each row lacks a value."""
-        return np.logical_or.reduce([np.isnan(numbers_of(table[name])) for name in self.sources])
+        return np.logical_or.reduce([np.isnan(as_numbers(table[name])) for name in self.sources])
 
     @abstractmethod
     def observe(self, table: Columns) -> Array:
@@ -104,10 +105,10 @@ class Number(Term):
 
     @property
     def _value_names(self) -> tuple[str, ...]:
-        return (self.name,) * self.varies
+        return (self.name,) if self.varies else ()
 
     def _values(self, table: Columns) -> Array:
-        return numbers_of(table[self.name])
+        return as_numbers(table[self.name])
 
     def _expand(self, values: Array) -> Array:
         return values[:, None][:, : int(self.varies)]
@@ -243,21 +244,20 @@ class Factor(Term):
         codes = self._known[1]
         return (np.append(codes[:-1], GAP) if fills else codes)[self._matched(column)]
 
-    def why_unseen(self, column: pd.Series, row: int) -> str:
-        cell = column.iloc[row]
-        return (
-            f"the level {MISSING if pd.isna(cell) else label_text(cell)!r} was never seen in "
-            f"training, which had {listed(self.levels)}"
-        )
+    def unseen(self, column: pd.Series, codes: Array) -> Finding:
+        def words(row: int) -> str:
+            cell = column.iloc[row]
+            return f"the level {MISSING if pd.isna(cell) else label_text(cell)!r} {problem}"
+
+        problem = f"was never seen in training, which had {listed(self.levels)}"
+        return Finding((self.name,), codes == UNSEEN, words, f"a level {problem}")
 
     def codes(self, table: Columns, fills: bool = False) -> Array:
         """As `look_up`, but an unseen level is an error."""
         column = table[self.name]
         codes = self.look_up(column, fills)
         if (codes == UNSEEN).any():
-            row = int(np.argmin(codes))
-            reason = self.why_unseen(column, row)
-            raise DataError(f"Column {self.name!r}, row {column.index[row]}: {reason}.")
+            self.unseen(column, codes).refuse(column.index)
         return codes
 
 

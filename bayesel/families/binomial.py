@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, gammaln, logit, xlogy
 
-from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
+from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import label_text, truth_key
 from bayesel.data.spellings import match_labels
 from bayesel.errors import DataError, listed

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import refuse_rows
+from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import truth_key
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Outcome

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import Cells, refuse_rows
+from bayesel.data.cells import Cells
 from bayesel.data.columns import level_codes
+from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import label_text, tidy, truth_key
 from bayesel.errors import listed
 from bayesel.runtime import Array

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, xlogy
 
-from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
+from bayesel.data.findings import refuse_rows
 from bayesel.errors import DataError
 from bayesel.families.base import Family, Outcome
 from bayesel.families.glm import CanonicalGLM

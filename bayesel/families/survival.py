@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaincinv
 
-from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers
+from bayesel.data.findings import refuse_rows
 from bayesel.errors import DataError, require_known
 from bayesel.families.base import Family, Outcome
 from bayesel.families.baseline import Baseline, Blocks

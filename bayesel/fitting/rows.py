@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import complete_numbers, predictor_table
+from bayesel.data.findings import refuse_rows
 from bayesel.data.frames import as_pandas
 from bayesel.data.labels import is_missing, label_text
 from bayesel.data.roles import IDENTIFIER, may_name_identifier

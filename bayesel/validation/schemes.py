@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import refuse_rows
 from bayesel.data.columns import as_factor
+from bayesel.data.findings import refuse_rows
 from bayesel.errors import DataError, listed, require_count
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import assign_folds, bootstrap_counts, require_folds

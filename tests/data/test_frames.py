@@ -1,5 +1,7 @@
 """Polars and Arrow tables keep their names, and what is no table says so."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -69,3 +71,22 @@ def test_four_byte_floats_are_the_decimals_that_were_typed(dtype):
     column = pd.Series([5.7, 99.9, None, 123456792], dtype=dtype)
     np.testing.assert_equal(as_numbers(column), [5.7, 99.9, np.nan, 123456792])
     assert as_factor(column)[0] == "5.7"
+
+
+@pytest.mark.parametrize(
+    "handle",
+    [
+        lambda table: table.iloc[1:].copy(),
+        lambda table: pd.concat([table[["n"]], table["x"]], axis=1),
+        lambda table: table.merge(pd.DataFrame({"n": range(9)})),
+        lambda table: table.astype({"x": "category"}),
+        lambda table: table.mask(table == "c"),
+        lambda table: pickle.loads(pickle.dumps(table)),
+    ],
+)
+def test_levels_that_were_only_found_stay_so_as_a_table_is_handled(handle):
+    found = as_factor(pd.Series(list("abbbc"), name="x"))
+    assert not as_factor(handle(found.to_frame().assign(n=range(5)))["x"]).cat.ordered
+    chosen = found.cat.reorder_categories(list("cba"))
+    assert as_factor(chosen).cat.ordered
+    assert found.astype(pd.CategoricalDtype(ordered=True)).cat.ordered

@@ -163,7 +163,7 @@ def noise_series(seed, leaves):
 @pytest.mark.parametrize(("leaves", "named"), [("dead", r"of \d+ events"), ("alive", "without an")])
 def test_a_stay_that_ends_inside_the_window_cannot_leak_in_silence(leaves, named):
     labs, options = noise_series(0, leaves)
-    with pytest.raises(bs.DataError, match=f"{named}.*--landmark.*--no-landmark"):
+    with pytest.raises(bs.DataError, match=f"{named}.*landmark=True.*landmark=False"):
         bs.prepare(labs, **options)
 
     def leak(table):

@@ -169,16 +169,16 @@ def _settle_early_endings(
         found.append(f"{events} of {counted(int(happened.sum()), 'event')}")
     if left := int((early & ~happened).sum()):
         found.append(f"the end of follow-up of {counted(left, 'patient')} without an event")
-    problem = (
-        f"The window of readings holds {', and '.join(found)} ({listed(records.ids[early], 3)}). "
-        "With less time to be tested, a test that was not taken can seem to predict the outcome."
+    problem = f"The window of readings holds {', and '.join(found)}" + records.naming(early)
+    problem += (
+        ". With less time to be tested, a test that was not taken can seem to predict the outcome."
     )
     if plan.landmark is None:
-        raise DataError(
-            f"{problem} Choose --landmark (landmark=True) to predict from the window's end, for "
-            "those still followed and event-free then, or a shorter --window. --no-landmark "
-            "(landmark=False) keeps everyone, with that bias."
+        advice = (
+            " Choose landmark=True to predict from the window's end, for those still followed and "
+            "event-free then, or a shorter window. landmark=False keeps everyone, with that bias."
         )
+        raise DataError(problem + advice, options=["landmark", "window"])
     records.notes.append(problem)
 
 
@@ -190,11 +190,12 @@ def _settle_short_follow_up(records: Records, plan: Plan, short: np.ndarray, flo
     if plan.short_follow_up == "exclude":
         flow.require(f"with an event, or followed for {plan.horizon:g} days", ~short)
     elif short.any() and plan.short_follow_up is None:
-        raise DataError(
-            f"The data has {who} ({listed(records.ids[short], 3)}). Keep them as censored with "
-            "--survival, or choose --short-follow-up exclude, or event-free if leaving follow-up "
-            "means recovery."
+        advice = (
+            ". Keep them as censored with survival=True, or choose short_follow_up='exclude', or "
+            "'event-free' if leaving follow-up means recovery."
         )
+        problem = f"The data has {who}" + records.naming(short)
+        raise DataError(problem + advice, options=["survival", "short_follow_up"])
     elif short.any():
         records.notes.append(f"Counted as event-free: {who}.")
 
@@ -226,7 +227,8 @@ def _table(records: Records, columns: list[pd.Series], included: np.ndarray) -> 
     if names.has_duplicates:
         raise DataError(
             f"Two columns would be called {listed(names[names.duplicated()])}. Rename or drop one, "
-            "or give the outcome another name with --name."
+            "or give the outcome another name with name=.",
+            options=["name"],
         )
     table = pd.DataFrame({column.name: column.array for column in columns}, index)[included]
     for name in table.select_dtypes(float):

@@ -110,7 +110,9 @@ class Markers:
             return pd.Series(np.nan, range(len(records)))
         name = name or match_name("sex", records.columns) or match_name("gender", records.columns)
         if name is None:
-            raise DataError("Some ranges differ by sex: name its column with --sex.")
+            raise DataError(
+                "Some ranges differ by sex: name its column with sex=.", options=["sex"]
+            )
         return records.fact(find_name(name, records.columns, "sex"))
 
     def _typed(self, test: str) -> tuple[np.ndarray, pd.Series]:

@@ -53,7 +53,9 @@ class Plan:
         if self.landmark and not isfinite(self.window[1]):
             raise DataError("landmark needs a window that ends.")
         if self.survival and self.end is None:
-            raise DataError("survival needs the end of follow-up (--end), to censor the others.")
+            raise DataError(
+                "survival needs the end of follow-up, to censor the others.", options=["end"]
+            )
         if self.short_follow_up is not None:
             require_known(self.short_follow_up, SHORT_FOLLOW_UP, "short_follow_up")
             if horizon is None or self.survival:

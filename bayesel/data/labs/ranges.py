@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bayesel.data.cells import refuse_cells
 from bayesel.data.columns import as_factor, as_numbers
+from bayesel.data.findings import refuse_cells
 from bayesel.data.labels import GRADES, NOT_TAKEN, find_name, label_key, label_text, match_name
 from bayesel.data.reading import Source
 from bayesel.data.units import unit_key

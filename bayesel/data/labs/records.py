@@ -15,7 +15,7 @@ from bayesel.data.numerals import Kind
 from bayesel.data.options import EVERY_COLUMN
 from bayesel.data.reading import Source
 from bayesel.data.units import unit_key
-from bayesel.errors import DataError, counted, listed
+from bayesel.errors import DataError, Message, counted, listed
 
 MICROSECONDS_A_DAY = 86_400e6  # times stay whole numbers, so that a window's edge is exact
 SERIAL_OF_1970 = 25_569  # how spreadsheets number that day
@@ -87,6 +87,10 @@ class Records:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def naming(self, patients: np.ndarray) -> Message:
+        """A few of these patients' IDs in brackets, which an anonymous text leaves out."""
+        return Message(f" ({listed(self.ids[patients], 3)})", anonymous="")
+
     def _fill_down(self) -> None:
         """Only if no ID is given twice: otherwise a blank may be anyone's."""
         given = self.patients >= 0
@@ -109,7 +113,8 @@ class Records:
                 f"the patients {listed(ids, 3)}."
             )
         if len(strangers := self.ids[position < 0]):
-            self.notes.append(f"These have readings, but are not in patients: {listed(strangers)}.")
+            names = Message(listed(strangers), anonymous=counted(len(strangers), "ID"))
+            self.notes.append("These have readings, but are not in patients: " + names + ".")
         self.patients, self.ids = np.append(position, -1)[self.patients], ids
 
     def _times(self, source: Source, column: pd.Series) -> np.ndarray:

@@ -119,7 +119,8 @@ def ending(records: Records, outcome: Sequence[str], end: str | None, needs_time
         if time is None and needs_time:
             raise DataError(
                 f"outcome: nothing dates {text!r}, so readings taken after it cannot be left out. "
-                f"Name the end of follow-up (--end), or the event's date, as in '{text}@DATE'."
+                f"Name the end of follow-up (end=), or the event's date, as in '{text}@DATE'.",
+                options=["end"],
             )
         time = never if time is None else time
         undated |= (happened == 1) & np.isnan(time) & needs_time
