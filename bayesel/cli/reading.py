@@ -11,9 +11,10 @@ import pandas as pd
 
 from bayesel.cli.options import READING, Given, with_flags
 from bayesel.data.conforming import respelled
+from bayesel.data.labels import EVERY_COLUMN
 from bayesel.data.new_rows import read_rows_like
 from bayesel.data.notation import Notation, recall, remember
-from bayesel.data.options import EVERY_COLUMN, ReadOptions
+from bayesel.data.options import ReadOptions
 from bayesel.data.reading import Source
 from bayesel.errors import BayeselWarning, Message
 

@@ -13,7 +13,6 @@ from bayesel.data.cells import NOT_FINITE, Cells
 from bayesel.data.dates import are_dates
 from bayesel.data.findings import refuse_cells, refuse_rows
 from bayesel.data.floats import is_narrow, widened
-from bayesel.data.frames import as_table as as_table
 from bayesel.data.frames import refuse_complex
 from bayesel.data.labels import is_missing, label_key
 from bayesel.data.limits import MOST_LEVELS, require_columns
@@ -58,6 +57,10 @@ def level_codes(
 
     Each cell is matched by itself, so that a row reads the same whatever rows come with it.
     """
+    factor = column.array
+    if isinstance(factor, pd.Categorical) and set(levels) >= {*factor.categories.tolist()}:
+        # Every fold reads its columns again, so this is worth a short cut.
+        return np.array([*map(levels.index, factor.categories.tolist()), -1])[factor.codes]
     cells = Cells(column)
     found = match_labels(cells.labels, levels, key)
     codes = [

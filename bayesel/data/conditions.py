@@ -65,7 +65,7 @@ class Condition:
         numeral = read_numeral(self.value)
         if numeral.kind != Kind.NUMBER:
             raise DataError(f"{self}: {self.value!r} is not a number.")
-        return as_numbers(column), numeral.comma if np.isnan(numeral.point) else numeral.point
+        return as_numbers(column), numeral.value
 
     def _equal(self, cells: Cells) -> np.ndarray:
         """A cell such as "unknown" is on neither side, unless the condition names it."""

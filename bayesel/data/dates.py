@@ -17,49 +17,49 @@ from bayesel.data.labels import is_missing, tidy
 from bayesel.errors import Message
 
 ORDERS = ("dmy", "mdy")
-_MONTHS = "january february march april may june july august september october november december"
+_NAMES = "january february march april may june july august september october november december"
+_MONTH = "|".join(name[:end] for name in _NAMES.split() for end in range(3, len(name) + 1))
+_DAY, _YEAR, _NTH = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:\d{4}|\d\d)", "(?:st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"{_DAY}([-/.]){_DAY}\1{_YEAR}|\d{{4}}[-/.年](?:0?[1-9]|1[012])[-/.月]{_DAY}日?"
+    rf"|{_DAY}{_NTH}[-/. ]*(?:{_MONTH})[-/., ]*{_YEAR}"
+    rf"|(?:{_MONTH})[-/. ]*{_DAY}{_NTH}[-/, ]+{_YEAR}"
+)
+_PART = re.compile(rf"\d+|{_MONTH}")
 _CLOCK = (
     r"(?:[ T,:]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
     r" ?(?P<half>[AaPp][Mm])? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
 )
 _STAMP = rf"^\s*(?P<day>.*?){_CLOCK}\s*$"
+_ISO = "timestamp[us][pyarrow]"
 _PLAIN_STAMP = r"^(?:[\d./-]+ \d\d?:\d\d(?::\d\d)?)?$"
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_DAY_NAME = re.compile(r"(\d\d?)(?:st|nd|rd|th)?[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
-_NAME_DAY = re.compile(r"([a-z]{3,9})[-/. ]*(\d\d?)(?:st|nd|rd|th)?[-/, ]+(\d{4}|\d\d)")
-_NO_DAY: np.datetime64 = np.datetime64("NaT", "D")
 
 
-def _day(year: str, month: object, day: str) -> np.datetime64:
-    number = int(year)
-    if len(year) == 2:  # clinical dates lie in the past
-        number += 2000 if 2000 + number <= date.today().year + 1 else 1900
-    try:
-        return np.datetime64(date(number, int(str(month)), int(day)))
-    except ValueError:
-        return _NO_DAY
-
-
-def _readings(text: str) -> tuple[np.datetime64, np.datetime64]:
-    """The day that is meant under each of `ORDERS`."""
+def _parts(text: str) -> str:
+    """A date's three parts as pandas can read them, such as "25 mar 2020", or else nothing."""
     text = unicodedata.normalize("NFKC", tidy(text)).casefold()
-    if found := _YEAR_LAST.fullmatch(text):
-        first, _, second, year = found.groups()
-        return _day(year, second, first), _day(year, first, second)
-    day = _NO_DAY
-    if found := _YEAR_FIRST.fullmatch(text):
-        day = _day(*found.groups())
-    elif found := _DAY_NAME.fullmatch(text) or _NAME_DAY.fullmatch(text):
-        number, name = sorted(found.groups()[:2])
-        months = [at for at, month in enumerate(_MONTHS.split(), 1) if month.startswith(name)]
-        day = _day(found[3], months[0], number) if months else day
-    return day, day
+    if not _DATE.fullmatch(text):
+        return ""
+    first, second, last = _PART.findall(text)
+    if len(first) < 4 and len(last) == 2:  # clinical dates lie in the past
+        last = f"20{last}" if 2000 + int(last) <= date.today().year + 1 else f"19{last}"
+    return f"{first} {second} {last}"
+
+
+def _both_ways(texts: list[str]) -> np.ndarray:
+    """The day that each text means under each of `ORDERS`."""
+    parts = np.array([_parts(text) for text in texts], object)
+    *certain, day_first, month_first = (
+        pd.to_datetime(parts, format=form, errors="coerce").to_numpy("M8[D]")
+        for form in ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %m %Y", "%m %d %Y")
+    )
+    return np.fmin(np.column_stack([day_first, month_first]), np.fmin.reduce(certain)[:, None])
 
 
 def is_date(text: str) -> bool:
+    """Whether it is written as one. The calendar may still lack the day."""
     found = len(text) >= 6 and not text.replace(".", "", 1).isdigit() and re.match(_STAMP, text)
-    return bool(found) and not all(map(np.isnat, _readings(found["day"])))  # type: ignore[index]
+    return bool(found and _parts(found["day"]))
 
 
 def are_dates(values: Iterable[object]) -> bool:
@@ -75,8 +75,12 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def _split(column: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """Each row's code among the distinct days, their texts, and each row's seconds in its day."""
-    cells = _arrow(column).fill_null("")
+    """Each row's code among the distinct days, their texts, and each row's seconds in its day.
+
+    pandas then parses each day once. Given a million whole stamps such as 25/03/2020 14:30 it
+    takes 1.3 CPU seconds, four times as long, which would double the time of `prepare`.
+    """
+    cells = pa.chunked_array(pa.array(column.astype("str"))).combine_chunks().fill_null("")
     if pc.all(pc.match_substring_regex(cells, _PLAIN_STAMP)).as_py():
         # Days and times repeat far more often than their pairs, so each is parsed once.
         halves = pc.split_pattern(pc.if_else(pc.equal(cells, ""), " ", cells), " ")
@@ -87,15 +91,6 @@ def _split(column: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
         parts = pc.extract_regex(cells, f"(?s){_STAMP}")
         days, seconds = parts.field("day").dictionary_encode(), _seconds(parts)
     return days.indices.to_numpy(), days.dictionary.to_pylist(), seconds
-
-
-def _arrow(column: pd.Series) -> pa.Array:
-    array = pa.array(column.astype("str"))
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-
-
-def _both_ways(texts: list[str]) -> np.ndarray:
-    return np.array([_readings(text) for text in texts], "M8[D]").reshape(-1, 2)
 
 
 def _shown(days: np.ndarray) -> set[str]:
@@ -128,9 +123,8 @@ def as_dates(
     if column.dtype.kind == "M":
         return column.dt.tz_localize(None).astype("M8[us]")
     with suppress(pa.ArrowInvalid):  # ISO 8601 throughout needs no taking apart
-        _arrow(column.iloc[:100]).cast(pa.timestamp("us"))
-        stamps = _arrow(column).cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-        return pd.Series(stamps, column.index, name=column.name)
+        column.iloc[:100].astype("str").astype(_ISO)  # fails sooner
+        return column.astype("str").astype(_ISO).astype("M8[us]")
     codes, texts, seconds = _split(column)
     both = _both_ways(texts)
     order = order or _order(texts, both, elsewhere)

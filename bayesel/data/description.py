@@ -1,5 +1,7 @@
 """How each column of a table is read, and how many events stand behind it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from bayesel.data.columns import predictor_table
 from bayesel.data.reading import Source
 from bayesel.errors import DataError
 
-Facts = dict[str, object]
+Facts = dict[str, Any]
 
 
 def describe_columns(source: Source) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Facts]]:

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import lzma
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES
+from bayesel.data.notation import Notation
 from bayesel.errors import DataError, listed
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -22,6 +23,8 @@ STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por"}
 STATISTICAL |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
 SAMPLE_ROWS = 100
 ZIP_START, OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+ValueLabels = Mapping[str, Mapping[Any, str]]
 
 
 @dataclass
@@ -43,6 +46,23 @@ class Grid:
         if self.lengths is None:
             return np.full(np.shape(rows), self.cells.shape[1])
         return self.lengths[np.asarray(rows) - 1]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A file's table, a note of all that was passed over, and what the file says of its columns.
+
+    `stated` holds the units that a row of units, a description or a cell's format gives. A grid
+    has a `separator` ("" in a workbook), and `uncalculated`: the first row of each column that has
+    a formula without a result. A file with types has `labels` for its columns' codes.
+    """
+
+    table: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    stated: dict[str, Notation] = field(default_factory=dict)
+    separator: str | None = None
+    uncalculated: dict[str, int] = field(default_factory=dict)
+    labels: ValueLabels | None = None
 
 
 @contextmanager

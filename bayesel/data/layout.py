@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from bayesel.data import headers
-from bayesel.data.files import SAMPLE_ROWS, Grid
+from bayesel.data.files import SAMPLE_ROWS, Contents, Grid
 from bayesel.data.notation import Notation
 from bayesel.data.rows import Row, filled, rows_of
 from bayesel.data.totals import totals_and_notes
@@ -17,21 +16,9 @@ from bayesel.data.units import PERCENT
 from bayesel.errors import DataError, counted
 
 
-@dataclass(frozen=True)
-class Found:
-    """The data rows under their column names, and a note of all that was passed over.
-
-    `stated` holds the units that a row of units or a cell's format gives, and `uncalculated` the
-    first row of each column that has a formula without a result.
-    """
-
-    table: pd.DataFrame
-    notes: list[str]
-    stated: dict[str, Notation]
-    uncalculated: dict[str, int]
-
-
-def find_table(grid: Grid, header: tuple[int, int] | None = None, every_row: bool = False) -> Found:
+def find_table(
+    grid: Grid, header: tuple[int, int] | None = None, every_row: bool = False
+) -> Contents:
     """`header` gives the row of the names and the header's last row, if the user did.
 
     With `every_row`, a row that only looks like a heading or a total is kept: each new patient
@@ -81,7 +68,7 @@ def _passed_over(rows: pd.Index, why: str) -> str:
 
 def _named(
     body: pd.DataFrame, grid: Grid, given: Row, units: dict[int, str], notes: list[str]
-) -> Found:
+) -> Contents:
     used = [name != "" or body[at].str.strip().str.len().any() for at, name in enumerate(given)]
     names = [name or f"Unnamed: {at}" for at, name in enumerate(given)]
     stated = {names[at]: Notation(unit=unit) for at, unit in units.items()}
@@ -94,7 +81,8 @@ def _named(
         for at in sorted(grid.uncalculated.keys() & range(len(names)))
         if len(rows := body.index.intersection(grid.uncalculated[at]))
     }
-    return Found(body.set_axis(names, axis=1).loc[:, used], notes, stated, uncalculated)
+    table = body.set_axis(names, axis=1).loc[:, used]
+    return Contents(table, notes, stated, grid.separator, uncalculated)
 
 
 def _matching(cells: pd.DataFrame, patterns: list[str]) -> pd.Index:

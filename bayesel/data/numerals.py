@@ -31,6 +31,11 @@ class Numeral(NamedTuple):
     side: int = 0
     unit: str = ""
 
+    @property
+    def value(self) -> float:
+        """With a decimal point, unless only a comma makes it a number."""
+        return self.point if isfinite(self.point) else self.comma
+
 
 _GAPS = {"-", "--", "---", "\u2013", "\u2014", "missing", "unknown", NOT_TAKEN}
 _GAPS |= {"not done", "not measured", "not recorded", "not available", "not known"}

@@ -9,9 +9,16 @@ import pandas as pd
 
 from bayesel.data.cells import Cells, coded_missing
 from bayesel.data.dates import ORDERS
-from bayesel.data.labels import EVERY_COLUMN as EVERY_COLUMN
-from bayesel.data.labels import find_names, label_key, label_text, match_name, split_names
-from bayesel.data.typed import ValueLabels, labelled
+from bayesel.data.files import ValueLabels
+from bayesel.data.labels import (
+    EVERY_COLUMN,
+    find_names,
+    label_key,
+    label_text,
+    match_name,
+    split_names,
+)
+from bayesel.data.typed import labelled
 from bayesel.errors import DataError, counted, listed, require_known
 
 

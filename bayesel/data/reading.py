@@ -16,6 +16,7 @@ from bayesel.data.cells import Cells, Marks
 from bayesel.data.columns import as_numbers, compact, warn_of
 from bayesel.data.dates import as_dates, holds_dates, orders_shown
 from bayesel.data.delimited import text_grid
+from bayesel.data.files import Contents
 from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.labels import EVERY_COLUMN
 from bayesel.data.layout import find_table
@@ -23,7 +24,7 @@ from bayesel.data.limits import require_columns
 from bayesel.data.notation import Notation, Record, remember, written_in
 from bayesel.data.options import ReadOptions
 from bayesel.data.roles import is_named_identifier
-from bayesel.data.typed import Typed, labelled, read_parquet, read_statistical
+from bayesel.data.typed import labelled, read_parquet, read_statistical
 from bayesel.data.workbooks import workbook_grid
 from bayesel.errors import DataError, listed
 
@@ -46,59 +47,28 @@ class Source:
     def __init__(
         self, data: pd.DataFrame | str | Path, options: ReadOptions, every_row: bool = False
     ) -> None:
-        self.options, self._every_row = options, every_row
-        self.notes: list[str] = []
-        self._separator: str | None = None
-        self._typed: Typed | None = None
-        self._stated: dict[str, Notation] = {}  # the units that the file gives beside its cells
-        self._uncalculated: dict[str, int] = {}
-        self._records: dict[str, Record] = {}
-        data = as_pandas(data)
+        self.options, data = options, as_pandas(data)
         if isinstance(data, str | Path):
-            data = self._open(Path(data).expanduser())
-        if not isinstance(data, pd.DataFrame):
+            self._file = _contents(Path(data).expanduser(), options, every_row)
+        elif isinstance(data, pd.DataFrame):
+            self._file = Contents(data)
+        else:
             raise DataError(f"Give a file's path or a DataFrame, not a {type(data).__name__}.")
-        self.cells = as_table(data)
+        self.cells = labelled(as_table(self._file.table), self._file.labels or {})[0]
         require_columns(self.cells.shape[1])
-
-    def _open(self, path: Path) -> pd.DataFrame:
-        options, header = self.options, self.options.header_rows
-        with files.reading(path):
-            kind = files.kind_of(path)
-            for option, (kinds, what) in _APPLIES_TO.items():
-                if getattr(options, option) is not None and kind not in kinds:
-                    raise DataError(f"{option}: {path} is not {what}.")
-            if kind == "parquet":
-                return self._keep(read_parquet(path))
-            if kind == "statistical":
-                return self._keep(read_statistical(path, options.encoding))
-            if kind == "workbook":
-                grid = workbook_grid(path, options.sheet)
-            else:
-                grid = text_grid(path, options.encoding, options.separator, (header or [1])[0])
-        found = find_table(grid, header, self._every_row)
-        self._separator, self.notes = grid.separator, found.notes
-        self._stated, self._uncalculated = found.stated, found.uncalculated
-        return found.table
-
-    def _keep(self, typed: Typed) -> pd.DataFrame:
-        self._typed, self.notes = typed, typed.notes
-        self._stated = {name: Notation(unit=unit) for name, unit in typed.units.items()}
-        return labelled(typed.table, typed.labels)[0]
+        self.notes = self._file.notes
+        self._records: dict[str, Record] = {}
 
     def correct(self, lenient: bool = False) -> "Source":
         """Apply the options that name columns. If `lenient`, the table may lack some of these."""
         options = self.options.within(list(self.cells.columns)) if lenient else self.options
-        if self._typed is None:
-            self.cells, notes = options.applied(self.cells)
-        else:
-            self.cells, notes = options.applied(self._typed.table, self._typed.labels)
+        self.cells, notes = options.applied(as_table(self._file.table), self._file.labels)
         self.notes += notes
-        if names := [name for name in self._uncalculated if name in self.cells]:
+        if names := [name for name in self._file.uncalculated if name in self.cells]:
             raise DataError(
                 f"The formulas in {listed(names)} have no stored results (the first is in row "
-                f"{self._uncalculated[names[0]]}). Open the workbook in a spreadsheet program and "
-                "save it, or leave them out with drop=.",
+                f"{self._file.uncalculated[names[0]]}). Open the workbook in a spreadsheet program "
+                "and save it, or leave them out with drop=.",
                 options=["drop"],
             )
         return self
@@ -107,14 +77,14 @@ class Source:
     def marks(self) -> Marks:
         if self.options.decimal:
             return Marks(self.options.decimal == ",", self.options.decimal == ".", True, True)
-        if self._separator is None:
+        if self._file.separator is None:
             return Marks()
         comma, point = _decimal_marks(self.cells.iloc[:5000])
-        european = self._separator == ";"
+        european = self._file.separator == ";"
         if comma:
             thousands = False if european and not point else None
             return Marks(None if point else True, thousands, True, not point)
-        if point or self._separator in (",", ""):
+        if point or self._file.separator in (",", ""):
             return Marks(by_column=True, proved=point)
         return Marks(None, None if european else True, True)
 
@@ -154,7 +124,8 @@ class Source:
         if cells.is_truth:
             numbers = cells.numbers()
             return pd.array(numbers, "boolean") if np.isnan(numbers).any() else numbers == 1
-        if cells.is_numeric and not (_are_codes(cells) or (self._typed and cells.is_coded)):
+        has_types = self._file.labels is not None
+        if cells.is_numeric and not (_are_codes(cells) or (has_types and cells.is_coded)):
             numbers = cells.numbers()
             self.notes += cells.number_notes()
             if (written := written_in(cells)) not in _PLAIN or cells.marks_are_guessed:
@@ -176,16 +147,34 @@ class Source:
         codes = self.options.missing_codes(table.columns.tolist())
         shared = codes.get(EVERY_COLUMN, ())
         records = {name: Record(Notation(missing=own)) for name, own in codes.items()}
-        for name in table.columns.intersection([*self._records, *self._stated]):
+        for name in table.columns.intersection([*self._records, *self._file.stated]):
             record = self._records.get(name, Record(Notation()))
             notation = replace(record.notation, missing=codes.get(name, shared))
-            if not notation.unit and (stated := self._stated.get(name)):
+            if not notation.unit and (stated := self._file.stated.get(name)):
                 notation = replace(notation, unit=stated.unit, scale=stated.scale)
             span = None
             if (notation.unit or record.guessed) and table[name].dtype.kind in "iuf":
                 span = (float(table[name].min()), float(table[name].max()))
             records[name] = replace(record, notation=notation, span=span)
         return remember(table, records)
+
+
+def _contents(path: Path, options: ReadOptions, every_row: bool) -> Contents:
+    header = options.header_rows
+    with files.reading(path):
+        kind = files.kind_of(path)
+        for option, (kinds, what) in _APPLIES_TO.items():
+            if getattr(options, option) is not None and kind not in kinds:
+                raise DataError(f"{option}: {path} is not {what}.")
+        if kind == "parquet":
+            return read_parquet(path)
+        if kind == "statistical":
+            return read_statistical(path, options.encoding)
+        if kind == "workbook":
+            grid = workbook_grid(path, options.sheet)
+        else:
+            grid = text_grid(path, options.encoding, options.separator, (header or [1])[0])
+    return find_table(grid, header, every_row)
 
 
 def _decimal_marks(cells: pd.DataFrame) -> tuple[bool, bool]:

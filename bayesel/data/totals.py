@@ -78,7 +78,7 @@ def _is_summary(body: pd.DataFrame, row: Row, above: list[Row]) -> bool:
 
 def _is_tally(row: Row, above: pd.DataFrame) -> bool:
     """Whether it is named so, or not at all, and gives each column's least, most or count."""
-    stated = {at: _number(cell) for at, cell in enumerate(row) if is_value(cell)}
+    stated = {at: read_numeral(cell).value for at, cell in enumerate(row) if is_value(cell)}
     if not _TALLY.fullmatch(row[0]) or len(stated) < 2 or filled(row[1:]) > len(stated):
         return False
     names = above[0].str.strip()
@@ -107,12 +107,13 @@ def _is_note(row: Row, above: list[Row], cut_short: bool, set_apart: bool) -> bo
 
 def _totals(body: pd.DataFrame) -> pd.Index:
     """The rows whose numbers are the sums or means of those above, whatever they are called."""
-
     numbers = cache(lambda at: _numbers(body[at]))
     suspects = _suspects(body)
     found: list[int] = []
     for (place, named), row in zip(suspects.items(), rows_of(body.iloc[[*suspects]]), strict=True):
-        cells = [(at, cell) for at, cell in enumerate(row) if _number(cell) >= 0][:CHECKED_CELLS]
+        cells = [(at, cell) for at, cell in enumerate(row) if read_numeral(cell).value >= 0][
+            :CHECKED_CELLS
+        ]
         since_last = np.arange(found[-1] + 1 if found else 0, place)
         for block in (since_last, np.delete(np.arange(place), found)):
             if len(block) < (2 if named else 3):
@@ -129,11 +130,6 @@ def _numbers(column: pd.Series) -> np.ndarray:
     text = column.str.strip().str.replace(",", ".", regex=False)
     plain = text.where(text.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d\d?)?"))
     return plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-
-
-def _number(cell: str) -> float:
-    numeral = read_numeral(cell)
-    return numeral.comma if np.isnan(numeral.point) else numeral.point
 
 
 def _suspects(body: pd.DataFrame) -> dict[int, bool]:
@@ -165,14 +161,14 @@ def _stands_out(row: Row, above: list[Row]) -> bool:
     for cell, *others in zip(row, *above, strict=True):
         if not cell and all(map(is_word, others)):
             return True
-        if (value := _number(cell)) >= 0:
-            large.append(not any(2 * _number(other) > value for other in others))
+        if (value := read_numeral(cell).value) >= 0:
+            large.append(not any(2 * read_numeral(other).value > value for other in others))
     return 2 * sum(large) > len(large)
 
 
 def _sums_up(cell: str, values: np.ndarray) -> bool | None:
     """Whether the cell is their sum or mean. None if it fits in a way that proves nothing."""
-    values, stated = values[~np.isnan(values)], _number(cell)
+    values, stated = values[~np.isnan(values)], read_numeral(cell).value
     if len(values) < 2:
         return None
     decimals = len(re.split("[.,]", cell)[-1]) if stated % 1 else 0

@@ -1,8 +1,6 @@
 """Files whose columns have types: Parquet, Stata, SPSS and SAS."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesel.data.cells import Cells
-from bayesel.data.files import STATISTICAL
+from bayesel.data.files import STATISTICAL, Contents, ValueLabels
 from bayesel.data.floats import restored, widened
 from bayesel.data.labels import label_text
+from bayesel.data.notation import Notation
 from bayesel.data.units import unit_in_name
 from bayesel.errors import DataError, Message, listed
-
-ValueLabels = Mapping[str, Mapping[Any, str]]
-"""Each column's codes, and the label of each."""
 
 # Each program's day zero, and its formats by what their numbers count. "clock" is a time of day.
 _STATA = {"ms": "%-?t[cC].*", "D": "%-?t?d.*", "W": "%-?tw.*", "M": "%-?tm.*"}
@@ -45,17 +41,7 @@ _DAYS_IN = {
 }
 
 
-@dataclass
-class Typed:
-    """A table of codes, with their labels, and the units that its columns' descriptions give."""
-
-    table: pd.DataFrame
-    labels: ValueLabels = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def read_parquet(path: Path) -> Typed:
+def read_parquet(path: Path) -> Contents:
     import pyarrow.parquet
 
     stored = pyarrow.parquet.read_table(path)
@@ -64,10 +50,10 @@ def read_parquet(path: Path) -> Typed:
         if pa.types.is_decimal(column.type) and name in table:
             # Through text, as Arrow's direct cast can miss the nearest float.
             table[name] = column.cast(pa.string()).cast(pa.float64()).to_numpy()
-    return Typed(_finished(table.reset_index(drop=not any(table.index.names))))
+    return Contents(_finished(table.reset_index(drop=not any(table.index.names))), labels={})
 
 
-def read_statistical(path: Path, encoding: str | None) -> Typed:
+def read_statistical(path: Path, encoding: str | None) -> Contents:
     kind = STATISTICAL[path.suffix.lower()]
     notes: list[str] = []
     try:
@@ -86,11 +72,12 @@ def read_statistical(path: Path, encoding: str | None) -> Typed:
         elif formats is _SAS and 0 < (width := about.variable_storage_width[name]) < 8:
             table[name] = restored(table[name].to_numpy(float), width)
     labels = {label_text(name): own for name, own in about.variable_value_labels.items()}
-    described = about.column_names_to_labels.items()
-    units = {
-        label_text(name): unit for name, text in described if (unit := unit_in_name(text or ""))
+    stated = {
+        label_text(name): Notation(unit=unit)
+        for name, text in about.column_names_to_labels.items()
+        if (unit := unit_in_name(text or ""))
     }
-    return Typed(_finished(table), labels, units, notes)
+    return Contents(_finished(table), notes, stated, labels=labels)
 
 
 def _read(path: Path, kind: str, encoding: str | None) -> tuple[pd.DataFrame, Any]:
@@ -150,15 +137,15 @@ def _clock(seconds: float) -> str:
 
 def labelled(table: pd.DataFrame, labels: ValueLabels) -> tuple[pd.DataFrame, list[str]]:
     """Value labels replace the codes where every code has one."""
-    table, notes = table.copy(deep=False), []
+    table = table.copy(deep=False)
+    notes: list[str] = []
     for name in table.columns.intersection(list(labels)):
         has_label = table[name].dropna().isin(list(labels[name]))
         if has_label.all():
             table[name] = table[name].map(labels[name])
             cells = Cells(table[name])
-            if len(set(cells.levels) - {None}) < len(
-                (apart := cells.factor(merge=False)).categories
-            ):
+            apart = cells.factor(merge=False)
+            if len(set(cells.levels) - {None}) < len(apart.categories):
                 table[name] = apart  # as text, labels of different codes would be merged
         elif has_label.any():
             codes = [f"{label_text(code)}={label}" for code, label in labels[name].items()]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from bayesel.design.expressions import FUNCTIONS, Expression, sources_of
 from bayesel.errors import DataError, require_count, require_known
 
-EVERY_COLUMN = ...
 CURVES = {"bs": ("df", "knots", "degree"), "ns": ("df", "knots"), "poly": ("degree",)}
 RESCALINGS = ("center", "scale", "standardize")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import combinations
 
-from bayesel.design.atoms import EVERY_COLUMN, Atom, call_name, expression_of, read_atom, text_of
+from bayesel.design.atoms import Atom, call_name, expression_of, read_atom, text_of
 from bayesel.design.expressions import Expression, sources_of
 from bayesel.errors import DataError
 
@@ -166,7 +166,7 @@ class _Expansion:
 
     def terms(self, node: ast.expr) -> list[Product]:
         match node:
-            case ast.Constant(value=value) if value is EVERY_COLUMN:
+            case ast.Constant(value=value) if value is ...:  # the "." of a formula
                 return [(Atom(name, name),) for name in self.columns]
             case ast.Constant(value=0 | 1 as value):
                 self.has_intercept = bool(value)

@@ -25,7 +25,7 @@ def is_factor(column: pd.Series) -> bool:
 def learn_column(column: pd.Series, schema: Schema) -> Term:
     if is_factor(column):
         return Factor.learn(column, schema.get(str(column.name), ()))
-    return Number(str(column.name), *Number.describe(as_numbers(column)))
+    return Number.learn(str(column.name), as_numbers(column))
 
 
 def columns_for(formula: Formula, products: Sequence[Product], table: Columns) -> Columns:
@@ -84,14 +84,14 @@ def _learn_atom(atom: Atom, lower: tuple[str, ...], table: Columns, schema: Sche
     if atom.kind in CURVES:
         df = atom.df if atom.knots is None else atom.degree + len(atom.knots)
         basis = learn_basis(atom.kind, seen, df, atom.degree, atom.knots)
-        return Spline(atom.name, *Number.describe(values), expression, (), *map(as_tuples, basis))
+        return Spline.learn(atom.name, values, expression, (), *map(as_tuples, basis))
     if atom.kind != "value" and seen.size:
         spread = 1.0 if atom.kind == "center" else float(seen.std()) or 1.0
         expression = ("/", ("-", expression, float(seen.mean())), spread)
         values = evaluate(expression, table, atom.name)
-    median, varies, flags_missing = Number.describe(values)
+    term = Transform.learn(atom.name, values, expression, lower)
     # A lower power is in every model that holds this one, and has flagged the same gaps.
-    return Transform(atom.name, median, varies, flags_missing and not lower, expression, lower)
+    return term.unflagged() if lower else term
 
 
 def terms_called(name: str, terms: Sequence[Term]) -> list[str]:

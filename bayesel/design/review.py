@@ -65,8 +65,7 @@ def _assumed(part: Term, filled: Array, row: int) -> str:
         taken = "typical of such patients"
     else:
         taken = np.format_float_positional(values[0], 3, fractional=False, trim="-")
-    flagged = part.crossed < len(part.columns)
-    return f"unknown, and taken as {taken}" + (" and as not measured" if flagged else "")
+    return f"unknown, and taken as {taken}" + (" and as not measured" if part.flags_missing else "")
 
 
 def encode_new_rows(encoder: Encoder, data: object, assumptions: bool = False) -> Array:

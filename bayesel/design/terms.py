@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, Self
@@ -27,15 +27,15 @@ def as_tuples(values: Array) -> tuple[Any, ...]:
     return tuple(values.tolist()) if values.ndim == 1 else tuple(map(as_tuples, values))
 
 
-def _flagged(term: str, columns: tuple[str, ...], flags_missing: bool) -> tuple[str, ...]:
-    return (*columns, f"{term}[{MISSING}]") if flags_missing else columns
-
-
 @dataclass(frozen=True)
 class Term(ABC):
-    """A term holds plain values only, so that it can be stored without code."""
+    """A term holds plain values only, so that it can be stored without code.
+
+    With `flags_missing`, its last column is 1 where a row has a gap.
+    """
 
     name: str
+    flags_missing: bool = field(default=False, kw_only=True)
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -49,12 +49,17 @@ class Term(ABC):
 
     @property
     @abstractmethod
-    def columns(self) -> tuple[str, ...]: ...
+    def _value_names(self) -> tuple[str, ...]: ...
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        indicator = (f"{self.name}[{MISSING}]",) if self.flags_missing else ()
+        return self._value_names + indicator
 
     @property
     def crossed(self) -> int:
         """How many columns, from the first, enter an interaction: all but a missing indicator."""
-        return len(self.columns)
+        return len(self.columns) - self.flags_missing
 
     @property
     def stand_in(self) -> Array:
@@ -67,7 +72,7 @@ class Term(ABC):
 
     def unflagged(self) -> Self:
         """Without its missing indicator."""
-        return self
+        return replace(self, flags_missing=False)
 
     def gaps(self, table: Columns) -> Array:
         """Whether each row lacks a value."""
@@ -84,24 +89,16 @@ class Number(Term):
 
     median: float
     varies: bool
-    flags_missing: bool
 
-    @staticmethod
-    def describe(values: Array) -> tuple[float, bool, bool]:
-        """`median`, `varies` and `flags_missing`, from the training values."""
+    @classmethod
+    def learn(cls, name: str, values: Array, *others: Any) -> Self:
+        """`others` are the further fields of a subclass."""
         seen = np.sort(values[~np.isnan(values)])
         if not seen.size:
-            return 0.0, False, False
-        median = (seen[(seen.size - 1) // 2] + seen[seen.size // 2]) / 2
-        return float(median), bool(seen[-1] > seen[0]), values.size - seen.size >= LEAST_GAPS
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return _flagged(self.name, self._value_names, self.flags_missing)
-
-    @property
-    def crossed(self) -> int:
-        return len(self._value_names)
+            return cls(name, 0.0, False, *others)
+        median = float(seen[(seen.size - 1) // 2] + seen[seen.size // 2]) / 2
+        flagged = values.size - seen.size >= LEAST_GAPS
+        return cls(name, median, bool(seen[-1] > seen[0]), *others, flags_missing=flagged)
 
     @property
     def _value_names(self) -> tuple[str, ...]:
@@ -116,9 +113,6 @@ class Number(Term):
     @property
     def stand_in(self) -> Array:
         return self._expand(np.array([self.median]))[0]
-
-    def unflagged(self) -> Self:
-        return replace(self, flags_missing=False)
 
     def observe(self, table: Columns) -> Array:
         values = self._values(table)
@@ -175,7 +169,6 @@ class Factor(Term):
     levels: tuple[str, ...]
     absent: tuple[str, ...] = ()
     fills: bool = False
-    flags_missing: bool = False
     required: bool = False
     reference_position: int | None = None
 
@@ -193,27 +186,19 @@ class Factor(Term):
         fills = bool(levels) and MISSING not in map(label_key, levels)
         flagged, required = fills and gaps >= LEAST_GAPS, fills and not gaps
         own = tuple(levels or [MISSING])
-        return cls(str(column.name), own, absent, fills, flagged, required, position)
+        return cls(str(column.name), own, absent, fills, required, position, flags_missing=flagged)
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        own = tuple(f"{self.name}[{level}]" for level in self.levels[1:])
-        return _flagged(self.name, own, self.flags_missing)
-
-    @property
-    def crossed(self) -> int:
-        return len(self.levels) - 1
+    def _value_names(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}[{level}]" for level in self.levels[1:])
 
     @property
     def has_stand_in(self) -> bool:
         """With an indicator, zeros make "missing" a level. Without, they would be the reference."""
         return self.flags_missing
 
-    def unflagged(self) -> Self:
-        return replace(self, flags_missing=False)
-
     def gaps(self, table: Columns) -> Array:
-        matched = self._matched(table[self.name])
+        matched = level_codes(table[self.name], self._known[0])
         return (matched < 0) | (self._known[1][matched] == GAP)
 
     def observe(self, table: Columns) -> Array:
@@ -232,17 +217,10 @@ class Factor(Term):
         gap = codes[keys.index(MISSING)] if MISSING in keys else UNSEEN
         return labels, np.array([*codes, UNSEEN, gap])
 
-    def _matched(self, column: pd.Series) -> Array:
-        """`level_codes`, without its cost for a column that has been read already."""
-        factor, labels = column.array, self._known[0]
-        if isinstance(factor, pd.Categorical) and set(labels) >= {*factor.categories.tolist()}:
-            return np.array([*map(labels.index, factor.categories.tolist()), -1])[factor.codes]
-        return level_codes(column, labels)
-
     def look_up(self, column: pd.Series, fills: bool = False) -> Array:
         """Each row's position in `levels`, or `GAP` or `UNSEEN`. With `fills`, any gap is `GAP`."""
-        codes = self._known[1]
-        return (np.append(codes[:-1], GAP) if fills else codes)[self._matched(column)]
+        labels, codes = self._known
+        return (np.append(codes[:-1], GAP) if fills else codes)[level_codes(column, labels)]
 
     def unseen(self, column: pd.Series, codes: Array) -> Finding:
         def words(row: int) -> str:
@@ -286,8 +264,8 @@ class Interaction(Term):
     def parents(self) -> tuple[str, ...]:
         return self.lower
 
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
+    @property
+    def _value_names(self) -> tuple[str, ...]:
         names = [part.columns for part in self.parts]
         return tuple(
             ":".join(own[index] for own, index in zip(names, chosen, strict=True))

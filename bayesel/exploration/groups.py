@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_table, predictor_table, warn_of
+from bayesel.data.columns import predictor_table, warn_of
+from bayesel.data.frames import as_table
 from bayesel.data.labels import label_text
 from bayesel.errors import DataError
 from bayesel.families import Family, FamilySpec, Outcome

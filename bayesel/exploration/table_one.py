@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bayesel.data.columns import as_factor, as_table
+from bayesel.data.columns import as_factor
 from bayesel.data.findings import refuse_rows
+from bayesel.data.frames import as_table
 from bayesel.errors import DataError, require_known
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
 from bayesel.families import FamilySpec

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_numbers, as_table, clean_outcomes, predictor_table
+from bayesel.data.columns import as_numbers, clean_outcomes, predictor_table
 from bayesel.data.conforming import conform
-from bayesel.data.frames import as_pandas
+from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.leaks import restating_columns
 from bayesel.data.notation import Notation, notations_of
 from bayesel.design import DesignOptions, Schema

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bayesel.data.columns import as_table, clean_outcomes, predictor_table
+from bayesel.data.columns import clean_outcomes, predictor_table
 from bayesel.data.conforming import select_columns
-from bayesel.data.frames import as_pandas
+from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.new_rows import read_like
 from bayesel.data.notation import Notation
 from bayesel.design import DesignOptions, schema_of

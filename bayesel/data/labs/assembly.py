@@ -11,9 +11,9 @@ from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
 from bayesel.data.labels import find_names
+from bayesel.data.labs.criteria import Criteria
 from bayesel.data.labs.history import History
 from bayesel.data.labs.markers import FATES, Markers, row_fates
-from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
@@ -66,28 +66,35 @@ class _Flow:
         self.steps.append((step, left, before - left))
 
 
-def assemble(records: Records, plan: Plan, ranges: Ranges | None) -> Prepared:
-    key = key_dates(records, plan.key_date)
-    needs_time = not plan.after_outcome or plan.survival or plan.landmark or bool(plan.horizon)
-    course = ending(records, plan.outcome, plan.end, needs_time)
-    kept = find_names(plan.keep, records.columns, "keep")
-    markers = Markers(records, plan, row_fates(records, plan, key, course.last), ranges, kept)
-    facts = _facts(records, plan, kept, markers.known)
+def assemble(records: Records, criteria: Criteria, ranges: Ranges | None) -> Prepared:
+    key = key_dates(records, criteria.key_date)
+    needs_time = (
+        not criteria.after_outcome
+        or criteria.survival
+        or criteria.landmark
+        or bool(criteria.horizon)
+    )
+    course = ending(records, criteria.outcome, criteria.end, needs_time)
+    kept = find_names(criteria.keep, records.columns, "keep")
+    markers = Markers(
+        records, criteria, row_fates(records, criteria, key, course.last), ranges, kept
+    )
+    facts = _facts(records, criteria, kept, markers.known)
 
     flow = _Flow(len(records))
-    if plan.key_date:
+    if criteria.key_date:
         flow.require("with a key date", ~np.isnan(key))
-    for text in plan.include:
+    for text in criteria.include:
         flow.require(*_meets(records, markers, text))
-    if plan.min_tests:
+    if criteria.min_tests:
         had = np.concatenate([markers.tested(test) for test in markers.names] or [np.arange(0)])
-        enough = np.bincount(had, minlength=len(records)) >= plan.min_tests
-        flow.require(f"with at least {counted(plan.min_tests, 'test')}", enough)
-    outcomes = _outcomes(records, plan, key, course, flow) if plan.outcome else []
+        enough = np.bincount(had, minlength=len(records)) >= criteria.min_tests
+        flow.require(f"with at least {counted(criteria.min_tests, 'test')}", enough)
+    outcomes = _outcomes(records, criteria, key, course, flow) if criteria.outcome else []
 
-    taken = _taken(records, plan, markers, flow.included)
-    results = [markers.column(test, plan.bands) for test in taken.index[taken["kept"]]]
-    if not plan.outcome and plan.end is None and not plan.after_outcome:
+    taken = _taken(records, criteria, markers, flow.included)
+    results = [markers.column(test, criteria.bands) for test in taken.index[taken["kept"]]]
+    if not criteria.outcome and criteria.end is None and not criteria.after_outcome:
         records.notes.append("No outcome is named, so readings taken after it may be in the table.")
     if (reached := markers.account.sum()) and not markers.account[-1]:
         raise DataError(
@@ -103,12 +110,14 @@ def assemble(records: Records, plan: Plan, ranges: Ranges | None) -> Prepared:
         taken,
         pd.Series(markers.account, FATES, name="readings"),
         list(dict.fromkeys(notes)),
-        History(records, markers, plan, key, course),
+        History(records, markers, criteria, key, course),
     )
 
 
-def _facts(records: Records, plan: Plan, kept: list[str], tests: list[str]) -> list[pd.Series]:
-    if plan.keep is not None:
+def _facts(
+    records: Records, criteria: Criteria, kept: list[str], tests: list[str]
+) -> list[pd.Series]:
+    if criteria.keep is not None:
         facts = [records.fact(name) for name in kept if name != records.patient]
     else:
         found = (records.fact(name) for name in records.facts if name not in records.used)
@@ -129,38 +138,40 @@ def _meets(records: Records, markers: Markers, text: str) -> tuple[str, np.ndarr
 
 
 def _outcomes(
-    records: Records, plan: Plan, key: np.ndarray, course: Ending, flow: _Flow
+    records: Records, criteria: Criteria, key: np.ndarray, course: Ending, flow: _Flow
 ) -> list[pd.Series]:
-    start = key + plan.window[1] * records.day if plan.landmark else key
+    start = key + criteria.window[1] * records.day if criteria.landmark else key
     happened = course.happened == 1
     days = days_between(records, start, np.where(happened, course.event, course.end))
-    unknown = np.isnan(course.happened) | (np.isnan(days) & plan.survival)
+    unknown = np.isnan(course.happened) | (np.isnan(days) & criteria.survival)
     flow.require("with a known outcome", ~unknown)
-    early = _ends_within_window(records, plan, key, course)
-    if plan.landmark:
+    early = _ends_within_window(records, criteria, key, course)
+    if criteria.landmark:
         flow.require("followed and event-free up to the window's end", ~(early | (days <= 0)))
     else:
         flow.require("followed and event-free up to the key date", ~(days < 0))
-        _settle_early_endings(records, plan, early & flow.included, happened & flow.included)
-    if plan.horizon is not None:
-        short = flow.included & ~happened & ~(days >= plan.horizon)
-        if not plan.survival:
-            _settle_short_follow_up(records, plan, short, flow)
-        happened, days = happened & (days <= plan.horizon), np.minimum(days, plan.horizon)
-    status = pd.Series(happened.astype(int), name=plan.name)
-    return [pd.Series(days, name=f"{plan.name}_time"), status] if plan.survival else [status]
+        _settle_early_endings(records, criteria, early & flow.included, happened & flow.included)
+    if criteria.horizon is not None:
+        short = flow.included & ~happened & ~(days >= criteria.horizon)
+        if not criteria.survival:
+            _settle_short_follow_up(records, criteria, short, flow)
+        happened, days = happened & (days <= criteria.horizon), np.minimum(days, criteria.horizon)
+    status = pd.Series(happened.astype(int), name=criteria.name)
+    return (
+        [pd.Series(days, name=f"{criteria.name}_time"), status] if criteria.survival else [status]
+    )
 
 
 def _ends_within_window(
-    records: Records, plan: Plan, key: np.ndarray, course: Ending
+    records: Records, criteria: Criteria, key: np.ndarray, course: Ending
 ) -> np.ndarray:
     """Whose event or end of follow-up left them less than the whole window to be tested in."""
     start, last = (records.as_precise_as(when, records.times) for when in (key, course.last))
-    return last - start <= plan.window[1] * records.day
+    return last - start <= criteria.window[1] * records.day
 
 
 def _settle_early_endings(
-    records: Records, plan: Plan, early: np.ndarray, happened: np.ndarray
+    records: Records, criteria: Criteria, early: np.ndarray, happened: np.ndarray
 ) -> None:
     if not early.any():
         return
@@ -173,7 +184,7 @@ def _settle_early_endings(
     problem += (
         ". With less time to be tested, a test that was not taken can seem to predict the outcome."
     )
-    if plan.landmark is None:
+    if criteria.landmark is None:
         advice = (
             " Choose landmark=True to predict from the window's end, for those still followed and "
             "event-free then, or a shorter window. landmark=False keeps everyone, with that bias."
@@ -182,14 +193,16 @@ def _settle_early_endings(
     records.notes.append(problem)
 
 
-def _settle_short_follow_up(records: Records, plan: Plan, short: np.ndarray, flow: _Flow) -> None:
+def _settle_short_follow_up(
+    records: Records, criteria: Criteria, short: np.ndarray, flow: _Flow
+) -> None:
     who = (
         f"{counted(int(short.sum()), 'patient')} without an event, not known to have been "
-        f"followed for {plan.horizon:g} days"
+        f"followed for {criteria.horizon:g} days"
     )
-    if plan.short_follow_up == "exclude":
-        flow.require(f"with an event, or followed for {plan.horizon:g} days", ~short)
-    elif short.any() and plan.short_follow_up is None:
+    if criteria.short_follow_up == "exclude":
+        flow.require(f"with an event, or followed for {criteria.horizon:g} days", ~short)
+    elif short.any() and criteria.short_follow_up is None:
         advice = (
             ". Keep them as censored with survival=True, or choose short_follow_up='exclude', or "
             "'event-free' if leaving follow-up means recovery."
@@ -200,21 +213,23 @@ def _settle_short_follow_up(records: Records, plan: Plan, short: np.ndarray, flo
         records.notes.append(f"Counted as event-free: {who}.")
 
 
-def _taken(records: Records, plan: Plan, markers: Markers, included: np.ndarray) -> pd.DataFrame:
+def _taken(
+    records: Records, criteria: Criteria, markers: Markers, included: np.ndarray
+) -> pd.DataFrame:
     rows = {}
     for test in markers.names:
         # A rare test is set aside unread, so that its odd cells stop nothing.
         asked, patients = test in markers.asked, included[markers.tested(test)]
-        if asked or patients.sum() / included.sum() >= plan.min_share:
+        if asked or patients.sum() / included.sum() >= criteria.min_share:
             patients = included[markers.chosen(test).patients]
         share = patients.sum() / included.sum()
-        rows[test] = (patients.sum(), share, asked or (share >= plan.min_share and share > 0))
+        rows[test] = (patients.sum(), share, asked or (share >= criteria.min_share and share > 0))
     taken = pd.DataFrame(rows.values(), pd.Index(rows, name="test"), ["patients", "share", "kept"])
     taken = taken.astype({"patients": int, "share": float, "kept": bool})
     if len(sparse := taken.index[~taken["kept"]]):
         records.notes.append(
-            f"Left out {counted(len(sparse), 'test')} that under {plan.min_share:.0%} of patients "
-            f"had in the window: {listed(sparse)}."
+            f"Left out {counted(len(sparse), 'test')} that under {criteria.min_share:.0%} of "
+            f"patients had in the window: {listed(sparse)}."
         )
     return taken
 

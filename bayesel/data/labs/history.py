@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.labels import find_name
+from bayesel.data.labs.criteria import Criteria
 from bayesel.data.labs.markers import Markers
-from bayesel.data.labs.plan import Plan
 from bayesel.data.labs.records import Records
 from bayesel.data.labs.timeline import Ending
 from bayesel.errors import DataError
@@ -19,13 +19,13 @@ class History:
 
     records: Records
     markers: Markers
-    plan: Plan
+    criteria: Criteria
     key: np.ndarray
     course: Ending
 
     @property
     def window(self) -> tuple[float, float]:
-        return self.plan.window
+        return self.criteria.window
 
     def find(self, patient: object) -> int:
         ids = self.records.ids.tolist()
@@ -55,5 +55,5 @@ class History:
     def ending(self, place: int) -> dict[str, float]:
         """The day of the event, and of the end of follow-up if that is another."""
         event, end = self._days(place, np.array([self.course.event, self.course.end])[:, place])
-        days = {self.plan.name: event, "end of follow-up": np.nan if end == event else end}
+        days = {self.criteria.name: event, "end of follow-up": np.nan if end == event else end}
         return {what: float(day) for what, day in days.items() if np.isfinite(day)}

@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.dates import holds_dates
-from bayesel.data.labels import find_name, find_names, match_name
-from bayesel.data.labs.plan import Plan
-from bayesel.data.labs.ranges import Range, Ranges
+from bayesel.data.labels import EVERY_COLUMN, find_name, find_names, match_name
+from bayesel.data.labs.criteria import Criteria
+from bayesel.data.labs.ranges import NormalRange, Ranges
 from bayesel.data.labs.records import Readings, Records
 from bayesel.data.labs.summaries import RULES, Derived, summarise
-from bayesel.data.options import EVERY_COLUMN
 from bayesel.data.roles import is_named_identifier, may_name_identifier
 from bayesel.errors import DataError, counted, listed
 
@@ -25,7 +24,9 @@ FATES = (
 USABLE = len(FATES) - 1
 
 
-def row_fates(records: Records, plan: Plan, key: np.ndarray, last: np.ndarray) -> np.ndarray:
+def row_fates(
+    records: Records, criteria: Criteria, key: np.ndarray, last: np.ndarray
+) -> np.ndarray:
     """Each row's position in `FATES`."""
     times = records.times
     key, last = (records.as_precise_as(when, times)[records.patients] for when in (key, last))
@@ -34,9 +35,9 @@ def row_fates(records: Records, plan: Plan, key: np.ndarray, last: np.ndarray) -
         records.patients < 0,
         np.isnan(times),
         np.isnan(key),
-        since < plan.window[0] * records.day,
-        since > plan.window[1] * records.day,
-        (times >= last) & (not plan.after_outcome),
+        since < criteria.window[0] * records.day,
+        since > criteria.window[1] * records.day,
+        (times >= last) & (not criteria.after_outcome),
     ]
     return np.select(tests, range(USABLE), USABLE)
 
@@ -54,7 +55,7 @@ class Markers:
     def __init__(
         self,
         records: Records,
-        plan: Plan,
+        criteria: Criteria,
         fates: np.ndarray,
         ranges: Ranges | None,
         kept: list[str],
@@ -64,7 +65,7 @@ class Markers:
         if not self.known:
             raise DataError("The table holds no test. For a long table, give test and value.")
         self._derived = {
-            name: Derived.parse(text, self.known) for name, text in plan.derive.items()
+            name: Derived.parse(text, self.known) for name, text in criteria.derive.items()
         }
         if clash := [name for name in self._derived if name in self.known]:
             raise DataError(f"derive: {listed(clash)} is the name of a test already.")
@@ -73,14 +74,14 @@ class Markers:
         gone = {*find_names(options.drop, self.known, "drop"), *records.used}
         self.names = [name for name in self.known if name not in gone]
         self.asked = list(self._derived)
-        if plan.tests is not None:
-            named = find_names(plan.tests, self.known, "tests")
+        if criteria.tests is not None:
+            named = find_names(criteria.tests, self.known, "tests")
             self.names = self.asked = list(dict.fromkeys([*named, *self._derived]))
         self._rules = {
             name if name == EVERY_COLUMN else find_name(name, self.known, "reading"): rule
-            for name, rule in plan.reading.items()
+            for name, rule in criteria.reading.items()
         }
-        self._sex = self._sexes(plan.sex)
+        self._sex = self._sexes(criteria.sex)
         self._cells: dict[str, tuple[np.ndarray, pd.Series]] = {}
         self._chosen: dict[str, Readings] = {}
         self._read: dict[str, Readings] = {}
@@ -143,7 +144,7 @@ class Markers:
                 self._read[test] = self._records.readings(rows, cells, self._fates[rows] == USABLE)
         return self._read[test]
 
-    def normal(self, test: str) -> Range | None:
+    def normal(self, test: str) -> NormalRange | None:
         return (
             None
             if self._ranges is None

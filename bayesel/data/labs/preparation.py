@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from bayesel.data.columns import warn_of
-from bayesel.data.labels import name_list
+from bayesel.data.labels import EVERY_COLUMN, name_list
 from bayesel.data.labs.assembly import Prepared, assemble
-from bayesel.data.labs.plan import Plan
+from bayesel.data.labs.criteria import Criteria
 from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
-from bayesel.data.options import EVERY_COLUMN, ReadOptions
+from bayesel.data.options import ReadOptions
 from bayesel.data.reading import Source
 
 Table: TypeAlias = pd.DataFrame | str | Path
@@ -83,7 +83,7 @@ def prepare(
     min_tests : The fewest tests that a patient must have had.
     read_options : As for `read_table`.
     """
-    plan = Plan(
+    criteria = Criteria(
         key_date=name_list(key_date),
         window=tuple(window) if isinstance(window, tuple | list) else (0, window),  # type: ignore[arg-type]
         reading=reading if isinstance(reading, Mapping) else {EVERY_COLUMN: reading},
@@ -115,6 +115,6 @@ def prepare(
     normal = (
         None if ranges is None else Ranges(Source(ranges, ReadOptions(decimal=options.decimal)))
     )
-    prepared = assemble(records, plan, normal)
+    prepared = assemble(records, criteria, normal)
     warn_of(prepared.notes)
     return prepared

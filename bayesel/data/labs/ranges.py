@@ -20,7 +20,7 @@ _SEXES = {"m": "male", "f": "female"}
 
 
 @dataclass(frozen=True)
-class Range:
+class NormalRange:
     """`bounds` has a row of `BOUNDS` per patient, which is NaN where their sex is not known."""
 
     bounds: np.ndarray
@@ -77,7 +77,7 @@ class Ranges:
         again = pd.DataFrame({"test": map(label_key, self.tests), "sex": self.sexes}).duplicated()
         refuse_cells(table["test"], again.to_numpy(), "has two ranges for the same patients")
 
-    def of(self, test: str, sex: pd.Series, unit: str | None) -> Range | None:
+    def of(self, test: str, sex: pd.Series, unit: str | None) -> NormalRange | None:
         rows = {
             self.sexes[row]: row for row, name in enumerate(self.tests) if match_name(name, [test])
         }
@@ -99,4 +99,4 @@ class Ranges:
                 )
             position = np.array([*own, rows.get("", -1)])[factor.codes]
         is_graded = np.isfinite(self.bounds[list(rows.values())][:, [1, 4]]).any()
-        return Range(np.vstack([self.bounds, np.full(6, np.nan)])[position], bool(is_graded))
+        return NormalRange(np.vstack([self.bounds, np.full(6, np.nan)])[position], bool(is_graded))

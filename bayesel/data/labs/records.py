@@ -9,10 +9,9 @@ import pandas as pd
 from bayesel.data.cells import Cells
 from bayesel.data.columns import as_numbers
 from bayesel.data.dates import holds_dates
-from bayesel.data.labels import find_name, is_missing, label_key, match_name
+from bayesel.data.labels import EVERY_COLUMN, find_name, is_missing, label_key, match_name
 from bayesel.data.limits import require_columns
 from bayesel.data.numerals import Kind
-from bayesel.data.options import EVERY_COLUMN
 from bayesel.data.reading import Source
 from bayesel.data.units import unit_key
 from bayesel.errors import DataError, Message, counted, listed

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.labels import find_name, match_name
-from bayesel.data.labs.ranges import Range
+from bayesel.data.labs.ranges import NormalRange
 from bayesel.data.labs.records import Readings
 from bayesel.errors import DataError
 
@@ -16,7 +16,7 @@ RULES = ("first", "last", "worst", "best", "mean", "highest", "lowest")
 _OPERATIONS = {"/": np.divide, "*": np.multiply, "+": np.add, "-": np.subtract}
 
 
-def summarise(test: str, readings: Readings, rule: str, normal: Range | None) -> Readings:
+def summarise(test: str, readings: Readings, rule: str, normal: NormalRange | None) -> Readings:
     """A reading for each patient who has any. Ties go to the earlier row."""
     if readings.levels is not None and rule not in ("first", "last"):
         raise DataError(f"reading: {test!r} has text results, so it needs '{test}=first' or last.")

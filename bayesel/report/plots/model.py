@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from bayesel.data.columns import as_table
+from bayesel.data.frames import as_table
 from bayesel.errors import DataError, require_count
 from bayesel.families.survival import Survival
 from bayesel.fitting.tables import each_outcome

@@ -12,7 +12,7 @@ SHORT_FOLLOW_UP = ("exclude", "event-free")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Criteria:
     key_date: list[str]
     window: tuple[float, float]
     reading: Mapping[str, str]
