@@ -21,6 +21,7 @@ LEAST_REACH, MOST_REACH = 4.0, 100.0
 WIDE_GAP = 7.0
 LEAST_FOR_NEW_ROWS = 3.0
 WHOLE_REACH = 12  # a short scale, such as 0 to 3 or 3 to 15, may have steps that no row has taken
+SHORT_SCALE = 15  # whole numbers up to this are a score or a count, which may start at 0
 TINY = 12.0  # a positive value this many times below all others has lost its decimal point
 WELL_SEEN_ROWS = 400
 SIGN_ROWS = 30  # so many values without a negative one show that there are none
@@ -87,7 +88,7 @@ def for_new_rows(values: Array) -> tuple[float, float]:
         most = min(most, last * max(2, min(tail**1.5, FEW_TIMES), bulk**1.5))
     clear = _quantile(values, 0.5) / (20 if _is_skewed(values) else 5)
     is_clear = first > max(clear, 4 * is_whole(values))  # a small count may be 0
-    return max(least, first / 4 if is_clear else 0), most
+    return max(least, first / 4 if is_clear and not _is_short_scale(values) else 0), most
 
 
 def _breaks(distances: Array) -> list[int]:
@@ -129,7 +130,14 @@ def floor(values: Array) -> float:
     """The lower fence of sound values."""
     middle, last = _quantile(values, 0.5), float(values[0])
     far = middle - _distance(values, middle - last, _tail_reach(middle - values[::-1]))
-    return min(far, 2 * last) if last < 0 else max(min(far, last / 2), _near_zero(values, middle))
+    if last < 0:
+        return min(far, 2 * last)
+    fence = max(min(far, last / 2), _near_zero(values, middle))
+    return min(fence, 0) if _is_short_scale(values) else fence
+
+
+def _is_short_scale(values: Array) -> bool:
+    return values[-1] <= SHORT_SCALE and is_whole(values)
 
 
 def _distance(values: Array, last: float, reach: float) -> float:

@@ -260,3 +260,15 @@ def test_a_rounded_range_holds_the_true_one_closely(one, other):
     assert least <= low <= high <= most
     assert most - least <= 1.14 * (high - low) + 1e-14 * abs(high)
     assert (least > 0) == (low > 0)
+
+
+@given(st.integers(1, 10), st.integers(1, 5), st.integers(30, 400), st.integers(0, 2))
+def test_a_short_scale_may_start_at_zero(least, steps, rows, zeros):
+    values = least + np.random.default_rng(rows).binomial(steps + 1, 0.5, rows).clip(max=steps)
+    limits = Limits.learn("score", np.append(values, [0.0] * zeros))
+    if limits.kind != "binary":  # 1 and 2 are a two-way choice
+        assert limits.is_wild(np.array([0.0, -99.0])).tolist() == [False, True]
+
+
+def test_a_zero_among_larger_whole_numbers_is_still_refused_in_a_new_row():
+    assert Limits.learn("sodium", X["sodium"].to_numpy()).is_wild(np.zeros(1)).all()

@@ -37,9 +37,8 @@ def test_held_out_rows_through_compare():
     X, y = support.prostate()
     ids = pd.read_csv(support.shared_path("data/prostate.csv")).dropna()["ID"].to_numpy()
     out = ids % 3 == 0
-    # R uses the two Gleason scores of 0 as they stand, though no training row is below 4.
     external = bs.External(X[out], y[out], resamples=20)
-    results = bs.compare([bs.Full(trust=["GLEASON"])], X[~out], y[~out], external)
+    results = bs.compare([bs.Full()], X[~out], y[~out], external)
     found = results.summary().set_index("metric")
     truth = support.expected("prostate_glm")["holdout"]["metrics"]
     for name in BINARY:

@@ -48,9 +48,7 @@ def test_cross_validation_equals_refitting_by_hand():
 
 
 def prostate_optimism(**options):
-    # R uses the two Gleason scores of 0 as they stand, in resamples that lack them too.
-    method = bs.Full(trust=["GLEASON"])
-    parts = bs.compare([method], *support.prostate(), bs.Optimism(200), **options).optimism
+    parts = bs.compare([bs.Full()], *support.prostate(), bs.Optimism(200), **options).optimism
     parts = parts.pivot(index="part", columns="metric", values="estimate")
     dxy = 2 * parts["auc"] - (parts.index != "optimism")
     return pd.DataFrame({"Dxy": dxy, "Slope": parts["calibration_slope"], "B": parts["brier"]})
