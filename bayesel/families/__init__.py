@@ -1,11 +1,10 @@
 """A file per kind of outcome: how it is read, its likelihood and its predictions."""
 
-from bayesel.families.base import Family, Outcome
+from bayesel.families.base import Family, Likelihood, Outcome, Pointwise
 from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
 from bayesel.families.gaussian import Gaussian
-from bayesel.families.likelihood import Likelihood, Pointwise
 from bayesel.families.multinomial import Multinomial
 from bayesel.families.negative_binomial import NegativeBinomial
 from bayesel.families.ordinal import Ordinal

@@ -5,18 +5,17 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, gammaln, logit, xlogy
+from scipy.special import gammaln, logit, xlogy
 
 from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import label_text, truth_key
 from bayesel.data.spellings import match_labels
 from bayesel.errors import DataError, listed
-from bayesel.families.base import Family, Outcome
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
 from bayesel.families.labels import Label, label_codes, labels_of, obvious_event
-from bayesel.families.likelihood import ALL, Members, of_members
-from bayesel.families.links import finite_logit, softplus_and_expit
+from bayesel.families.links import LOGIT, clipped_logit, softplus_and_expit
 from bayesel.runtime import Array
 
 ROWS_IN_A_PRODUCT = 32
@@ -34,6 +33,9 @@ class Binomial(Family):
     regression = "logistic regression"
     kind = "binary"
     ratio = "odds_ratio"
+    link = LOGIT
+    quantity = "risk"
+    takes_outside_draws = True
     has_classes = True
     predicts_risk = True
 
@@ -72,8 +74,8 @@ class Binomial(Family):
         if event is None:
             raise DataError(
                 f"Which value of {family.column!r} is the event, {labels[0]!r} or {labels[1]!r}? "
-                f"Say so with Binomial(event={labels[1]!r}), or on the command line with "
-                f"--outcome '{family.column}={labels[1]}'."
+                f"Say so with Binomial(event={labels[1]!r}).",
+                options=["event"],
             )
         (place,) = match_labels([label_text(event)], [label_text(one) for one in labels], truth_key)
         if place is None:
@@ -84,6 +86,11 @@ class Binomial(Family):
         if self.trials is not None:
             return f"{self.column} out of {self.trials} (binomial)"
         return f"{self.column} (binomial, event: {label_text(self.event)})"
+
+    def titles(self, name: str) -> list[str]:
+        if self.trials:
+            return [f"Probability of {name} in one trial"]
+        return [f"Probability of {name} = {self.code_names[1]}"]
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         if self.trials is None:
@@ -104,20 +111,11 @@ class Binomial(Family):
     def event_counts(self, outcome: Outcome) -> dict[str, Array]:
         return {"events": outcome.y * outcome.trials}
 
+    def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
+        return clipped_logit(mean)
+
     def pointwise(self, outcome: Outcome) -> "Logistic":
         return Logistic(self, outcome)
-
-    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
-        return expit(self.linked(eta, base, offset))
-
-    def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
-        return eta[..., 0] + base[:, :1] + offset
-
-    def link(self, mean: Array) -> Array:
-        return finite_logit(mean)
-
-    def inverse_link(self, linked: Array) -> Array:
-        return expit(linked)
 
 
 class Logistic(CanonicalGLM):
@@ -166,3 +164,10 @@ class Logistic(CanonicalGLM):
     def saturated(self) -> float:
         y = self.outcome.y
         return float(self.weights[0] @ (xlogy(y, y) + xlogy(1 - y, 1 - y)))
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import softplus, with_intercept
+
+        intercept, linear = with_intercept(data, slopes)
+        return intercept, (data["weights"] * (data["y"] * linear - softplus(linear))).sum()

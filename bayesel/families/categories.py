@@ -6,13 +6,12 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from bayesel.data.labels import label_text
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Family, Outcome
 from bayesel.families.labels import Label, label_codes, labels_of, plain
-from bayesel.families.links import finite_logit
+from bayesel.families.links import LOGIT
 from bayesel.runtime import Array
 
 MOST_CATEGORIES = 30
@@ -22,6 +21,8 @@ MOST_CATEGORIES = 30
 class Categories(Family):
     levels: Sequence[Label] | None = None
 
+    link = LOGIT
+    ratio = "odds_ratio"
     has_classes = True
 
     @property
@@ -59,11 +60,8 @@ class Categories(Family):
         counts = self.indicators(outcome).sum(axis=0)
         return {f"rows of {label!r}": int(n) for label, n in zip(self.labels, counts, strict=True)}
 
-    def link(self, mean: Array) -> Array:
-        return finite_logit(mean)
-
-    def inverse_link(self, linked: Array) -> Array:
-        return expit(linked)
+    def titles(self, name: str) -> list[str]:
+        return [f"Probability of {name} = {label}" for label in self.code_names]
 
 
 def _hint(levels: Sequence[Label]) -> str:

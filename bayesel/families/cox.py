@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bayesel.data.labels import label_key, truth_key
+from bayesel.data.labels import truth_key
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.base import Outcome
+from bayesel.families.hazards import ProportionalHazards
 from bayesel.families.labels import Label, label_codes, labels_of, obvious_event
 from bayesel.families.partial import PartialLikelihood
 from bayesel.families.piecewise import PiecewiseExponential
-from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 
 @dataclass(frozen=True)
-class Cox(Survival):
+class Cox(ProportionalHazards):
     """Status is 1 for the event and 0 for censored, unless `event` names one of two labels."""
 
     ties: str = "efron"
@@ -45,8 +45,8 @@ class Cox(Survival):
         if event is None:
             raise DataError(
                 f"Which value of {self.status!r} is the event, of {listed(labels)}? Say so with "
-                f"Cox(event=), or on the command line with --survival "
-                f"'{self.time},{self.status}={label_key(labels[-1])}'."
+                f"Cox(event={labels[-1]!r}).",
+                options=["event"],
             )
         others = [label for label in labels if truth_key(label) != truth_key(event)]
         if len(others) > 1:
@@ -57,4 +57,4 @@ class Cox(Survival):
         return PartialLikelihood(self, outcome, efron=self.ties == "efron")
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential.learn(self, outcome)
+        return PiecewiseExponential.learn(self.likelihood(outcome), outcome)

@@ -9,10 +9,10 @@ from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import truth_key
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Outcome
+from bayesel.families.hazards import ProportionalHazards
 from bayesel.families.labels import Label, label_codes, labels_of
 from bayesel.families.partial import PartialLikelihood, SubdistributionLikelihood
 from bayesel.families.piecewise import PiecewiseExponential
-from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 MOST_STATUS_CODES = 10
@@ -21,7 +21,7 @@ COMPETING_CODES = range(9)
 
 
 @dataclass(frozen=True)
-class FineGray(Survival):
+class FineGray(ProportionalHazards):
     """Any status other than `event` and `censored` is a competing event. Ties are Breslow's.
 
     Rows with a competing event stay at risk, weighted by the chance of staying uncensored. Where
@@ -72,7 +72,8 @@ class FineGray(Survival):
         if unclear and named[0] not in map(truth_key, labels):
             raise DataError(
                 f"{self.status!r} has {listed(labels)}, but no {self.censored!r} for censored. "
-                "Name the censoring code with FineGray(censored=), or --censored."
+                "Name the censoring code with FineGray(censored=).",
+                options=["censored"],
             )
         return np.minimum(codes, 2)
 
@@ -88,4 +89,6 @@ class FineGray(Survival):
         return kind(self, self._approximated(outcome))
 
     def pointwise(self, outcome: Outcome) -> PiecewiseExponential:
-        return PiecewiseExponential.learn(self, outcome, censored_after_competing=not self.wolbers)
+        return PiecewiseExponential.learn(
+            self.likelihood(outcome), outcome, censored_after_competing=not self.wolbers
+        )

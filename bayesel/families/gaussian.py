@@ -7,9 +7,9 @@ import pandas as pd
 
 from bayesel.data.columns import complete_numbers
 from bayesel.errors import DataError
-from bayesel.families.base import Family, Outcome
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
-from bayesel.families.likelihood import ALL, Members, of_members
+from bayesel.families.links import IDENTITY
 from bayesel.runtime import Array
 
 
@@ -18,6 +18,8 @@ class Gaussian(Family):
     name = "gaussian"
     regression = "linear regression"
     kind = "continuous"
+    link = IDENTITY
+    takes_outside_draws = True
     has_noise_scale = True
 
     @property
@@ -37,8 +39,8 @@ class Gaussian(Family):
     def pointwise(self, outcome: Outcome) -> "LeastSquares":
         return LeastSquares(self, outcome)
 
-    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
-        return eta[..., 0] + base[:, :1] + offset
+    def calibration_shift(self, outcome: Outcome, mean: Array) -> float:
+        return float(np.average(outcome.y - mean, weights=outcome.weights))
 
 
 class LeastSquares(CanonicalGLM):
@@ -119,3 +121,13 @@ class LeastSquares(CanonicalGLM):
         expected = super().toward(statistics[:, :-1])
         expected.squares = statistics[:, -1]
         return expected
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import noise_scale, pt, with_intercept
+
+        intercept, linear = with_intercept(data, slopes)
+        sigma = noise_scale()[0]
+        squares = pt.sum(data["weights"] * (data["y"] - linear) ** 2)
+        total = -squares / (2 * sigma**2) - pt.sum(data["weights"]) * pt.log(sigma)
+        return pt.concatenate([intercept, sigma[None]]), total

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.base import ALL, Members, Pointwise, of_members
 from bayesel.families.products import longest_row, masked_grams, weighted_grams
 from bayesel.runtime import Array
 

@@ -1,18 +1,32 @@
 """Link functions and their inverses, kept finite in the tails."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from bayesel.runtime import Array
 
 
+@dataclass(frozen=True)
+class Link:
+    """Takes a mean to the scale on which its error is close to normal.
+
+    The calculator knows it by `name`. `formula` writes the inverse of a value, as in an equation.
+    """
+
+    name: str
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    formula: str
+
+    def __call__(self, mean: Array) -> Array:
+        return self.forward(mean)
+
+
 def clipped_logit(risk: Array) -> Array:
     return logit(np.clip(risk, 1e-15, 1 - 1e-15))
-
-
-def finite_logit(risk: Array) -> Array:
-    """As near to the logit as a float allows, so that a tiny risk keeps its own limits."""
-    return logit(np.clip(risk, 1e-300, 1 - 1e-15))
 
 
 def log_odds(logs: Array) -> Array:
@@ -32,3 +46,17 @@ def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
 def bounded_exp(values: Array) -> Array:
     """Stays finite on a wild trial step, which the line search then rejects."""
     return np.exp(np.minimum(values, 300))
+
+
+IDENTITY = Link("identity", lambda mean: mean, lambda linked: linked, "{}")
+LOG = Link("log", lambda mean: np.log(np.maximum(mean, 1e-300)), bounded_exp, "exp({})")
+# These are as near to exact as a float allows, so that a tiny risk keeps its own limits.
+LOGIT = Link(
+    "logit", lambda risk: logit(np.clip(risk, 1e-300, 1 - 1e-15)), expit, "1 / (1 + exp(-{}))"
+)
+CLOGLOG = Link(
+    "cloglog",
+    lambda risk: np.log(-np.log1p(-np.clip(risk, 1e-300, 1 - 1e-15))),
+    lambda linked: -np.expm1(-bounded_exp(linked)),
+    "1 - exp(-exp({}))",
+)

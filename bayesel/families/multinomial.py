@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import log_softmax
 
-from bayesel.families.base import Outcome
+from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.categories import Categories
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
 from bayesel.families.links import log_odds
 from bayesel.families.products import longest_row
 from bayesel.runtime import Array
@@ -21,7 +20,8 @@ class Multinomial(Categories):
     name = "multinomial"
     regression = "multinomial logistic regression"
     kind = "nominal"
-    ratio = "odds_ratio"
+    calculator_rule = "softmax"
+    equation = "P(category k) = exp(η k) / the sum of every exp(η k), with η = 0 for the first"
 
     @property
     def width(self) -> int:
@@ -115,3 +115,17 @@ class Softmax(Pointwise):
 
     def statistics(self, eta: Array, base: Array) -> Array:
         return self._moments(self._normalised(eta.mT + base[:, :, None])[1], self.weights)
+
+    def twin_data(self) -> dict[str, Array]:
+        return {"mass": self.observed[1:] * self.weights, "weights": self.weights[0]}
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import INTERCEPT_SD, pm, pt
+
+        base = data["start"] + pm.Normal("intercepts", 0, INTERCEPT_SD, dims="start")
+        by_column = slopes.reshape((data["columns"].shape[0], base.shape[0]))
+        linear = base[:, None] + by_column.T @ data["columns"]
+        normaliser = pt.log1p(pt.exp(pt.minimum(linear, 500)).sum(axis=0))
+        observed = pt.sum(data["mass"] * pt.minimum(linear, 500))
+        return base, observed - pt.sum(data["weights"] * normaliser)

@@ -11,8 +11,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln, xlogy
 
 from bayesel.errors import DataError, FitError
-from bayesel.families.base import Family, Outcome
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.links import bounded_exp
 from bayesel.families.poisson import Poisson
 from bayesel.families.products import weighted_grams
@@ -28,6 +27,7 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     regression = "negative binomial regression"
+    takes_outside_draws = False
 
     @property
     def may_be_overdispersed(self) -> bool:
@@ -176,3 +176,19 @@ class GammaPoisson(Pointwise):
         expected.counts, expected.above = np.hsplit(statistics, [len(self.outcome)])
         expected.n_members = len(statistics)
         return expected
+
+    def twin_data(self) -> dict[str, Array]:
+        above = self.above[0]
+        return super().twin_data() | {"above": above, "steps": np.arange(len(above))}
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import pm, pt, softplus, with_intercept
+
+        intercept, linear = with_intercept(data, slopes)
+        # This prior on 1 / sqrt(theta) leaves room for the Poisson, at 0.
+        log_shape = -2 * pt.log(pm.Exponential("overdispersion", 1, shape=1))
+        shape, y = pt.exp(log_shape[0]), data["y"]
+        by_row = data["weights"] * (y * linear - (y + shape) * softplus(linear - log_shape))
+        by_count = data["above"] * pt.log1p(data["steps"] / shape)
+        return pt.concatenate([intercept, log_shape]), pt.sum(by_row) + pt.sum(by_count)

@@ -10,11 +10,10 @@ import pandas as pd
 from scipy.special import expit, log_expit, logit
 
 from bayesel.errors import DataError, listed
-from bayesel.families.base import Outcome
+from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.categories import Categories
 from bayesel.families.labels import Label, labels_of
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
-from bayesel.families.links import log_odds, softplus_and_expit
+from bayesel.families.links import clipped_logit, log_odds, softplus_and_expit
 from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
@@ -29,7 +28,8 @@ class Ordinal(Categories):
     name = "ordinal"
     regression = "cumulative logit regression"
     kind = "ordinal"
-    ratio = "odds_ratio"
+    calculator_rule = "thresholds"
+    equation = "P(category k or lower) = 1 / (1 + exp(η - threshold k))"
 
     @property
     def base_names(self) -> tuple[str, ...]:
@@ -43,9 +43,16 @@ class Ordinal(Categories):
         if not (pd.api.types.is_numeric_dtype(column) or getattr(column.dtype, "ordered", False)):
             raise DataError(
                 f"In which order do {listed(labels_of(column))} of {column.name!r} come? Give "
-                "Ordinal(levels=[...]) or --levels, lowest first."
+                "Ordinal(levels=[...]), lowest first.",
+                options=["levels"],
             )
         return labels_of(column)
+
+    def equation_constants(self, base: Array) -> tuple[Array, dict[str, float]]:
+        return np.zeros(1), dict(zip(self.base_names, base, strict=True))
+
+    def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
+        return clipped_logit(1 - mean.cumsum(axis=1)[:, :-1]).mean(axis=1)
 
     def pointwise(self, outcome: Outcome) -> "CumulativeLogit":
         return CumulativeLogit(self, outcome)
@@ -131,3 +138,26 @@ class CumulativeLogit(Pointwise):
         expected.shares = statistics.reshape(len(statistics), self.n_base + 1, -1)
         expected.n_members = len(statistics)
         return expected
+
+    def twin_data(self) -> dict[str, Array]:
+        mass = self.shares[0] * self.weights
+        return {
+            "upper": mass[:-1] > 0,
+            "lower": mass[1:] > 0,
+            "under": mass[:-1].sum(axis=0),
+            "over": mass[1:].sum(axis=0),
+            "inner": mass[1:-1].sum(axis=1),
+        }
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import INTERCEPT_SD, pm, product, pt, softplus
+
+        # The first shift moves every threshold; the others stretch the gaps between them.
+        start, shifts = data["start"], pm.Normal("thresholds", 0, 1, dims="start")
+        gaps = (start[1:] - start[:-1]) * pt.exp(shifts[1:])
+        base = pt.cumsum(pt.concatenate([start[:1] + INTERCEPT_SD * shifts[:1], gaps]))
+        eta = product(slopes, data["columns"])
+        under = data["under"] * softplus(eta - product(base, data["upper"]))
+        over = data["over"] * softplus(product(base, data["lower"]) - eta)
+        return base, pt.sum(data["inner"] * pt.log(-pt.expm1(-gaps))) - pt.sum(under + over)

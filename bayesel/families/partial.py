@@ -10,10 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from bayesel.families.base import Family, Outcome
+from bayesel.families.base import ALL, Family, Likelihood, Members, Outcome
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
-from bayesel.families.likelihood import ALL, Likelihood, Members
 from bayesel.families.products import longest_row
 from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
 from bayesel.families.survival import Survival

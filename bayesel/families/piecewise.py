@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesel.families.base import Outcome
+from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
-from bayesel.families.likelihood import ALL, Members, Pointwise
 from bayesel.families.links import bounded_exp
 from bayesel.families.partial import PartialLikelihood
 from bayesel.families.products import longest_row, weighted_grams
@@ -91,13 +90,13 @@ class PiecewiseExponential(Pointwise):
 
     @classmethod
     def learn(
-        cls, family: Survival, outcome: Outcome, censored_after_competing: bool = True
+        cls, null: PartialLikelihood, outcome: Outcome, censored_after_competing: bool = True
     ) -> "PiecewiseExponential":
         # Where nobody counts as censored, G is 1.
         seen = outcome if censored_after_competing else replace(outcome, y=np.ones(len(outcome)))
-        timeline = Timeline.of(family.likelihood(outcome), CensoringCurves.of(seen))
+        timeline = Timeline.of(null, CensoringCurves.of(seen))
         jumps = np.diff(timeline.clock)
-        fitted = family.with_blocks(outcome, timeline.times, timeline.blocks, jumps)
+        fitted = null.survival.with_blocks(outcome, timeline.times, timeline.blocks, jumps)
         return cls(fitted, outcome, timeline)
 
     def held_out(self, outcome: Outcome) -> "PiecewiseExponential":
@@ -150,3 +149,24 @@ class PiecewiseExponential(Pointwise):
         log_rate = (base - np.log(self.widths))[:, self.interval] + eta[..., 0]
         accrued = bounded_exp(base) @ self.exposure.T
         return self.died * log_rate - bounded_exp(eta[..., 0]) * accrued
+
+    def twin_data(self) -> dict[str, Array]:
+        return {
+            "died": self.died * self.weights[0],
+            "events": self.events(),
+            "exposure": self.weighted_exposure.T,
+            "log_widths": np.log(self.widths),
+        }
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import INTERCEPT_SD, pm, product, pt
+
+        base = data["start"] + pm.Normal("hazard", 0, INTERCEPT_SD, dims="start")
+        rates = base - data["log_widths"]
+        # Heavy tails smooth the noise between neighbouring rates, yet let a real jump through.
+        steps = pm.StudentT.dist(nu=4, sigma=0.5)
+        pm.Potential("smoothness", pm.logp(steps, rates[1:] - rates[:-1]).sum())
+        eta = product(slopes, data["columns"])
+        expected = pt.exp(eta) * product(pt.exp(base), data["exposure"])
+        return base, pt.sum(data["events"] * base) + pt.sum(data["died"] * eta - expected)

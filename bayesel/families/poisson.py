@@ -9,10 +9,9 @@ from scipy.special import gammaln, xlogy
 from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
 from bayesel.errors import DataError
-from bayesel.families.base import Family, Outcome
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
-from bayesel.families.likelihood import ALL, Members, Pointwise, of_members
-from bayesel.families.links import bounded_exp
+from bayesel.families.links import LOG, bounded_exp
 from bayesel.runtime import Array
 
 
@@ -27,6 +26,9 @@ class Poisson(Family):
     regression = "Poisson regression"
     kind = "count"
     ratio = "rate_ratio"
+    link = LOG
+    quantity = "expected count"
+    takes_outside_draws = True
     least_mean = 0.0
 
     def __post_init__(self) -> None:
@@ -41,6 +43,10 @@ class Poisson(Family):
     @property
     def input_columns(self) -> tuple[str, ...]:
         return tuple(filter(None, [self.exposure, self.offset]))
+
+    @property
+    def offset_is_logged(self) -> bool:
+        return self.exposure is not None
 
     def offset_of(self, table: pd.DataFrame) -> Array:
         if self.offset is not None:
@@ -73,14 +79,13 @@ class Poisson(Family):
     def pointwise(self, outcome: Outcome) -> Pointwise:
         return LogLinear(self, outcome)
 
-    def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
-        return bounded_exp(eta[..., 0] + base[:, :1] + offset)
+    def calibration_likelihood(self, outcome: Outcome) -> Pointwise:
+        """Poisson's equations suit any count, and have no dispersion that could fail to converge."""
+        return LogLinear(Poisson(), outcome)
 
-    def link(self, mean: Array) -> Array:
-        return np.log(np.maximum(mean, 1e-300))
-
-    def inverse_link(self, linked: Array) -> Array:
-        return bounded_exp(linked)
+    def calibration_shift(self, outcome: Outcome, mean: Array) -> float:
+        observed, expected = outcome.weights @ outcome.y, outcome.weights @ mean
+        return float(np.log(observed / expected)) if observed and expected else np.nan
 
 
 class LogLinear(CanonicalGLM):
@@ -109,3 +114,10 @@ class LogLinear(CanonicalGLM):
     def saturated(self) -> float:
         y = self.outcome.y
         return float(self.weights[0] @ (xlogy(y, y) - y))
+
+    @staticmethod
+    def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+        from bayesel.families.twins import pt, with_intercept
+
+        intercept, linear = with_intercept(data, slopes)
+        return intercept, pt.sum(data["weights"] * (data["y"] * linear - pt.exp(linear)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bayesel.data.labels import label_text
-from bayesel.errors import DataError, counted, listed, require_known
+from bayesel.errors import DataError, Message, counted, listed, require_known
 from bayesel.families.base import Family
 from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
@@ -82,9 +82,10 @@ def _refuse_stray_codes(column: pd.Series, labels: set[Label]) -> None:
     far = ((others < 0) | (others >= LEAST_FAR_CODE)).all()
     if share <= STRAY_SHARE or (far and share < 0.5):
         codes = [label_text(code) for code in sorted(others.unique())]
-        raise DataError(
+        found = (
             f"The outcome {column.name!r} is {pair[0]} or {pair[1]}, except for "
-            f"{counted(len(others), 'row')} of {listed(codes)} (the first is row "
-            f"{others.index[0]}). Correct them, or declare them missing (--missing "
-            f"{column.name}={','.join(codes)}), or name the family if they are real."
+            f"{counted(len(others), 'row')} of {listed(codes)}"
         )
+        advice = "Correct them, or declare them missing, or name the family if they are real."
+        text = f"{found} (the first is row {others.index[0]}). {advice}"
+        raise DataError(Message(text, anonymous=f"{found}. {advice}", options=["missing"]))

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesel.families.base import Family, Outcome
-from bayesel.families.likelihood import ALL, Likelihood, Members
+from bayesel.families.base import ALL, Family, Likelihood, Members, Outcome
 from bayesel.runtime import Array
 
 

@@ -2,32 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv
 
 from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
+from bayesel.data.labels import label_text
 from bayesel.errors import DataError, require_known
 from bayesel.families.base import Family, Outcome
 from bayesel.families.baseline import Baseline, Blocks
-from bayesel.families.likelihood import Likelihood
-from bayesel.families.links import bounded_exp
-from bayesel.families.stack import Stack
+from bayesel.families.links import CLOGLOG, bounded_exp
 from bayesel.runtime import Array
 
-if TYPE_CHECKING:
-    from bayesel.families.partial import PartialLikelihood
-
 ROUND_OFF = float(np.sqrt(np.finfo(float).eps))
-CELLS_AT_ONCE = 2**18
-# A draw has one number for each block of event times in which the baseline's variance grows by
-# this factor. That makes a few dozen, and within a block the standard deviation is right to 5%.
-VARIANCE_GROWTH = 1.5
-# A rarer block's noise would round to 0 in some draws, which has no logarithm.
-SMALLEST_NOISE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -44,6 +33,9 @@ class Survival(Family):
     kind = "survival"
     ratio = "hazard_ratio"
     has_likelihood_per_row = False
+    link = CLOGLOG
+    equation = f"risk by time t = {CLOGLOG.formula.format('log H(t) + η')}"
+    calculator_rule = "hazard"
     predicts_risk = True
     needs_time = True
 
@@ -86,6 +78,19 @@ class Survival(Family):
             raise DataError(f"Time and status must be two columns, but both are {self.time!r}.")
         return replace(self, column=self.status)
 
+    def titles(self, name: str) -> list[str]:
+        event = getattr(self, "event", None)
+        if event is None:
+            return [f"Risk of {name}"]
+        which = f"{self.status} = {label_text(event)}"
+        return [f"Risk of {which}" if name == self.status else f"Risk of {name} ({which})"]
+
+    def equation_constants(self, base: Array) -> tuple[Array, dict[str, float]]:
+        return np.zeros(1), {}
+
+    def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
+        return index
+
     @abstractmethod
     def read_status(self, column: pd.Series) -> Array:
         """0 for censored, 1 for the event and 2 for a competing event."""
@@ -123,31 +128,6 @@ class Survival(Family):
     def sample_size(self, outcome: Outcome) -> float:
         return float(outcome.weights @ (outcome.y == 1))
 
-    @abstractmethod
-    def likelihood(self, outcome: Outcome) -> "PartialLikelihood": ...
-
-    def resampled(self, outcome: Outcome, counts: Array) -> Likelihood:
-        return Stack(self, outcome, counts)
-
-    def of_draws(
-        self, outcome: Outcome, matrix: Array, base: Array, slopes: Array, clustered: bool
-    ) -> tuple[Family, Array]:
-        """With Breslow's baseline for each draw, as the log hazard in each block of event times.
-
-        The sampler's baseline has a few pieces, which serve the slopes well. An absolute risk
-        needs the hazard at every event time, so it is estimated again given the slopes.
-        """
-        likelihood, slopes = self.likelihood(outcome).on(matrix), slopes.reshape(len(slopes), -1)
-        blocks, centre = likelihood.blocks(VARIANCE_GROWTH), slopes.mean(axis=0, keepdims=True)
-        count = min(len(slopes), -(-len(slopes) * len(matrix) // CELLS_AT_ONCE))
-        parts = np.array_split(slopes, count)
-        hazards = np.vstack([blocks.sums(np.exp(likelihood.base(part))) for part in parts])
-        jumps = np.exp(likelihood.base(centre)[0])
-        if not clustered:
-            events = blocks.sums(jumps) ** 2 / likelihood.block_variances(centre, blocks)
-            hazards *= _gamma_noise(events, len(slopes))
-        return self.with_blocks(outcome, likelihood.times, blocks, jumps), np.log(hazards)
-
     def with_jumps(self, outcome: Outcome, times: Array, events: Array) -> Self:
         """With a parameter for the baseline's jump at each event time."""
         return self._with_baseline(outcome, times=times, events=events)
@@ -179,29 +159,12 @@ class Survival(Family):
         hazard = np.maximum(increments.sum(axis=1, keepdims=True), 1e-300)
         return np.log(hazard) + top + eta[..., 0] + offset
 
-    def link(self, mean: Array) -> Array:
-        return np.log(-np.log1p(-np.clip(mean, 1e-300, 1 - 1e-15)))
-
-    def inverse_link(self, linked: Array) -> Array:
-        return -np.expm1(-bounded_exp(linked))
-
     def link_variance(self, base: Array, time: float | None) -> float:
         increments = self._increments(base, time)[0][0]
         if not increments.any():
             return 0.0
         events = np.array(self.fitted_baseline.events)
         return float((increments**2 / events).sum() / increments.sum() ** 2)
-
-
-def _gamma_noise(events: Array, draws: int) -> Array:
-    """Draws x blocks: the posterior of a rate that rests on so many events, over its mean.
-
-    Shuffled quantiles stand in for random numbers, so the noise widens intervals without moving
-    the mean hazard, and needs no seed.
-    """
-    quantiles = gammaincinv(events, (np.arange(draws)[:, None] + 0.5) / draws)
-    noise = np.random.default_rng(0).permuted(np.maximum(quantiles, SMALLEST_NOISE), axis=0)
-    return noise / noise.mean(axis=0)
 
 
 def round_off(times: Array) -> float:

@@ -137,12 +137,12 @@ class LinearModel:
             centre = family.linked(eta, self.base[:1], offset, time)[0]
             critical = self.sampling_error().ppf(tails(level)[1])
             below = above = np.full_like(centre, critical) * self._linked_se(matrix, offset, time)
-            lower, upper = family.inverse_link(centre - below), family.inverse_link(centre + above)
+            lower, upper = family.link.inverse(centre - below), family.link.inverse(centre + above)
         rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0))
         if rows.size:
             falls, rises = self._gap_margins(matrix[rows], offset[rows], covariance, level, time)
-            least = family.inverse_link(centre[rows] - np.hypot(below[rows].clip(0), falls))
-            most = family.inverse_link(centre[rows] + np.hypot(above[rows].clip(0), rises))
+            least = family.link.inverse(centre[rows] - np.hypot(below[rows].clip(0), falls))
+            most = family.link.inverse(centre[rows] + np.hypot(above[rows].clip(0), rises))
             lower[rows], upper[rows] = np.minimum(lower[rows], least), np.maximum(upper[rows], most)
         # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
         return np.minimum(lower, estimate), np.maximum(upper, estimate)

@@ -15,7 +15,7 @@ from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
 from bayesel.projection.reference import Reference
-from bayesel.reference.priors import Prior
+from bayesel.reference.priors import Horseshoe, Prior
 from bayesel.reference.recipe import Recipe
 from bayesel.reference.sampling import Sampler
 
@@ -70,7 +70,7 @@ class Bayesian(Method):
         return options
 
     def _prior(self) -> Prior:
-        return Prior(expected_terms=getattr(self, "expected_terms", None))
+        return Horseshoe(expected_terms=getattr(self, "expected_terms", None))
 
     def _recipe(self, seed: int = 0) -> Recipe:
         sampler = self.sampler or Sampler()

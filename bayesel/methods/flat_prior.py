@@ -8,7 +8,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
-from bayesel.reference.priors import Prior
+from bayesel.reference.priors import Flat, Prior
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -22,7 +22,7 @@ class FlatPrior(Bayesian):
         return "kept every term under a flat prior, sampled by NUTS"
 
     def _prior(self) -> Prior:
-        return Prior(shrinks=False)
+        return Flat()
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         likeliest = refit(cohort, design, design.candidates)

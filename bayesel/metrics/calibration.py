@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from scipy.optimize import brentq
 
-from bayesel.families import Family, Outcome, Poisson
+from bayesel.families import Family, Outcome
 from bayesel.families.links import clipped_logit
 from bayesel.fitting.newton import maximise
 from bayesel.metrics.censoring_weights import described_weights
@@ -18,25 +18,13 @@ from bayesel.runtime import Array
 
 def calibration_slope(scored: Scored) -> float:
     """The coefficient of the linear predictor when the outcome is regressed on it."""
-    family, outcome, linear = scored.family, scored.outcome, _linear_predictor(scored)
+    family, outcome, prediction = scored.family, scored.outcome, scored.prediction
+    linear = family.calibration_predictor(prediction.mean, prediction.index, outcome.offset)
     if scored.folds is not None:
         linear = _levelled(linear, scored.folds, outcome.weights * outcome.trials)
-    if family.kind == "binary":
+    if family.is_binary:
         return _recalibrate(linear, scored.risks.cases, scored.risks.controls, True)
-    # Poisson's equations suit any count, and have no dispersion that could fail to converge.
-    return _slope(Poisson() if family.kind == "count" else family, outcome, linear)
-
-
-def _linear_predictor(scored: Scored) -> Array:
-    family, prediction = scored.family, scored.prediction
-    if family.kind == "binary":
-        return clipped_logit(prediction.mean)
-    if family.kind == "survival":
-        return prediction.index
-    if family.kind == "ordinal":
-        return clipped_logit(1 - prediction.mean.cumsum(axis=1)[:, :-1]).mean(axis=1)
-    # With the offset inside the predictor, a model of no terms would seem to have a slope.
-    return family.link(prediction.mean) - scored.outcome.offset
+    return _slope(family, outcome, linear)
 
 
 def _levelled(linear: Array, folds: Array, weights: Array) -> Array:
@@ -54,7 +42,9 @@ def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
     spread = linear.std()
     if spread <= 1e-9 * np.abs(linear).max() or not all(family.class_counts(outcome).values()):
         return np.nan
-    likelihood = family.likelihood(outcome).on(((linear - linear.mean()) / spread)[:, None])
+    likelihood = family.calibration_likelihood(outcome).on(
+        (linear - linear.mean())[:, None] / spread
+    )
     start = likelihood.start()
     fit = maximise(likelihood, start, tolerance=1e-13)
     before, after = likelihood.information(np.vstack([start, fit.theta]))
@@ -66,18 +56,16 @@ def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
 def calibration_intercept(scored: Scored) -> float:
     """The shift on the link scale that would make the predictions right on average."""
     family, outcome, mean = scored.family, scored.outcome, scored.prediction.mean
-    if family.kind == "binary":
+    if family.is_binary:
         return _recalibrate(clipped_logit(mean), scored.risks.cases, scored.risks.controls, False)
-    if family.kind == "continuous":
-        return float(np.average(outcome.y - mean, weights=outcome.weights))
-    if family.kind == "count":
-        return float(np.log(observed_expected(scored) or np.nan))
+    if family.predicts_mean:
+        return family.calibration_shift(outcome, mean)
     observed, linear, weights = scored.risks.observed, family.link(mean), described_weights(outcome)
     if not 0 < observed < 1:
         return np.nan
 
     def excess(shift: float) -> float:
-        return np.average(family.inverse_link(linear + shift), weights=weights) - observed
+        return np.average(family.link.inverse(linear + shift), weights=weights) - observed
 
     target = float(family.link(np.array(observed)))
     return brentq(excess, target - linear.max() - 1, target - linear.min() + 1)
@@ -87,7 +75,7 @@ def observed_expected(scored: Scored) -> float:
     """What happened over what was predicted. For survival, the Aalen-Johansen risk happened."""
     outcome = scored.outcome
     weights = described_weights(outcome) * outcome.trials
-    if scored.family.kind == "survival":
+    if scored.family.needs_time:
         return ratio(scored.risks.observed * weights.sum(), weights @ scored.prediction.mean)
     return ratio(weights @ outcome.y, weights @ scored.prediction.mean)
 
@@ -96,8 +84,9 @@ def observed_expected(scored: Scored) -> float:
 def _recalibrate(logit, cases, controls, with_slope):  # type: ignore[no-untyped-def]
     """Logistic regression on the logit: its slope, or else its intercept with the slope at 1.
 
-    A bootstrap needs six of these for each fit, and the batch solver's overhead on one of them
-    is as much as the fit itself costs.
+    A bootstrap needs six of these for each fit, and the batch solver is slow on a batch of one:
+    0.29 ms for a slope on 500 rows, against 0.05 ms here. With it, the optimism correction of
+    `Full` and `Stepwise` on those rows took 29% longer.
     """
     if not (cases.any() and controls.any()):
         return np.nan

@@ -63,7 +63,7 @@ def calibration_curve(
         centre = kernel @ gaps
         gaps -= centre
         spread = kernel @ gaps**2
-        tilt = gaps / spread if spread > 1e-12 else 0 * gaps
+        tilt = gaps / spread if spread > 1e-12 else np.zeros_like(gaps)
         leverage = kernel * (1 - centre * tilt)
         smooth[index] = leverage @ observed
         residuals = observed - kernel @ observed - (kernel * tilt) @ observed * gaps

@@ -34,15 +34,15 @@ class Scored:
 
     @cached_property
     def risks(self) -> Risks:
-        if self.family.kind != "survival":
+        if not self.family.needs_time:
             return Risks.binary(self.outcome, self.prediction.mean)
         assert self.prediction.time is not None
         return Risks.by_horizon(self.outcome, self.prediction.mean, self.prediction.time)
 
     def events(self) -> dict[str, Risks]:
         """Each category against the rest, or under "" the one event. A number has none."""
-        if self.family.kind not in WITH_CATEGORIES:
-            return {"": self.risks} if self.family.kind in WITH_RISK else {}
+        if not self.family.predicts_categories:
+            return {"": self.risks} if self.family.predicts_risk else {}
         outcome, mean = self.outcome, self.prediction.mean
         return {
             name: Risks.binary(replace(outcome, y=1.0 * (outcome.y == index)), mean[:, index])
@@ -63,4 +63,4 @@ def threshold_at(rate: float) -> float:
 
 def category_names(family: Family) -> list[str]:
     """A name for each column of a prediction."""
-    return list(map(str, family.labels)) if family.kind in WITH_CATEGORIES else [""]  # type: ignore[attr-defined]
+    return list(map(str, family.labels)) if family.predicts_categories else [""]

@@ -1,4 +1,4 @@
 """Reference models: PyMC priors and sampling, adapters for other fits, and PSIS.
 
-Only `pymc_models`, `pymc_likelihoods` and `compiled` import PyMC, and only when a fit needs them.
+Only `pymc_models`, `compiled` and the priors' twins import PyMC, when a fit needs them.
 """

@@ -40,8 +40,8 @@ class BambiFit:
         for kind in SPECIAL_RESPONSES:
             if getattr(self.response, f"is_{kind}"):
                 raise DataError(f"from_bambi cannot project a {kind} outcome.")
-        for extra in self.model.formula.additionals:
-            raise DataError(f"from_bambi needs one sigma for all rows, so not {extra!r}.")
+        if extras := self.model.formula.additionals:
+            raise DataError(f"from_bambi needs one sigma for all rows, so not {extras[0]!r}.")
 
     @property
     def grouping(self) -> set[str]:

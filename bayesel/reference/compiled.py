@@ -2,6 +2,8 @@
 
 `nutpie.compile_pymc_model` fixes the number of parameters, and takes longer than a fit. Here
 the log density is compiled with its data as arguments: once per process, and cached on disk.
+That takes PyTensor's Numba function and nutpie's `from_pyfunc`, which neither library promises to
+keep, so pyproject.toml bounds their versions.
 """
 
 import warnings
@@ -18,11 +20,10 @@ from nutpie.compiled_pyfunc import from_pyfunc
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
 
-from bayesel.reference.pymc_likelihoods import Observation
-from bayesel.reference.pymc_models import SLOPE_LENGTHS, build_model
+from bayesel.families import Pointwise
+from bayesel.reference.priors import Prior
+from bayesel.reference.pymc_models import build_model
 from bayesel.runtime import Array
-
-RECORDED = ["base", "slopes", "tau"]
 
 
 @dataclass(frozen=True)
@@ -32,24 +33,29 @@ class Compiled:
     density: Callable[..., Any]
     recorded: Callable[..., Any]
     lengths: list[str | None]  # for each free variable, the data vector as long as it, if any
+    names: list[str]  # of what is recorded
 
 
-_compiled: dict[tuple[Observation, bool], Compiled] = {}
+_compiled: dict[tuple[object, ...], Compiled] = {}
 
 
-def _compile(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Compiled:
-    # Placeholders of length 2 keep PyTensor from assuming that any axis broadcasts.
-    placeholders = {name: np.ones((2,) * value.ndim, value.dtype) for name, value in values.items()}
-    model = build_model(placeholders, observation, shrinks)
+def _compile(values: Mapping[str, Array], likelihood: Pointwise, prior: Prior) -> Compiled:
+    # Placeholders of length 2 keep PyTensor from assuming that any axis broadcasts. Unlike
+    # pm.Data, shared variables keep their precision.
+    shared = {
+        name: pytensor.shared(np.ones((2,) * value.ndim, value.dtype), name)
+        for name, value in values.items()
+    }
+    model = build_model(shared, likelihood, prior)
     density = rewrite_pregrad(model.logp())
     gradient = pt.concatenate(pytensor.grad(density, model.value_vars))
-    recorded = model.replace_rvs_by_values([model[name] for name in RECORDED])
+    names = sorted(variable.name for variable in model.deterministics)
+    recorded = model.replace_rvs_by_values([model[name] for name in names])
 
-    data = {name: model[name].type() for name in values}
-    like = dict(SLOPE_LENGTHS + observation.lengths)
-    lengths = [like.get(model.values_to_rvs[value].name) for value in model.value_vars]
+    data = {name: variable.type() for name, variable in shared.items()}
+    lengths = [model.named_vars_to_dims.get(free.name, [None])[0] for free in model.free_RVs]
     position, start = pt.dvector(), 0
-    replacements = {model[name]: argument for name, argument in data.items()}
+    replacements = {shared[name]: argument for name, argument in data.items()}
     for value, length in zip(model.value_vars, lengths, strict=True):
         end = start + (data[length].shape[0] if length else 1)
         replacements[value], start = pt.specify_shape(position[start:end], value.type.shape), end
@@ -62,34 +68,35 @@ def _compile(values: Mapping[str, Array], observation: Observation, shrinks: boo
             inputs = [*data.values(), position]
             return pm.compile(inputs, replaced, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
 
-    return Compiled(jitted([density, gradient]), jitted(recorded), lengths)
+    return Compiled(jitted([density, gradient]), jitted(recorded), lengths, names)
 
 
-def nutpie_model(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> Any:
+def nutpie_model(values: Mapping[str, Array], likelihood: Pointwise, prior: Prior) -> Any:
     # Reading the matrix is most of a large model's time. Single precision halves that, and its
     # error in the log density is far below what NUTS notices.
     values = {
         name: np.array(value, np.float32 if name == "columns" else float, order="C")
         for name, value in values.items()
     }
-    if (observation, shrinks) not in _compiled:
+    key = (type(likelihood), type(prior), *values)
+    if key not in _compiled:
         with pytensor.config.change_flags(floatX="float64"):  # whatever the user's own models use
-            _compiled[observation, shrinks] = _compile(values, observation, shrinks)
-    compiled = _compiled[observation, shrinks]
+            _compiled[key] = _compile(values, likelihood, prior)
+    compiled = _compiled[key]
     size = sum(len(values[length]) if length else 1 for length in compiled.lengths)
     data = list(values.values())
     # With no Python frame in between, a call from nutpie's thread costs half as much.
     density = partial(compiled.density, *data)
 
     def record(position: Array) -> dict[str, Array]:
-        return dict(zip(RECORDED, compiled.recorded(*data, position), strict=True))
+        return dict(zip(compiled.names, compiled.recorded(*data, position), strict=True))
 
     return from_pyfunc(
         size,
         lambda: density,
         lambda *seeds: record,
-        [np.dtype(float)] * len(RECORDED),
+        [np.dtype(float)] * len(compiled.names),
         [value.shape for value in record(np.zeros(size)).values()],
-        RECORDED,
+        compiled.names,
         make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
     )

@@ -29,7 +29,9 @@ def posterior_from_bambi(
     y, family = fit.outcome()
     options = candidate_options(force, formula or replace(fit.common_terms(), groups=()))
     assert options.formula is not None
-    named = [*options.formula.columns, *[groups] * isinstance(groups, str)]
+    named = list(options.formula.columns)
+    if isinstance(groups, str):
+        named.append(groups)
     for name in named:
         require_known(name, list(fit.data.columns), "from_bambi")
     X = fit.data[list(dict.fromkeys([*fit.predictors, *named]))]
@@ -71,14 +73,14 @@ def from_linear_predictors(
     design: Design, family: Family, outcome: Outcome, linear: Array, sigma: Array | None
 ) -> Posterior:
     """`linear` is draws x rows, with the intercept and the offset in it."""
-    if family.kind not in ("binary", "continuous", "count") or family.name == "negative_binomial":
+    if not family.takes_outside_draws:
         raise DataError(
             f"An outside reference can be binomial, Gaussian or Poisson, not {family.name}."
         )
     if not np.isfinite(linear).all():
         raise DataError("eta must be finite: it is the linear predictor, not the mean.")
     base = np.zeros((len(linear), len(family.base_names)))
-    if ("sigma" in family.base_names) != (sigma is not None):
+    if family.has_noise_scale != (sigma is not None):
         raise DataError("sigma must be given for a Gaussian outcome, and for no other.")
     if sigma is not None:
         scale = np.ravel(sigma).astype(float)

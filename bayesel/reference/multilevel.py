@@ -17,10 +17,11 @@ from bayesel.design.terms import MISSING
 from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.pilot import with_residuals
-from bayesel.reference import priors
+from bayesel.reference.evidence import unit_information
 from bayesel.reference.posterior import GroupPart, Posterior
+from bayesel.reference.priors import Prior
 from bayesel.reference.regression import Regression
-from bayesel.reference.sampling import Sampler, sample
+from bayesel.reference.sampling import Sampler
 from bayesel.reference.scaled import Scaled
 from bayesel.runtime import Array, derive_seed
 
@@ -158,28 +159,22 @@ def fit_multilevel(
     varying: list[Varying],
     family: Family,
     outcome: Outcome,
-    prior: priors.Prior,
+    prior: Prior,
     sampler: Sampler,
     seed: int,
 ) -> Multilevel:
-    from bayesel.reference.compiled import nutpie_model
-    from bayesel.reference.pymc_groups import with_groups
-    from bayesel.reference.pymc_likelihoods import OBSERVATIONS
-
     scaled = Scaled(design, family, outcome)
     standard = scaled.likelihood
-    observation = OBSERVATIONS[type(standard)]
     blocks = [_Block(one, table, design.matrix) for one in varying]
     sizes = [len(block.labels) for block in blocks]
     shares = np.concatenate([block.share for block in blocks])
-    values = scaled.prior_data(prior) | observation.data(standard)
-    values |= {
+    values = {
         "columns": np.hstack([standard.matrix, *(block.columns for block in blocks)]).T,
         "group_scales": np.ones(len(blocks)),
         "group_members": np.eye(len(blocks)).repeat(sizes, axis=1),
-        "group_evidence": shares * priors.unit_information(standard) / 2,
+        "group_evidence": shares * unit_information(standard) / 2,
     }
-    chains = sample(nutpie_model(values, with_groups(observation), prior.shrinks), sampler, seed)
+    chains = scaled.sample(prior, sampler, seed, **values)
 
     recorded, slopes, nuisance = scaled.draws(chains)
     ends = np.cumsum([recorded.shape[1] - len(blocks) - sum(sizes), len(blocks), *sizes[:-1]])

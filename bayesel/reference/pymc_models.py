@@ -1,39 +1,39 @@
-"""The regularised horseshoe and the flat prior as PyMC models."""
-
-from collections.abc import Mapping
+"""A prior's twin and a likelihood's, joined into one PyMC model."""
 
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 
-from bayesel.reference.priors import SLAB_VARIANCE
-from bayesel.reference.pymc_likelihoods import Data, Observation, Tensor, noise_scale
-from bayesel.runtime import Array
-
-SLOPE_LENGTHS = (("local", "pull"), ("z", "pull"))
+from bayesel.families.base import Data, Pointwise, Tensor
+from bayesel.reference.priors import Prior
 
 
-def build_model(values: Mapping[str, Array], observation: Observation, shrinks: bool) -> pm.Model:
+def build_model(data: Data, likelihood: Pointwise, prior: Prior) -> pm.Model:
     """A model whose sizes all come from its data, so that it is compiled once for any table."""
     with pm.Model(check_bounds=False) as model:
-        # Unlike pm.Data, these keep their precision.
-        data = {name: pytensor.shared(value, name) for name, value in values.items()}
-        for variable in data.values():
-            model.add_named_variable(variable)
-        precision, tau = data["fixed_precision"], data["global_scale"]
-        if shrinks:
-            tau = tau[0] * pm.HalfCauchy("global", 1, shape=1)
-            if observation.noise:
-                tau = tau * noise_scale()
-            local = pm.HalfCauchy("local", 1, shape=data["pull"].shape)
-            slab = pm.InverseGamma("slab", 2, 2 * SLAB_VARIANCE, shape=1)
-            precision = precision + data["shrunk"] * (1 / pt.sqr(tau * local) + 1 / slab)
-        slopes = _normal_slopes(precision, data)
-        base, log_likelihood = observation.build(data, slopes)
+        for name, values in data.items():
+            model.add_coord(name, length=values.shape[0])
+        slopes = _normal_slopes(prior.twin(data, likelihood.family.has_noise_scale), data)
+        if "group_scales" in data:
+            # The effects multiply the last of the columns. Their scales and they follow the base.
+            sigma, effects = _group_effects(data)
+            base, log_likelihood = likelihood.twin(data, pt.concatenate([slopes, effects]))
+            base = pt.concatenate([base, sigma, effects])
+        else:
+            base, log_likelihood = likelihood.twin(data, slopes)
         pm.Potential("likelihood", log_likelihood)
-        for name, value in {"base": base, "slopes": slopes, "tau": tau}.items():
-            pm.Deterministic(name, value)
+        pm.Deterministic("base", base)
+        pm.Deterministic("slopes", slopes)
     return model
+
+
+def _group_effects(data: Data) -> tuple[Tensor, Tensor]:
+    sigma = pm.HalfNormal("group_sigma", data["group_scales"], dims="group_scales")
+    precision = sigma**-2 @ data["group_members"]
+    # As for the slopes: centred where the data inform an effect, and otherwise not.
+    variance = 1 / (precision + data["group_evidence"])
+    effects = pt.sqrt(variance) * pm.Flat("group_z", dims="group_evidence")
+    pm.Potential("groups", pt.sum(pt.log(precision * variance) - precision * effects**2) / 2)
+    return sigma, effects
 
 
 def _normal_slopes(precision: Tensor, data: Data) -> Tensor:
@@ -44,7 +44,7 @@ def _normal_slopes(precision: Tensor, data: Data) -> Tensor:
     as the local scale changes. The Jacobian makes this exact whatever the approximation.
     """
     variance = 1 / (precision + data["evidence"])
-    z = pm.Flat("z", shape=data["pull"].shape)
+    z = pm.Flat("z", dims="pull")
     slopes = variance * data["pull"] + pt.sqrt(variance) * z
     pm.Potential("prior", pt.sum(pt.log(precision * variance) - precision * slopes**2) / 2)
     return slopes

@@ -64,7 +64,8 @@ class Recipe:
         regressions = {}
         for index, name in enumerate(cohort.families):
             seeds = [
-                derive_seed(self.seed, index, *[draw] * (draw > 0)) for draw in range(len(own))
+                derive_seed(self.seed, index, draw) if draw else derive_seed(self.seed, index)
+                for draw in range(len(own))
             ]
             fits = [self._regression(cohort, name, *pair) for pair in zip(own, seeds, strict=True)]
             regressions[name] = fits * (count // len(fits))

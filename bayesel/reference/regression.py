@@ -14,7 +14,7 @@ from bayesel.fitting.breslow import model_of_draws
 from bayesel.fitting.model import LinearModel
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
-from bayesel.reference.sampling import Chains, Sampler, sample
+from bayesel.reference.sampling import Chains, Sampler
 from bayesel.reference.scaled import Scaled
 from bayesel.reference.tempering import Tempering
 from bayesel.runtime import Array
@@ -86,13 +86,8 @@ class Regression:
 def fit_regression(
     design: Design, family: Family, outcome: Outcome, prior: Prior, sampler: Sampler, seed: int
 ) -> Regression:
-    from bayesel.reference.compiled import nutpie_model
-    from bayesel.reference.pymc_likelihoods import OBSERVATIONS
-
     scaled = Scaled(design, family, outcome)
-    observation = OBSERVATIONS[type(scaled.likelihood)]
-    values = scaled.prior_data(prior) | observation.data(scaled.likelihood)
-    chains = sample(nutpie_model(values, observation, prior.shrinks), sampler, seed)
+    chains = scaled.sample(prior, sampler, seed)
     base, slopes, nuisance = scaled.draws(chains)
     likelihood = scaled.tempering.likelihood(family, outcome)
     return Regression(design, likelihood, base, slopes, chains, scaled.tempering, nuisance)

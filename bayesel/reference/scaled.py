@@ -7,10 +7,25 @@ import numpy as np
 from bayesel.design import Design
 from bayesel.families import Family, Outcome
 from bayesel.fitting.newton import maximise
-from bayesel.reference import priors
-from bayesel.reference.sampling import Chains
+from bayesel.reference.evidence import rough_evidence, unit_information
+from bayesel.reference.priors import Prior
+from bayesel.reference.sampling import Chains, Sampler, sample
 from bayesel.reference.tempering import Tempering
 from bayesel.runtime import Array
+
+RARE_LEVEL_SD = 0.4
+
+
+def _prior_scaling(design: Design) -> Array:
+    """What multiplies each standardised column before the prior applies.
+
+    A level held by 1% of rows has a standard deviation of 0.1, so a slab of 2 on its
+    standardised column would allow a log odds ratio of 20. Two-valued columns are therefore
+    scaled as if at least a fifth of the rows held each value.
+    """
+    matrix = design.matrix
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    return np.where(design.is_two_valued, 1 / np.maximum(1, RARE_LEVEL_SD * (high - low)), 1)
 
 
 class Scaled:
@@ -20,7 +35,7 @@ class Scaled:
     """
 
     def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
-        self.design, self.scaling = design, priors.prior_scaling(design)
+        self.design, self.scaling = design, _prior_scaling(design)
         self.y_scale = family.pointwise(outcome).unit ** 0.5
         self.tempering = tempering = Tempering.of(design.matrix, outcome, family.width)
         # A model without terms is sampled with one column of zeros.
@@ -31,12 +46,17 @@ class Scaled:
         rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
         self.likelihood = tempering.likelihood(family, rounded).on(matrix)
 
-    def prior_data(self, prior: priors.Prior) -> dict[str, Array]:
-        likelihood, flat = self.likelihood, np.full(len(self.forced), priors.FLAT_SD)
-        fixed_sd = priors.FORCED_SD * self.forced if prior.shrinks else flat
-        fixed_sd = np.append(fixed_sd, np.ones(self.tempering.nuisance.shape[1]))
-        global_scale = prior.global_scale(self.design, likelihood)
-        evidence, pull = priors.rough_evidence(likelihood, fixed_sd**2, global_scale)
+    def sample(self, prior: Prior, sampler: Sampler, seed: int, **group_data: Array) -> Chains:
+        from bayesel.reference.compiled import nutpie_model
+
+        values = self._prior_data(prior) | self.likelihood.twin_data() | group_data
+        return sample(nutpie_model(values, self.likelihood, prior), sampler, seed)
+
+    def _prior_data(self, prior: Prior) -> dict[str, Array]:
+        likelihood, twins = self.likelihood, self.tempering.nuisance.shape[1]
+        fixed_sd = np.append(prior.fixed_sd(self.forced), np.ones(twins))
+        global_scale = prior.global_scale(self.design, unit_information(likelihood))
+        evidence, pull = rough_evidence(likelihood, prior, fixed_sd**2, global_scale)
         fixed_sd = fixed_sd.repeat(likelihood.family.width)
         null = likelihood.restricted(np.arange(0))
         return {

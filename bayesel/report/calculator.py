@@ -15,7 +15,7 @@ from bayesel.design import Encoder
 from bayesel.design.limits import Limits
 from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
 from bayesel.families import Family
-from bayesel.families.survival import Survival, round_off
+from bayesel.families.survival import round_off
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.inputs import input_notations
 from bayesel.report import reading
@@ -61,12 +61,12 @@ def calculator(
         return None
     described = []
     for name, model in models.items():
-        about = {"outcome": name, "titles": _titles(name, model.family), "inputs": model.inputs}
+        about = {"outcome": name, "titles": model.family.titles(name), "inputs": model.inputs}
         values: Plain = model_values(model, level) | about | {"time": None}
-        if isinstance(model.family, Survival):
+        if model.family.needs_time:
             horizon = horizons.get(name)
             values["time"] = {
-                "name": model.family.time,
+                "name": model.family.time_column,
                 "limits": values["baseline"]["limits"],
                 "start": label_text(horizon or model.family.fitted_baseline.follow_up),
                 "validated": horizon if validated else None,
@@ -79,15 +79,17 @@ def calculator(
 def model_values(model: LinearModel, level: float) -> Plain:
     family, encoder = model.family, model.encoder
     return {
-        "kind": family.kind,
+        "link": family.link.name,
+        "rule": family.calculator_rule,
+        "is_mean": family.predicts_mean,
         "parts": [_part(part, encoder.spans[name]) for name, part in encoder.parts.items()],
         "products": [factors for term in encoder.terms for factors in _products(encoder, term)],
         "limits": [_limits(limits) for limits in encoder.limits],
         "filler": _filler(encoder),
         "imputer": asdict(encoder.imputer) if encoder.imputer else None,
         "offset": next(iter(family.input_columns), None),
-        "exposure": bool(getattr(family, "exposure", None)),
-        "baseline": _baseline(family) if isinstance(family, Survival) else None,
+        "exposure": family.offset_is_logged,
+        "baseline": _baseline(family) if family.needs_time else None,
         "width": family.width,
         "bases": model.base.shape[1],
         "draws": np.hstack([model.base, model.slopes.reshape(len(model.base), -1)]).tolist(),
@@ -138,29 +140,12 @@ def _filler(encoder: Encoder) -> Plain | None:
     return vars(filler) | {"blocks": blocks}
 
 
-def _baseline(family: Survival) -> Plain:
+def _baseline(family: Family) -> Plain:
     baseline = family.fitted_baseline
     first, last = baseline.first_event, baseline.follow_up
     slack = round_off(np.array([last]))
-    limits = Limits(family.time, "number", first, last, first - slack, last + slack, ())
+    limits = Limits(str(family.time_column), "number", first, last, first - slack, last + slack, ())
     return asdict(baseline) | {"limits": _limits(limits)}
-
-
-def _titles(outcome: str, family: Family) -> list[str]:
-    """What each of a prediction's figures is."""
-    if isinstance(family, Survival):
-        event = getattr(family, "event", None)
-        if event is None:
-            return [f"Risk of {outcome}"]
-        which = f"{family.status} = {label_text(event)}"
-        return [f"Risk of {which}" if outcome == family.status else f"Risk of {outcome} ({which})"]
-    if family.kind in ("continuous", "count"):
-        return [f"Expected {outcome}"]
-    if getattr(family, "trials", None):
-        return [f"Probability of {outcome} in one trial"]
-    labels = getattr(family, "labels", ())
-    shown = labels[1:] if family.kind == "binary" else labels
-    return [f"Probability of {outcome} = {label_text(label)}" for label in shown]
 
 
 def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[Plain]:

@@ -10,19 +10,10 @@ from scipy.special import logsumexp
 from bayesel.design import Encoder
 from bayesel.design.expressions import FUNCTIONS, Expression
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform
-from bayesel.families.survival import Survival
 from bayesel.fitting.model import LinearModel
 from bayesel.report.tables import Table
 from bayesel.report.wording import joined
 
-RULES = {
-    "binary": "risk = 1 / (1 + exp(-η))",
-    "continuous": "mean = η",
-    "count": "expected count = exp(η)",
-    "survival": "risk by time t = 1 - exp(-exp(log H(t) + η))",
-    "ordinal": "P(category k or lower) = 1 / (1 + exp(η - threshold k))",
-    "nominal": "P(category k) = exp(η k) / the sum of every exp(η k), with η = 0 for the first",
-}
 BASELINE_TIMES = 10
 
 
@@ -37,10 +28,10 @@ class Equation:
 def equation(outcome: str, model: LinearModel, horizon: float | None) -> Equation:
     parts = model.encoder.parts.values()
     tables = [_pieces(part) for part in parts if isinstance(part, Spline)]
-    if isinstance(model.family, Survival):
-        tables.insert(0, _baseline(model, model.family, horizon))
+    if model.family.needs_time:
+        tables.insert(0, _baseline(model, horizon))
     notes = [*_notes(model), *filter(None, (_coding(model.encoder, part) for part in parts))]
-    return Equation(outcome, [RULES[model.family.kind], *_lines(model)], notes, tables)
+    return Equation(outcome, [model.family.equation, *_lines(model)], notes, tables)
 
 
 def _exact(value: float) -> str:
@@ -48,17 +39,16 @@ def _exact(value: float) -> str:
 
 
 def _lines(model: LinearModel) -> Iterator[str]:
-    family, base, slopes = model.family, model.base.mean(axis=0), model.slopes.mean(axis=0)
-    has_intercept = family.kind not in ("survival", "ordinal")
+    family, slopes = model.family, model.slopes.mean(axis=0)
+    intercepts, others = family.equation_constants(model.base.mean(axis=0))
     for index, suffix in enumerate(family.slope_suffixes):
-        yield f"η{suffix.replace(' -> ', ' ', 1)} = {_exact(base[index] if has_intercept else 0)}"
+        yield f"η{suffix.replace(' -> ', ' ', 1)} = {_exact(intercepts[index])}"
         for column, slope in zip(model.encoder.columns, slopes[:, index], strict=True):
             yield f"    {'-' if slope < 0 else '+'} {_exact(abs(slope))} · {column}"
         for column in family.input_columns:
-            yield f"    + log({column})" if getattr(family, "exposure", None) else f"    + {column}"
-    if family.kind == "ordinal":
-        for name, value in zip(family.base_names, base, strict=True):
-            yield f"{name} = {_exact(value)}"
+            yield f"    + log({column})" if family.offset_is_logged else f"    + {column}"
+    for name, value in others.items():
+        yield f"{name} = {_exact(value)}"
 
 
 def _notes(model: LinearModel) -> Iterator[str]:
@@ -123,29 +113,29 @@ def _filling(encoder: Encoder, part: Term) -> Iterator[str]:
     yield ", ".join(f"{c} is {_exact(v)}" for c, v in zip(part.columns, values, strict=False))
 
 
-def _log_hazard(model: LinearModel, family: Survival, time: float) -> float:
+def _log_hazard(model: LinearModel, time: float) -> float:
     """The baseline that, with the mean slopes, gives a typical patient the draws' mean risk.
 
     The mean of the draws' own logarithms would be too low over the first few events.
     """
-    encoder = model.encoder
+    encoder, family = model.encoder, model.family
     unknown = np.full((1, sum(map(len, encoder.spans.values()))), np.nan)
     eta = model.slopes[..., 0] @ encoder.assemble(encoder.fill(unknown))[0]
     linked = logsumexp(model.base, axis=1, b=family.fitted_baseline.accrued(time)) + eta
     if len(eta) > 1:
-        linked = family.link(family.inverse_link(linked).mean(keepdims=True))
+        linked = family.link(family.link.inverse(linked).mean(keepdims=True))
     return float(linked[0] - eta.mean())
 
 
-def _baseline(model: LinearModel, family: Survival, horizon: float | None) -> Table:
+def _baseline(model: LinearModel, horizon: float | None) -> Table:
     """As logarithms, since a column far from 0, such as a year, can make H itself underflow."""
-    baseline = family.fitted_baseline
+    baseline = model.family.fitted_baseline
     grid = np.linspace(0, baseline.follow_up, BASELINE_TIMES + 2)[1:-1]
     rounded = {*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up}
     times = sorted(time for time in rounded if time >= baseline.first_event)
-    hazards = [_log_hazard(model, family, time) for time in times]
+    hazards = [_log_hazard(model, time) for time in times]
     data = pd.DataFrame({"t": times, "log H(t)": hazards})
-    note = f"t has the units of the column {family.time}."
+    note = f"t has the units of the column {model.family.time_column}."
     return Table("Baseline cumulative hazard", data.map(_exact), data, note)
 
 

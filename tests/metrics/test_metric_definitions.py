@@ -152,7 +152,7 @@ def test_true_predictions_are_calibrated(kind):
 @pytest.mark.parametrize("kind", ["binary", "continuous", "count", "survival"])
 def test_the_intercept_undoes_a_shift_on_the_link_scale(kind):
     scored = example(kind, 2)
-    mean = scored.family.inverse_link(scored.family.link(scored.prediction.mean) - 0.7)
+    mean = scored.family.link.inverse(scored.family.link(scored.prediction.mean) - 0.7)
     shifted = measures(replace(scored, prediction=replace(scored.prediction, mean=mean)))
     own = measures(scored)
     assert shifted["calibration_intercept"] == approx(own["calibration_intercept"] + 0.7)

@@ -77,7 +77,7 @@ def fitted_models():
 def every_case():
     for name, model, X in fitted_models():
         times = [None]
-        if model.family.kind == "survival":
+        if model.family.needs_time:
             baseline = model.family.fitted_baseline
             times = [baseline.first_event, 0.8, baseline.follow_up]
         for time in times:

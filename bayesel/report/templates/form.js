@@ -62,8 +62,8 @@ function startCalculator({ inputs, models }) {
     }
   }
 
-  function figure(value, kind) {
-    if (kind === "continuous" || kind === "count") return String(Number(value.toPrecision(4)));
+  function figure(value, isMean) {
+    if (isMean) return String(Number(value.toPrecision(4)));
     if (value < 0.0005) return "under 0.1%";
     return value >= 0.9995 ? "over 99.9%" : `${(100 * value).toFixed(1)}%`;
   }
@@ -102,7 +102,7 @@ function startCalculator({ inputs, models }) {
   function predicted(model, row, time) {
     const by = model.time ? ` by ${when(model.time, time)}` : "";
     const figures = bayesel.predict(model, row, time).map(({ estimate, lower, upper }, k) => {
-      const [value, low, high] = [estimate, lower, upper].map((x) => figure(x, model.kind));
+      const [value, low, high] = [estimate, lower, upper].map((x) => figure(x, model.is_mean));
       const limits = Number.isNaN(lower) ? "" : ` (${low} to ${high})`;
       return element("strong", "", `${model.titles[k]}${by}: ${value}${limits}`);
     });

@@ -171,36 +171,28 @@ const bayesel = (() => {
   };
   const logExpit = (value) => Math.min(value, 0) - Math.log1p(Math.exp(-Math.abs(value)));
   const logOdds = (logs) => logs.map((value, k) => value - logSum(logs.filter((_, i) => i !== k)));
-  const SHARES = { link: logit, inverse: expit };
-  // `linked` is the prediction on the link's scale, where a risk near 1 keeps its digits.
-  const FAMILIES = {
-    binary: { ...SHARES, linked: ([eta], base) => [eta + base[0]] },
-    continuous: { link: (x) => x, inverse: (x) => x, linked: ([eta], base) => [eta + base[0]] },
-    count: {
-      link: (mean) => Math.log(Math.max(mean, 1e-300)),
-      inverse: boundedExp,
-      linked: ([eta], base) => [eta + base[0]],
-    },
-    survival: {
+  const LINKS = {
+    identity: { link: (x) => x, inverse: (x) => x },
+    log: { link: (mean) => Math.log(Math.max(mean, 1e-300)), inverse: boundedExp },
+    logit: { link: logit, inverse: expit },
+    cloglog: {
       link: (mean) => Math.log(-Math.log1p(-clip(mean, 1e-300, 1 - 1e-15))),
       inverse: (linked) => -Math.expm1(-boundedExp(linked)),
-      linked([eta], base, shares) {
-        const [steps, top] = increments(base, shares);
-        return [Math.log(Math.max(sum(steps), 1e-300)) + top + eta];
-      },
     },
-    ordinal: {
-      ...SHARES,
-      linked([eta], base) {
-        const cuts = [-Infinity, ...base, Infinity];
-        return logOdds(cuts.slice(1).map((cut, i) => logExpit(cut - eta) + logExpit(eta - cuts[i])
-          + Math.log(Math.max(-Math.expm1(cuts[i] - cut), 1e-300))));
-      },
+  };
+  // Each gives the prediction on the link's scale, where a risk near 1 keeps its digits.
+  const RULES = {
+    intercept: ([eta], base) => [eta + base[0]],
+    hazard([eta], base, shares) {
+      const [steps, top] = increments(base, shares);
+      return [Math.log(Math.max(sum(steps), 1e-300)) + top + eta];
     },
-    nominal: {
-      ...SHARES,
-      linked: (eta, base) => logOdds([0, ...eta.map((value, i) => value + base[i])]),
+    thresholds([eta], base) {
+      const cuts = [-Infinity, ...base, Infinity];
+      return logOdds(cuts.slice(1).map((cut, i) => logExpit(cut - eta) + logExpit(eta - cuts[i])
+        + Math.log(Math.max(-Math.expm1(cuts[i] - cut), 1e-300))));
     },
+    softmax: (eta, base) => logOdds([0, ...eta.map((value, i) => value + base[i])]),
   };
 
   function offsetOf({ offset, exposure }, row) {
@@ -266,7 +258,7 @@ const bayesel = (() => {
   // The limits that the coefficients' uncertainty gives, and how far they lie from the `centre` on
   // the link's scale. `linkedAt` predicts from one draw.
   function intervals(model, linkedAt, shares) {
-    const { link, inverse } = FAMILIES[model.kind], { draws, covariance_factor } = model;
+    const { link, inverse } = LINKS[model.link], { draws, covariance_factor } = model;
     const linked = draws.map((draw) => linkedAt(draw));
     return linked[0].map((centre, k) => {
       const values = linked.map((one) => inverse(one[k])).sort((a, b) => a - b);
@@ -289,7 +281,7 @@ const bayesel = (() => {
   }
 
   function widened(model, found, encoded, linkedAt) {
-    const { inverse } = FAMILIES[model.kind], { draws } = model;
+    const { inverse } = LINKS[model.link], { draws } = model;
     const typical = draws[0].map((_, i) => sum(draws.map((draw) => draw[i])) / draws.length);
     const middle = linkedAt(typical);
     const ends = principalAxes(gapCovariance(model, encoded, typical)).map((axis) =>
@@ -336,7 +328,7 @@ const bayesel = (() => {
     const encoded = encode(model, row);
     const x = model.products.map((factors) => product(factors.map((c) => encoded.filled[c])));
     const offset = offsetOf(model, row), shares = model.baseline && accrued(model.baseline, time);
-    const linkedAt = (draw, shift) => FAMILIES[model.kind].linked(
+    const linkedAt = (draw, shift) => RULES[model.rule](
       range(width).map((k) => offset + (shift?.[k] ?? 0)
         + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
       draw.slice(0, bases), shares);

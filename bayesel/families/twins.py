@@ -1,16 +1,26 @@
-"""A vector-matrix product for PyTensor, whose own goes through the slower matrix-matrix routine."""
+"""What the families' PyMC twins share. A twin imports this only when it is called."""
 
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import grad_not_implemented
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+from bayesel.families.base import Data, Tensor
+
+__all__ = ["INTERCEPT_SD", "noise_scale", "pm", "product", "pt", "softplus", "with_intercept"]
+
+INTERCEPT_SD = 5.0
+
 
 class Product(Op):
-    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data."""
+    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data.
+
+    PyTensor's own product goes through the slower matrix-matrix routine.
+    """
 
     __props__ = ("transposed",)
 
@@ -48,3 +58,21 @@ def _compile_product(op: Product, **unused: Any) -> Any:
 
 
 product: Any = Product()
+
+
+def softplus(value: Tensor) -> Tensor:
+    """log(1 + exp(value)), in a form whose gradient reuses its one exponential."""
+    size = pt.abs(value)
+    return (value + size) / 2 + pt.log(2 + 2 * pt.exp(-size)) - np.log(2)
+
+
+def with_intercept(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    """The intercept, and the whole linear predictor."""
+    intercept = data["start"][0] + pm.Normal("intercept", 0, INTERCEPT_SD, shape=1)
+    return intercept, intercept + data["offset"] + product(slopes, data["columns"])
+
+
+def noise_scale() -> Tensor:
+    """The square root of the dispersion, which the horseshoe's global scale shares."""
+    model = pm.modelcontext(None)
+    return model["sigma"] if "sigma" in model.named_vars else pm.HalfNormal("sigma", 1, shape=1)

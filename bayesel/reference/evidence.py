@@ -1,0 +1,53 @@
+"""What the data say of each slope, roughly, which helps the sampler through the prior."""
+
+import numpy as np
+
+from bayesel.families import Pointwise
+from bayesel.fitting.newton import Ridged, maximise
+from bayesel.reference.priors import Prior
+from bayesel.runtime import Array
+
+MOST_JOINT_COLUMNS = 150
+
+
+def unit_information(likelihood: Pointwise) -> float:
+    """A standardised column's information under the null: n p (1 - p), n mean(y), or events."""
+    null = likelihood.on(np.empty((len(likelihood.outcome), 0)))
+    shift = likelihood.family.shift[: null.n_base]
+    information = null.information(maximise(null, null.start()).theta)[0]
+    return float(np.diag(shift.T @ information @ shift).mean())
+
+
+def rough_evidence(
+    likelihood: Pointwise, prior: Prior, fixed_variance: Array, global_scale: float
+) -> tuple[Array, Array]:
+    """Each slope's likelihood, roughly, as exp(pull * b - precision * b^2 / 2).
+
+    The sampler centres its coordinates on these, which changes its speed and not its target.
+    `fixed_variance` is each column's prior variance, or 0 where the prior learns it.
+    """
+    width, base = likelihood.family.width, likelihood.n_base
+    theta = likelihood.start()
+    pulls = np.abs(likelihood.score(theta)[1][0, base:]).reshape(-1, width).sum(axis=1)
+    strongest = np.lexsort((-pulls, fixed_variance == 0))[:MOST_JOINT_COLUMNS]
+    columns = np.sort(strongest)
+    joint, fixed = likelihood.parameters(columns), fixed_variance[columns]
+    variance, noise = np.where(fixed > 0, fixed, 0.1), 1.0
+    for _ in range(10):
+        scaled = likelihood.on(likelihood.matrix[:, columns] * np.sqrt(variance))
+        units = np.append(np.ones(base), np.sqrt(variance).repeat(width))
+        fit = maximise(scaled, theta[:, joint] / units, ridge=noise, tolerance=1e-3).theta
+        theta[:, joint] = fit * units
+        inverse_factor = Ridged(scaled, noise).inverse_factor(fit, np.arange(1))[0]
+        kept = np.clip(noise * (inverse_factor**2).sum(axis=0)[base:], 1e-12, 1)
+        spread = kept * variance.repeat(width)
+        precision, pull = (1 - kept) / spread, theta[0, joint[base:]] / spread
+        value, gradient = likelihood.score(theta)
+        noise = max(float(likelihood.dispersion(value, base + (1 - kept).sum())[0]), 1e-8)
+        squares = prior.mean_square(precision, pull, global_scale * noise**0.5)
+        variance = np.where(fixed > 0, fixed, squares.reshape(-1, width).mean(axis=1))
+    precisions = np.full(theta.shape[1] - base, unit_information(likelihood) / noise)
+    pulls = gradient[0, base:] / noise
+    precisions[joint[base:] - base], pulls[joint[base:] - base] = precision, pull
+    # Understating the evidence costs little; overstating it recreates the funnel.
+    return precisions / 2, pulls / 2
