@@ -80,7 +80,7 @@ class Poisson(Family):
         return LogLinear(self, outcome)
 
     def calibration_likelihood(self, outcome: Outcome) -> Pointwise:
-        """Poisson's equations suit any count, and have no dispersion that could fail to converge."""
+        """Poisson's equations suit any count, and have no dispersion to fail to converge."""
         return LogLinear(Poisson(), outcome)
 
     def calibration_shift(self, outcome: Outcome, mean: Array) -> float:

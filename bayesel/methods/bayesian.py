@@ -79,7 +79,7 @@ class Bayesian(Method):
     def check(self, cohort: Cohort, design: Design) -> None:
         if not isinstance(self.sampler, Sampler | None):
             raise DataError(f"sampler must be a bayesel.Sampler, not {self.sampler!r}.")
-        self._prior().expected_columns(self._recipe().own_design(cohort, design))
+        self._prior().check(self._recipe().own_design(cohort, design))
 
     def _sample(self, cohort: Cohort, design: Design, workspace: Workspace) -> None:
         recipe = self._recipe(self._seed(workspace, "reference"))

@@ -10,11 +10,14 @@ from bayesel.runtime import Array
 
 
 class Prior(ABC):
-    """Given its scales, each slope is normal about 0. The defaults suit a prior that learns none."""
+    """Given its scales, each slope is normal about 0. The defaults suit fixed scales."""
 
     @abstractmethod
     def fixed_sd(self, forced: Array) -> Array:
         """Each column's prior standard deviation, or 0 where the prior learns it."""
+
+    def check(self, design: Design) -> None:  # noqa: B027
+        """Refuse settings that do not suit these terms."""
 
     def global_scale(self, design: Design, information: float) -> float:
         """The scale that the learned ones share, short of the family's noise scale.

@@ -23,18 +23,22 @@ class Horseshoe(Prior):
     def fixed_sd(self, forced: Array) -> Array:
         return FORCED_SD * forced
 
-    def global_scale(self, design: Design, information: float) -> float:
-        """The paper's tau0."""
-        columns, terms = int((~design.is_forced).sum()), len(design.candidates)
-        if self.expected_terms is None or not terms:
-            expected = min(5, columns / 2)
-        elif 0 < self.expected_terms < terms:
-            expected = self.expected_terms * columns / terms
-        else:
+    def check(self, design: Design) -> None:
+        terms = len(design.candidates)
+        if terms and self.expected_terms is not None and not 0 < self.expected_terms < terms:
             raise DataError(
                 f"expected_terms must be above 0 and below the {terms} candidate terms, "
                 f"not {self.expected_terms!r}."
             )
+
+    def global_scale(self, design: Design, information: float) -> float:
+        """The paper's tau0."""
+        self.check(design)
+        columns, terms = int((~design.is_forced).sum()), len(design.candidates)
+        if self.expected_terms is None or not terms:
+            expected = min(5, columns / 2)
+        else:
+            expected = self.expected_terms * columns / terms
         odds = expected / (columns - expected) if columns else 1
         return odds / information**0.5
 

@@ -1,0 +1,45 @@
+"""Each PyMC twin against the NumPy likelihood of its family."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from simulate import OUTCOMES, simulated_cohort
+
+
+@pytest.mark.parametrize("kind", OUTCOMES)
+def test_a_twin_has_the_log_density_and_gradient_of_its_likelihood(kind):
+    import pymc as pm
+    import pytensor
+
+    random = np.random.default_rng(0)
+    cohort = simulated_cohort(kind, rows=60, seed=1)
+    ((name, family),) = cohort.families.items()
+    outcome = replace(cohort.outcomes[name], weights=random.uniform(0.5, 2, 60))
+    matrix = random.normal(size=(60, 3))
+    likelihood = family.pointwise(outcome).on(matrix)
+    values = likelihood.twin_data() | {"columns": matrix.T, "start": likelihood.rough_base()[0]}
+    data = {key: pytensor.shared(np.array(value, float)) for key, value in values.items()}
+    with pm.Model(coords={"start": range(likelihood.n_base)}) as model:
+        slopes = pm.Flat("slopes", shape=3 * family.width)
+        base, density = model.replace_rvs_by_values(likelihood.twin(data, slopes))
+    free = model.value_vars
+    outputs = [base, density, *pytensor.grad(density, free)]
+    twin = pytensor.function(free, outputs, mode=pytensor.compile.Mode("py", None))
+    sizes = [variable.type.shape[0] or likelihood.n_base for variable in free]
+
+    def at(position):
+        """The twin's log density and gradient, and NumPy's log density."""
+        parts = np.split(position, np.cumsum(sizes)[:-1])
+        base, density, *gradients = twin(*parts)
+        eta = (matrix @ parts[0].reshape(3, -1))[None]
+        own = likelihood.log_density(eta, base[None])[0] @ outcome.weights
+        return density, np.concatenate(gradients), own
+
+    first, second = 0.4 * random.normal(size=(2, sum(sizes)))
+    density, gradient, own = at(first)
+    # A twin leaves out the constants.
+    assert at(second)[0] - density == pytest.approx(at(second)[2] - own, rel=1e-9)
+    steps = 1e-5 * np.eye(len(first))
+    differences = [(at(first + step)[2] - at(first - step)[2]) / 2e-5 for step in steps]
+    np.testing.assert_allclose(gradient, differences, rtol=1e-6, atol=1e-6)
