@@ -1,26 +1,23 @@
-"""Check that each layer of the package imports only from the layers before it."""
+"""Check that each layer imports only from the layers before it, and that no imports go round."""
 
 import ast
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-LAYERS = ["docstrings", "wording", "errors", "runtime"]
-LAYERS += ["data", "design", "families", "fitting", "metrics", "reference"]
-LAYERS += ["projection", "methods", "validation", "exploration", "storage", "report", "cli"]
-# Methods such as `model.save()` and `results.report()` hand over to these, inside the function.
-OUTPUTS = {"storage", "report"}
+LAYERS = ["docstrings", "wording", "errors", "runtime", "outputs"]
+LAYERS += ["data", "design", "families", "fitting", "metrics", "reference", "projection"]
+LAYERS += ["methods", "validation", "exploration", "presentation", "storage", "report", "cli"]
 SAMPLERS = {"pymc", "pytensor", "nutpie", "bambi"}
+TWINS = "bayesel.families.twins"
+ROOT = Path(__file__).parents[1]
 
 
-def imports(tree):
-    """Each imported module's name, its line, and whether importing the file skips it."""
+def imports(path):
+    """Each imported name, its line, and whether it waits for a function to be called."""
+    tree = ast.parse(path.read_text(encoding="utf-8"))
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-    for_types = [
-        node
-        for node in tree.body
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
-    ]
-    deferred = {node for block in [*functions, *for_types] for node in ast.walk(block)}
+    deferred = {node for function in functions for node in ast.walk(function)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from ((alias.name, node.lineno, node in deferred) for alias in node.names)
@@ -29,25 +26,39 @@ def imports(tree):
             yield from ((name, node.lineno, node in deferred) for name in names)
 
 
-def breaches(path, layer):
-    for name, line, deferred in imports(ast.parse(path.read_text(encoding="utf-8"))):
+def breaches(module, path):
+    layer = module.split(".")[1]
+    for name, line, deferred in imports(path):
         package, target = [*name.split("."), ""][:2]
         upward = package == "bayesel" and target in LAYERS[LAYERS.index(layer) + 1 :]
-        samples = package in SAMPLERS and layer != "reference"
-        if not package or samples or (upward and not (deferred and target in OUTPUTS)):
+        # A family's twin imports PyMC when it is called, so that predicting never does.
+        samples = package in SAMPLERS or name.startswith(f"{TWINS}.") or name == TWINS
+        may_sample = layer == "reference" or module == TWINS or (layer == "families" and deferred)
+        if not package or upward or (samples and not may_sample):
             yield f"{path}:{line}: {layer} may not import {name}"
 
 
-if __name__ == "__main__":
-    root = Path(__file__).parents[1] / "bayesel"
-    layer_of = {
-        path: path.relative_to(root).parts[0].removesuffix(".py") for path in root.rglob("*.py")
+def circles(paths):
+    def module_of(name):
+        return name if name in paths else name.rpartition(".")[0]
+
+    graph = {
+        module: {module_of(name) for name, _, _ in imports(path)}.intersection(paths) - {module}
+        for module, path in paths.items()
     }
-    found = [
-        breach
-        for path, layer in sorted(layer_of.items())
-        if not layer.startswith("__")
-        for breach in breaches(path, layer)
-    ]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        yield f"These modules import each other in a circle: {', '.join(error.args[1])}"
+
+
+if __name__ == "__main__":
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in sorted((ROOT / "bayesel").rglob("*.py"))
+        if path.parent.name != "bayesel" or not path.name.startswith("__")
+    }
+    found = [breach for module, path in paths.items() for breach in breaches(module, path)]
+    found += circles(paths)
     print("\n".join(found) or "The layers are in order.")
     sys.exit(bool(found))

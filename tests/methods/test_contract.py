@@ -18,6 +18,9 @@ QUIET = {"importance": False, "random_state": 0}
 COSTLY = {"projection", "horseshoe", "flat", "forest", "bayesian_network", "neural_network"}
 NAMES = [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in METHODS]
 every_method = pytest.mark.parametrize("name", NAMES)
+# The long tests are of what a class does with its rows, which its other names do not change.
+FIRST_NAMES = {entry.name: name for name, entry in reversed(METHODS.items())}
+every_class = pytest.mark.parametrize("name", sorted(FIRST_NAMES.values()))
 
 
 def small(name, **options):
@@ -96,14 +99,14 @@ def test_a_change_of_units_changes_no_prediction(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
+@every_class
 def test_scikit_learn_can_cross_validate_it(name):
     scores = cross_validate(small(name), *data(400), cv=2, scoring="roc_auc", error_score="raise")
     assert scores["test_score"].mean() > 0.6
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
+@every_class
 def test_noise_gives_an_auc_near_a_half(name):
     cohorts, scores = 4, []
     for seed in range(cohorts):
@@ -116,7 +119,7 @@ def test_noise_gives_an_auc_near_a_half(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
+@every_class
 def test_changing_the_test_rows_leaves_the_fit_unchanged(name, monkeypatch):
     X, y = data(300)
     held_out, kind, risks = X.index >= 200, METHODS[name].load(), []
