@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from bayesel.reference.sampling import Sampler as Sampler
     from bayesel.report.plots import plot_associations as plot_associations
     from bayesel.storage import load as load
+    from bayesel.validation.compare import Provenance as Provenance
     from bayesel.validation.compare import compare as compare
     from bayesel.validation.results import Results as Results
     from bayesel.validation.schemes import External as External
@@ -79,7 +80,7 @@ _MODULES = {
     "reference.sampling": ["Sampler"],
     "report.plots": ["plot_associations"],
     "storage": ["load"],
-    "validation.compare": ["compare"],
+    "validation.compare": ["Provenance", "compare"],
     "validation.results": ["Results"],
     "validation.schemes": ["External", "Optimism", "RepeatedCV", "Sites"],
 }

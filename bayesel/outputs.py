@@ -16,7 +16,8 @@ _MODULES = {
     "write_report": "report",
     "save_model": "storage",
     "save_results": "storage",
-    "Destination": "storage.folder",
+    "earlier_seed": "storage.folder",
+    "study_folder": "storage.folder",
 }
 
 

@@ -1,7 +1,8 @@
-"""A study from the command line: plan it, run it, print it."""
+"""A study from the command line: read the data, call `compare`, and print."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,13 @@ from bayesel.cli.results_text import results_document, results_text
 from bayesel.cli.targets import out_path
 from bayesel.cli.workers import local_workers, processes
 from bayesel.errors import DataError, require_known
+from bayesel.families import Family, resolve_families
 from bayesel.methods.base import Method
-from bayesel.storage.folder import PRIVATE, Destination
-from bayesel.validation.execution import execute
+from bayesel.metrics import metrics_for
+from bayesel.storage.folder import PRIVATE
+from bayesel.storage.outputs import REPORT
+from bayesel.validation.compare import Provenance, compare
 from bayesel.validation.inputs import columns_in_use
-from bayesel.validation.plan import Plan, make_plan
 from bayesel.validation.schemes import Optimism, RepeatedCV, Scheme, Sites
 
 DEMO_METHODS = ("projection", "horseshoe", "lasso")
@@ -35,9 +38,9 @@ DEMO_NOTES = (
 
 
 def run_on_file(names: Sequence[str], given: Given) -> None:
-    reading = reading_of(given)
     if not given["outcome"] and not given["survival"]:
         raise DataError("Name the outcome, with --outcome COLUMN or --survival TIME,STATUS.")
+    reading = reading_of(given)
     with recorded_warnings() as warned:
         reader = Reader(given, reading)
         methods = build_methods(names, given, reader.names)
@@ -46,26 +49,15 @@ def run_on_file(names: Sequence[str], given: Given) -> None:
         grouping = [name for one in designs for name in one.grouping]
         in_use = columns_in_use(designs, pd.DataFrame(columns=reader.names))
         cohorts = reader.cohorts(forced, grouping, in_use)
-        _hide(cohorts.hidden, methods)
-        plan = make_plan(
-            methods,
-            cohorts.X,
-            cohorts.y,
-            _schemes(given, cohorts) if "folds" in given else [],
-            family=cohorts.families,
-            groups=cohorts.roles.get("groups"),
-            counts=cohorts.roles.get("counts"),
-            horizon=cohorts.horizons,
-            threshold=given.get("threshold"),
-            baseline=given.get("baseline"),
-            level=given["level"],
-            importance=not given.get("no_importance"),
-            random_state=given["seed"],
-        )
-    if not any(plan.terms.values()):
-        raise DataError(" ".join(["No column is left to be a predictor.", *plan.notes]))
-    notes = all_notes(cohorts.notes, warned, plan.notes)
-    _run(replace(plan, notes=notes), given, Path(given["data"]).name, reading.missing)
+    _hide(cohorts.hidden, methods)
+    source = Provenance(Path(given["data"]).name, all_notes(cohorts.notes, warned), reading.missing)
+    study: dict[str, Any] = {
+        key: given[key] for key in ("threshold", "baseline", "level") if key in given
+    }
+    study |= {role: cohorts.roles.get(role) for role in ("groups", "counts")}
+    study |= {"horizon": cohorts.horizons, "importance": not given.get("no_importance")}
+    study |= {"schemes": _schemes(given, cohorts) if "folds" in given else []}
+    _run(given, source, methods, cohorts.X, cohorts.y, cohorts.families, **study)
 
 
 def run_demo(given: Given) -> None:
@@ -73,9 +65,9 @@ def run_demo(given: Given) -> None:
 
     X, benign = load_breast_cancer(return_X_y=True, as_frame=True)
     # One unit is hundreds of standard deviations of some columns. No method depends on the units.
-    X, malignant = X / X.std(), (1 - benign).rename("malignant")
-    plan = make_plan(DEMO_METHODS, X, malignant, RepeatedCV(5, 1), random_state=given["seed"])
-    _run(replace(plan, notes=[*DEMO_NOTES, *plan.notes]), given, "Wisconsin breast cancer", {})
+    X, y = X / X.std(), (1 - benign).to_frame("malignant")
+    source, families = Provenance("Wisconsin breast cancer", DEMO_NOTES), resolve_families(None, y)
+    _run(given, source, DEMO_METHODS, X, y, families, schemes=RepeatedCV(5, 1))
 
 
 def _hide(columns: list[str], methods: Mapping[str, Method]) -> None:
@@ -99,62 +91,76 @@ def _schemes(given: Given, cohorts: Cohorts) -> list[Scheme]:
     return [*schemes, *cohorts.externals]
 
 
-def _run(plan: Plan, given: Given, data: str, missing: Mapping[str, Any]) -> None:
-    metrics, destination = _metrics(plan, given), _destination(given)
+def _run(
+    given: Given,
+    source: Provenance,
+    methods: Mapping[str, Method] | Sequence[str],
+    X: pd.DataFrame,
+    y: pd.DataFrame,
+    families: Mapping[str, Family],
+    **study: Any,
+) -> None:
+    metrics, out = _metrics(families, given), out_path(given)
     if given["scheduler"] and given["jobs"] is not None:
         raise DataError("--jobs has no effect with --scheduler: the cluster's workers run it all.")
-    jobs = min(processes(given["jobs"]), len(plan.splits))
-    outcomes = "; ".join(family.describe() for family in plan.study.cohort.families.values())
-    about = f"{', '.join(plan.study.methods)} on {len(plan.study.cohort):,} rows, for {outcomes}"
+    outcomes = "; ".join(family.describe() for family in families.values())
+    title = f"Running {', '.join(methods)} on {len(y.dropna()):,} rows, for {outcomes}"
     try:
         with (
             local_workers(),
-            showing_progress(text.paragraph(f"Running {about}", "  ")) as progress,
+            showing_progress(text.paragraph(title, "  ")) as progress,
+            recorded_warnings() as warned,
         ):
-            results = execute(
-                plan,
-                n_jobs=jobs,
+            results = compare(
+                methods,
+                X,
+                y,
+                family=families,
+                random_state=given["seed"],
+                n_jobs=None if given["scheduler"] else processes(given["jobs"]),
                 progress=progress,
-                destination=destination,
+                out=out,
+                overwrite=given["overwrite"],
                 scheduler=given["scheduler"],
-                data=data,
-                missing_codes=missing,
+                source=_with_files(source, given, out) if out else source,
+                **study,
             )
     except KeyboardInterrupt:
-        advice = "The same command resumes." if destination else "With --out, a run can resume."
+        advice = "The same command resumes." if out else "With --out, a run can resume."
         raise KeyboardInterrupt(advice) from None
-    document = given["json"] and text.as_json(results_document(results))
-    click.echo(document or results_text(results, metrics))
-    if destination:
+    # The warnings are the notes with their row numbers, which stored results leave out.
+    results = replace(results, notes=all_notes(warned))
+    if given["json"]:
+        click.echo(text.as_json(results_document(results)))
+    else:
+        click.echo(results_text(results, metrics))
+    if out:
         written = (
-            f"Wrote {destination.path / 'report.html'}, with the tables and models beside it. Do "
-            f"not share {destination.path / PRIVATE}: it holds each patient's predictions."
+            f"Wrote {out / REPORT}, with the tables and models beside it. Do not share "
+            f"{out / PRIVATE}: it holds each patient's predictions."
         )
         click.echo(f"\n{text.paragraph(written)}", err=True)
 
 
-def _metrics(plan: Plan, given: Given) -> list[str]:
-    known = list(dict.fromkeys(metric.name for _, metric in plan.study.columns))
+def _metrics(families: Mapping[str, Family], given: Given) -> list[str]:
+    """Checked before the run, which may take hours."""
+    known = [metric.name for family in families.values() for metric in metrics_for(family)]
     wanted = items(given.get("metrics", ()))
     for name in wanted:
-        require_known(name, [*known, "all"], "--metrics")
+        require_known(name, [*dict.fromkeys(known), "terms", "all"], "--metrics")
     if wanted and given["json"]:
         raise DataError("--metrics has no effect with --json, which holds every measure.")
-    return known if "all" in wanted else wanted
+    return [*known, "terms"] if "all" in wanted else wanted
 
 
-def _destination(given: Given) -> Destination | None:
-    if (out := out_path(given)) is None:
-        return None
+def _with_files(source: Provenance, given: Given, out: Path) -> Provenance:
+    """With the inputs, which are never overwritten, and a study file to write."""
     context = click.get_current_context()
-    files = [
-        given.get("data"),
-        *(one for one in given.get("external", ()) if not is_condition(one)),
-    ]
+    files = [given.get("data"), *filterfalse(is_condition, given.get("external", ()))]
     inputs = [Path(name).expanduser() for name in files if name]
     extras = {study_file.NAME: study_file.study_text(str(context.command.name), context.params)}
-    if source := context.meta.get(study_file.NAME):
-        inputs.append(source)
-        if source.resolve() == (out / study_file.NAME).resolve():
+    if running := context.meta.get(study_file.NAME):
+        inputs.append(running)
+        if running.resolve() == (out / study_file.NAME).resolve():
             extras = {}  # the file that is being run stays as its author wrote it
-    return Destination(out, given["overwrite"], extras, inputs)
+    return replace(source, inputs=inputs, extras=extras)

@@ -34,11 +34,7 @@ def _groups(family: Family, outcome: Outcome) -> pd.Categorical:
             f"These tables count a row as one person, so they cannot use {family.describe()} "
             "with its trials or weights."
         )
-    if family.kind == "survival":
-        names = ["censored", "event", "competing event"]
-    elif family.has_classes:
-        names = [label_text(label) for label in family.labels]
-    else:
+    if not (names := family.code_names):
         return quantile_groups(outcome.y, 2)
     return pd.Categorical.from_codes(outcome.y.astype(int), names).remove_unused_categories()
 

@@ -14,7 +14,7 @@ from bayesel.design import schema_of
 from bayesel.errors import DataError, listed, require_count, require_known, require_share
 from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
-from bayesel.fitting.folds import assign_folds, require_folds
+from bayesel.fitting.folds import repeated_folds, require_folds
 from bayesel.methods.base import Method
 from bayesel.methods.registry import method
 from bayesel.methods.workspace import Workspace
@@ -149,7 +149,7 @@ class Screen:
         try:
             summary = self._fit(prior, cases, seed).summary(self.level)
         except DataError as error:
-            return [{"note": f"no fit: {error}"}]
+            return [{"note": f"no fit: {error.message.anonymous}"}]
         gain = self._gain(prior, cases, seed) if prior in self.validate else {}
         return [
             {**row, **gain, "note": "; ".join(filter(None, [row["note"], gain.get("note")]))}
@@ -163,16 +163,13 @@ class Screen:
         except DataError as error:
             return {"note": f"too sparse to validate: {error}"}
         cases, scores, failures = replace(cases, schema=schema_of(cases.table)), [], []
-        for repeat in range(self.repeats):
-            folds = assign_folds(cases, self.folds, derive_seed(seed, repeat))
-            for fold in range(self.folds):
-                train, test = (
-                    cases.take(np.flatnonzero(r)) for r in (folds != fold, folds == fold)
-                )
-                try:
-                    scores.append(self._scores(prior, train, test, derive_seed(seed, repeat, fold)))
-                except DataError as error:
-                    failures.append(str(error))
+        seeds = [derive_seed(seed, repeat) for repeat in range(self.repeats)]
+        for repeat, fold, train, test in repeated_folds(cases, self.folds, seeds):
+            own_seed = derive_seed(seed, repeat, fold)
+            try:
+                scores.append(self._scores(prior, cases.take(train), cases.take(test), own_seed))
+            except DataError as error:
+                failures.append(error.message.anonymous)
         note = ""
         if failures:
             note = f"{len(failures)} of {len(failures) + len(scores)} folds failed: {failures[0]}"

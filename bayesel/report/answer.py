@@ -15,7 +15,7 @@ from bayesel.report.plots.paths import headline_of
 from bayesel.report.reading import rows_of
 from bayesel.report.wording import capital, joined, limits, number, percent, with_limits
 from bayesel.validation import intervals
-from bayesel.validation.optimism import OUT_OF_BAG, PLUS_632
+from bayesel.validation.intervals import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import AVERAGE, Results
 
 # The bootstrap's limits and a spread over splits are no test of a difference.

@@ -13,7 +13,7 @@ from bayesel.report.procedures import DESCRIPTIONS, Options
 from bayesel.report.tables import Table
 from bayesel.report.wording import joined, percent
 from bayesel.validation import intervals
-from bayesel.validation.optimism import PLUS_632
+from bayesel.validation.intervals import PLUS_632
 from bayesel.validation.results import Results
 
 MODELS = {

@@ -8,7 +8,7 @@ from bayesel.errors import require_known
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.preselected import OPTIMISTIC
 from bayesel.report.wording import joined
-from bayesel.validation.optimism import OUT_OF_BAG, PLUS_632
+from bayesel.validation.intervals import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import Results
 
 # From the hardest test of a model to the mildest.

@@ -6,31 +6,26 @@ from typing import Any
 import joblib
 import pandas as pd
 
+from bayesel.data.plain import plain
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.storage.files import VERSION
-from bayesel.validation.description import plain, versions
+from bayesel.validation.description import versions
 from bayesel.validation.plan import Plan
 
 
 def fingerprint(plan: Plan) -> dict[str, str]:
     """One digest each for the data, the settings and the software, to say which has changed."""
     study = plan.study
-    cohorts = {"development": study.cohort, **study.externals}
     # All fields but the data, so that a setting added to Study counts without a change here.
-    settings = {
-        name: getattr(study, name)
-        for name in study.__dataclass_fields__.keys() - {"methods", "cohort", "externals"}
-    }
-    settings |= {
+    names = study.__dataclass_fields__.keys() - {"cohort", "externals"}
+    settings = {name: getattr(study, name) for name in names} | {
         "methods": [(name, type(m), m.get_params(deep=False)) for name, m in study.methods.items()],
         "schemes": [(name, scheme.settings()) for name, scheme in plan.schemes.items()],
-        "level": plan.level,
-        "baseline": plan.baseline,
     }
     try:
         return {
-            "data": _digest([(name, _content(cohort)) for name, cohort in cohorts.items()]),
+            "data": _digest([(name, _content(cohort)) for name, cohort in study.cohorts.items()]),
             "settings": _digest(settings),
             "splits": _digest([vars(split) for split in plan.splits]),
             "software versions": _digest(versions()),

@@ -4,21 +4,22 @@ import hashlib
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from bayesel.data.disk import write_atomically, writing
-from bayesel.errors import DataError, listed
+from bayesel.errors import DataError, Message, listed
 from bayesel.methods.predictor import Predictor
 from bayesel.storage import files, outputs
 from bayesel.storage.fingerprint import fingerprint
 from bayesel.storage.saved import can_save, packed, unpacked
+from bayesel.validation.compare import Provenance
 from bayesel.validation.plan import Plan
-from bayesel.validation.records import SplitResult
+from bayesel.validation.records import FitRecord
 from bayesel.validation.results import Results
 
 MANIFEST = ".bayesel-study"
@@ -31,69 +32,62 @@ PRIVATE_FILES = {
         "do not share them. Once the study has finished, this folder can be deleted.\n"
     ),
 }
-ADVICE = "Choose another folder, or replace with --overwrite (overwrite=True in Python)."
+ADVICE = Message("Choose another folder, or replace with overwrite=True.", options=["overwrite"])
 
 
-@dataclass(frozen=True)
-class Destination:
-    """Where a study goes. `extras` are further files to write, and `inputs` are never touched."""
+def earlier_seed(out: str | Path, overwrite: bool) -> int | None:
+    """The seed of the study that is in the folder, if one is."""
+    return _manifest(Path(out).expanduser(), overwrite).get("seed")
 
-    path: Path
-    overwrite: bool = False
-    extras: Mapping[str, bytes] = field(default_factory=dict)
-    inputs: Collection[Path] = ()
 
-    def manifest(self) -> dict[str, Any] | None:
-        """The fingerprint and seed of the study that is there, and its files' digests."""
-        if not (self.path / MANIFEST).exists():
-            return None
+def _manifest(path: Path, overwrite: bool) -> dict[str, Any]:
+    """The fingerprint and seed of the study that is there, and its files' digests."""
+    try:
+        return files.read(path / MANIFEST)[1] if (path / MANIFEST).exists() else {}
+    except DataError as error:
+        if overwrite:
+            return {}
+        raise DataError(f"{error} " + ADVICE) from None
+
+
+@contextmanager
+def study_folder(plan: Plan, given: SimpleNamespace) -> Iterator["StudyFolder"]:
+    """The folder `given.out`, for this run alone. The system frees the lock if the process dies."""
+    path = Path(given.out).expanduser()
+    folder, lock = StudyFolder(path, plan, given.overwrite, given.source), FileLock(path / LOCK)
+    with writing(path):
+        if path.exists() and not path.is_dir():
+            raise DataError(f"{path} is a file, and a study needs a folder.")
+        path.mkdir(parents=True, exist_ok=True)
         try:
-            return files.read(self.path / MANIFEST)[1]
-        except DataError as error:
-            if self.overwrite:
-                return None
-            raise DataError(f"{error} {ADVICE}") from None
-
-    @contextmanager
-    def opened(self, plan: Plan) -> Iterator["StudyFolder"]:
-        """The folder, for this run alone. The system frees the lock if the process dies."""
-        folder, lock = StudyFolder(self, plan), FileLock(self.path / LOCK)
-        with writing(self.path):
-            if self.path.exists() and not self.path.is_dir():
-                raise DataError(f"{self.path} is a file, and a study needs a folder.")
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                raise DataError(f"Another run is writing to {self.path}.") from None
-        try:
-            with writing(self.path):
-                folder.claim()
-            yield folder
-        finally:
-            lock.release()
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            raise DataError(f"Another run is writing to {path}.") from None
+    with held:
+        with writing(path):
+            folder.claim()
+        yield folder
 
 
 class StudyFolder:
-    def __init__(self, destination: Destination, plan: Plan) -> None:
-        self._destination, self._plan, self._study = destination, plan, fingerprint(plan)
-        self._path, self._private = destination.path, destination.path / PRIVATE
-        self._patterns = [*outputs.patterns(plan.study.methods), *destination.extras]
+    def __init__(self, path: Path, plan: Plan, overwrite: bool, source: Provenance) -> None:
+        self._path, self._private, self._overwrite = path, path / PRIVATE, overwrite
+        self._source, self._seed, self._study = source, plan.study.seed, fingerprint(plan)
+        self._patterns = [*outputs.patterns(plan.study.methods), *source.extras]
         self._places = {split.name: place for place, split in enumerate(plan.splits)}
         self._digests: dict[str, list[str]] = {}
 
     def claim(self) -> None:
         """Refuse what is not this study's to replace, then mark the folder as this study's."""
-        manifest = self._destination.manifest()
-        self._digests = manifest["files"] if manifest else {}
+        manifest = _manifest(self._path, self._overwrite)
+        self._digests = manifest.get("files", {})
         changed = [k for k, v in self._study.items() if manifest and manifest["study"].get(k) != v]
-        if changed and not self._destination.overwrite:
-            raise DataError(f"{self._path} holds {_other_study(changed)}. {ADVICE}")
+        if changed and not self._overwrite:
+            raise DataError(f"{self._path} holds {_other_study(changed)}. " + ADVICE)
         self._refuse_clashes()
         if changed:
-            for path in filter(self._is_ours, self._entries()):
-                path.unlink()
-            for path in self._private.glob("split-*.json"):
+            ours = [p for p in self._path.iterdir() if self._is_ours(p) and not self._is_input(p)]
+            for path in [*ours, *self._private.glob("split-*.json")]:
                 path.unlink()
             self._digests = {}
         self._record()
@@ -101,13 +95,10 @@ class StudyFolder:
         for name, text in PRIVATE_FILES.items():
             if not (self._private / name).exists():
                 write_atomically(self._private / name, text.encode())
-        self._install(self._destination.extras)
-
-    def _entries(self) -> list[Path]:
-        return sorted(path for path in self._path.iterdir() if not self._is_input(path))
+        self._install(self._source.extras)
 
     def _is_input(self, path: Path) -> bool:
-        return path.exists() and any(path.samefile(one) for one in self._destination.inputs)
+        return path.exists() and any(path.samefile(one) for one in self._source.inputs)
 
     def _is_ours(self, path: Path) -> bool:
         """Whether an earlier run wrote this file, and nobody has edited it since."""
@@ -126,14 +117,14 @@ class StudyFolder:
                     f"{path} is in the way of the study's files. Choose another folder."
                 )
         foreign = [path.name for path in clashes if not self._is_ours(path)]
-        if foreign and not self._destination.overwrite:
+        if foreign and not self._overwrite:
             raise DataError(
                 f"{self._path} holds {listed(foreign)}, which this study did not write, or which "
-                f"someone has edited since. {ADVICE}"
+                "someone has edited since. " + ADVICE
             )
 
     def _record(self) -> None:
-        manifest = {"study": self._study, "seed": self._plan.study.seed, "files": self._digests}
+        manifest = {"study": self._study, "seed": self._seed, "files": self._digests}
         files.write(self._path / MANIFEST, "study", manifest)
 
     def _install(self, contents: Mapping[str, bytes]) -> None:
@@ -147,26 +138,31 @@ class StudyFolder:
     def _checkpoint(self, split: str) -> Path:
         return self._private / f"split-{self._places[split]:05}.json"
 
-    def finished(self) -> Iterator[tuple[SplitResult, dict[str, Any]]]:
-        """What earlier runs of this study finished. A damaged split is simply run again."""
-        for name in self._places:
+    def finished(self) -> tuple[dict[str, dict[str, FitRecord]], dict[str, Predictor]]:
+        """The records and final models that earlier runs left. A damaged split is run again."""
+        done, models = {}, dict[str, Predictor]()
+        for split in self._places:
             try:
-                stored = files.read(self._checkpoint(name))[1]
+                stored = files.read(self._checkpoint(split))[1]
             except DataError:
                 continue
-            if stored["study"] == self._study and stored["split"] == name:
-                yield SplitResult.from_json(stored["result"]), unpacked(stored["models"])
+            if stored["study"] == self._study and stored["split"] == split:
+                done[split] = {m: FitRecord.from_json(text) for m, text in stored["fits"].items()}
+                models |= unpacked(stored["models"])
+        return done, models
 
-    def keep(self, result: SplitResult, models: Mapping[str, Predictor]) -> None:
+    def keep(self, split: str, fits: Mapping[str, FitRecord], models: Mapping[str, Any]) -> None:
         """A final fit with a model that cannot be saved is not kept, and so is done again."""
         if all(map(can_save, models.values())):
-            stored = {"study": self._study, "split": result.name, "result": result.to_json()}
-            packed_models = {name: packed(model) for name, model in models.items()}
-            files.write(self._checkpoint(result.name), "split", stored | {"models": packed_models})
+            stored: dict[str, Any] = {"study": self._study, "split": split}
+            stored["fits"] = {name: record.to_json() for name, record in fits.items()}
+            stored["models"] = {name: packed(model) for name, model in models.items()}
+            files.write(self._checkpoint(split), "split", stored)
 
-    def publish(self, results: Results) -> None:
-        """Write the report, tables and models. Each appears whole or not at all."""
-        results.notes.extend(outputs.missing_models(results))
+    def publish(self, results: Results) -> list[str]:
+        """Write the report, tables and models, each whole or not at all. Returns new notes."""
+        notes = outputs.missing_models(results)
+        results.notes.extend(notes)
         staging = self._private / "staging"
         with writing(self._path):
             shutil.rmtree(staging, ignore_errors=True)
@@ -175,6 +171,7 @@ class StudyFolder:
             self._refuse_clashes()  # a long run gives time for a file to appear
             self._install({path.name: path.read_bytes() for path in sorted(staging.iterdir())})
             shutil.rmtree(staging)
+        return notes
 
 
 def _other_study(changed: Collection[str]) -> str:

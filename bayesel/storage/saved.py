@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from bayesel.data.disk import writing
+from bayesel.data.plain import plain
 from bayesel.errors import BayeselWarning, DataError, listed
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.selector import Selector
 from bayesel.storage import files, version_1
-from bayesel.validation.description import plain
 from bayesel.validation.results import Results
 
 UNSAVABLE = (

@@ -1,8 +1,6 @@
 """What was studied and what was fitted, as plain values."""
 
 import platform
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import bayesel
+from bayesel.data.plain import plain
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.base import Method
@@ -17,7 +16,6 @@ from bayesel.metrics import metrics_for
 from bayesel.validation.study import Study
 
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "pymc", "nutpie")
-SCALARS = (str, int, float, bool, type(None))
 
 
 def versions() -> dict[str, str]:
@@ -33,16 +31,16 @@ def cohort_table(study: Study) -> pd.DataFrame:
     )
 
 
-def _counts(cohort: Cohort, name: str) -> dict[str, float]:
-    kind, outcome = cohort.families[name].kind, cohort.outcomes[name]
-    events = {"binary": outcome.y * outcome.trials, "survival": outcome.y == 1, "count": outcome.y}
+def _counts(cohort: Cohort, name: str) -> dict[str, Any]:
+    outcome = cohort.outcomes[name]
     # Survey weights say whom a row stands for, not how many were observed.
     copies = np.ones(len(outcome)) if outcome.sampled else outcome.weights
+    found = cohort.families[name].event_counts(outcome)
     return {
         "rows": len(cohort),
         "groups": int(cohort.groups.max()) + 1,
-        "events": round(copies @ events[kind], 6) if kind in events else np.nan,
-        "competing": copies @ (outcome.y == 2) if kind == "survival" else np.nan,
+        "events": np.round(copies @ found["events"], 6) if "events" in found else np.nan,
+        "competing": copies @ found["competing"] if "competing" in found else np.nan,
         "missing_outcomes": cohort.missing_outcomes,
     }
 
@@ -66,24 +64,24 @@ def metric_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), columns=["metric", "label", "best"])
 
 
-def plain(value: Any) -> Any:
-    """A parameter as JSON could hold it. An object becomes its class and its own parameters."""
-    if isinstance(value, np.generic | np.ndarray | pd.Index):
-        return plain(value.tolist())
-    if isinstance(value, SCALARS):
-        return value
-    if isinstance(value, Mapping | pd.Series):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
-        return value.__qualname__
-    if hasattr(value, "get_params"):
-        return {"class": type(value).__name__, **plain(value.get_params(deep=False))}
-    if is_dataclass(value):
-        parts = {part.name: getattr(value, part.name) for part in fields(value)}
-        return {"class": type(value).__name__, **plain(parts)}
-    return plain(sorted(value)) if isinstance(value, set | frozenset) else type(value).__name__
+def settings(study: Study, soundest: str) -> dict[str, Any]:
+    """`soundest` is the method that failed least, which is the baseline by default."""
+    cohorts, own = study.cohorts, study.cohort.outcomes.values()
+    outcomes = [one for cohort in cohorts.values() for one in cohort.outcomes.values()]
+    thresholds = set(study.thresholds.values())
+    return plain(vars(study.options)) | {
+        "seed": study.seed,
+        "threshold": study.thresholds if len(thresholds) > 1 else max(thresholds, default=None),
+        "baseline": soundest if study.options.baseline is None else study.options.baseline,
+        "horizons": dict(study.horizons),
+        "grouped": study.cohort.is_grouped,
+        "grouped_by": {name: c.grouped_by for name, c in cohorts.items() if c.grouped_by},
+        "weighted": any((one.weights != 1).any() for one in own),
+        "clustered": any(one.clusters is not None for one in own),
+        "sampled": any(one.sampled for one in own),
+        "censoring_groups": any(one.censoring.any() for one in outcomes),
+        "short_follow_up": any((one.censoring < 0).any() for one in outcomes),
+    }
 
 
 def inference_of(method: Method | None) -> dict[str, bool]:

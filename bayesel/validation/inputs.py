@@ -11,22 +11,16 @@ import pandas as pd
 from sklearn.base import clone
 
 from bayesel.data.columns import clean_outcomes, predictor_table
-from bayesel.data.conforming import select_columns
-from bayesel.data.frames import as_pandas, as_table
-from bayesel.data.new_rows import read_like
-from bayesel.data.notation import Notation
+from bayesel.data.frames import as_table
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
-from bayesel.families.survival import Survival, check_horizon, follow_up
+from bayesel.families.survival import check_horizon, follow_up
 from bayesel.fitting.cohort import Cohort, columns_read, outcome_table, read_cohort
-from bayesel.fitting.rows import per_row
 from bayesel.methods.base import Method
 from bayesel.methods.learner import Learner
 from bayesel.methods.registry import method as named_method
-from bayesel.metrics.scored import WITH_CATEGORIES, WITH_RISK
-from bayesel.validation.results import AVERAGE
-from bayesel.validation.schemes import External, Sites
+from bayesel.validation.study import AVERAGE
 
 
 def read_methods(methods: object) -> dict[str, Method]:
@@ -78,17 +72,6 @@ def choose_family(family: FamilySpec, methods: Mapping[str, Method], y: object) 
     return stated[first]
 
 
-def read_sites(sites: Sites, X: object, options: Collection[DesignOptions]) -> Sites:
-    """The scheme with a label for each row of X."""
-    terms = {name for one in options for name in one.named_columns if name not in one.grouping}
-    if isinstance(sites.site, str) and sites.site in terms:
-        raise DataError(
-            f"{sites.site!r} cannot be both a term and the site: no model would have seen the "
-            "site that is held out."
-        )
-    return Sites(per_row(sites.site, as_table(X), "site"))
-
-
 def columns_in_use(options: Collection[DesignOptions], X: object) -> set[str] | None:
     """The only columns that any of the methods reads, or None if one reads them all."""
     in_use: set[str] = set()
@@ -103,15 +86,15 @@ def read_development(
     X: object,
     y: object,
     family: FamilySpec,
-    site: object,
+    reserved: Collection[str],
     named: Collection[str],
     only: Collection[str] | None,
     **per_row: Any,
 ) -> Cohort:
-    """`per_row` holds `groups`, `sample_weight` and `counts`."""
+    """`per_row` holds `groups`, `sample_weight` and `counts`. The schemes use `reserved`."""
     needed = [*named, *(value for value in per_row.values() if isinstance(value, str))]
-    if isinstance(site, str) and site not in needed:
-        X = as_table(X).drop(columns=site)
+    if unwanted := [column for column in reserved if column not in needed]:
+        X = as_table(X).drop(columns=unwanted)
     cohort = read_cohort(X, y, family, keep=named, only=only, **per_row)
     if AVERAGE in cohort.families and len(cohort.families) > 1:
         raise DataError(
@@ -139,39 +122,9 @@ def only_by_name(X: object, cohort: Cohort, named: Collection[str], *roles: obje
     return {*special.intersection(present), *predictor_table(table[present])[1]}
 
 
-def read_external(
-    scheme: External, cohort: Cohort, columns: list[str], **per_row: object
-) -> Cohort:
-    """`columns` are those that some method's terms read."""
-    table, y = as_table(scheme.X), as_pandas(scheme.y)
-    needed = {name for family in cohort.families.values() for name in family.outcome_columns}
-    if len(needed) == 1 and np.ndim(y) == 1:  # type: ignore[arg-type]
-        named = pd.Series(y).rename(*needed)
-        is_positional = not isinstance(y, pd.Series) and len(named) == len(table)
-        y = named.set_axis(table.index) if is_positional else named
-    weighted = scheme.sample_weight is not None or scheme.counts is not None
-    for option, value in per_row.items():
-        own, inherited = getattr(scheme, option), isinstance(value, str) and value in table.columns
-        is_settled = own is not None if option == "groups" else weighted
-        per_row[option] = value if inherited and not is_settled else own
-    inputs = [*columns, *(c for family in cohort.families.values() for c in family.input_columns)]
-    table = read_like(table, {n: one for n, one in cohort.notations.items() if n in inputs})
-    table = table.assign(**select_columns(table, columns))
-    for name, family in cohort.families.items():
-        if isinstance(family, Survival) and name in cohort.time_units:
-            y = read_like(y, {family.time: Notation(unit=cohort.time_units[name])})
-    external = read_cohort(table, y, cohort.families, like=cohort.table[columns], **per_row)  # type: ignore[arg-type]
-    for name, family in external.families.items():
-        counts = family.class_counts(external.outcomes[name])
-        if family.kind not in WITH_CATEGORIES and not all(counts.values()):
-            found = " and ".join(f"{count} {kind}" for kind, count in counts.items())
-            raise DataError(f"The outcome {name!r} has {found}: nothing can be scored.")
-    return external
-
-
 def read_thresholds(threshold: object, cohort: Cohort) -> dict[str, float]:
     """The thresholds that were given, by outcome."""
-    risky = [name for name, family in cohort.families.items() if family.kind in WITH_RISK]
+    risky = [name for name, family in cohort.families.items() if family.predicts_risk]
     if threshold is not None and not risky:
         raise DataError(
             f"threshold applies to the risk of an event, and {listed(cohort.families)} has none."
@@ -191,13 +144,13 @@ def _by_outcome(value: object, outcomes: list[str], option: str) -> dict[str, An
     return {name: value.get(name) for name in outcomes}
 
 
-def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> dict[str, float]:
-    """Each survival outcome's horizon, which lies within every cohort's follow-up."""
+def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> tuple[dict, list[str]]:
+    """Each survival outcome's horizon, within every cohort's follow-up, and notes of defaults."""
     families = next(iter(cohorts.values())).families
-    timed = [name for name, family in families.items() if family.kind == "survival"]
+    timed = [name for name, family in families.items() if family.needs_time]
     if horizon is not None and not timed:
         raise DataError(f"horizon applies to survival outcomes, and {listed(families)} is not one.")
-    horizons = {}
+    horizons, notes = {}, []
     for name, given in _by_outcome(horizon, timed, "horizon").items():
         chosen = _default_horizon(name, list(cohorts.values())) if given is None else given
         if isinstance(chosen, bool) or not isinstance(chosen, Real):
@@ -208,9 +161,11 @@ def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> dict[str, f
             try:
                 check_horizon(float(chosen), *follow_up(cohort.outcomes[name]))
             except DataError as error:
-                raise DataError(f"Outcome {name!r}, {label} cohort: {error}") from None
+                raise DataError(f"Outcome {name!r}, {label} cohort: " + error.message) from None
         horizons[name] = float(chosen)
-    return horizons
+        if given is None:
+            notes.append(f"No horizon was given for {name!r}: risks are scored at time {chosen:g}.")
+    return horizons, notes
 
 
 def _default_horizon(name: str, cohorts: list[Cohort]) -> float:

@@ -1,6 +1,6 @@
 """Estimates with limits. Splits run along the first axis, and NaN marks an undefined value."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
@@ -16,6 +16,7 @@ SHIFTED = "location-shifted bootstrap"
 SUBTRACTED = "bootstrap percentile of apparent - optimism"
 SPREAD = "spread: quantiles over splits"
 NONE = "none"
+PLUS_632, OUT_OF_BAG = "the .632+ figure", "the out-of-bag figure"
 # A count of none in n leaves room for 3 / n, which is two errors of this many steps.
 STEPS_IN_DOUBT = 1.5
 
@@ -50,12 +51,12 @@ class Estimates:
             np.full(estimate.shape, interval, object),
             np.full(estimate.shape, len(values)),
             np.isnan(values).sum(axis=0),
-            estimate * np.nan if p_value is None else p_value,
+            np.full(estimate.shape, np.nan) if p_value is None else p_value,
         )
 
     def unless(self, condition: Array, other: "Estimates") -> "Estimates":
-        parts = (part.name for part in fields(self))
-        return Estimates(*(np.where(condition, getattr(other, p), getattr(self, p)) for p in parts))
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return Estimates(*(np.where(condition, theirs, ours) for theirs, ours in pairs))
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -82,15 +83,14 @@ def quantiles(values: Array, level: float) -> tuple[Array, Array]:
     return np.where(enough, tails[0], np.nan), np.where(enough, tails[1], np.nan)
 
 
-def point(value: Array) -> Estimates:
-    return Estimates.of(value[None], value * np.nan, value * np.nan, NONE)
+def spread(values: Array, level: float, kind: str = SPREAD) -> Estimates:
+    return Estimates.of(values, *quantiles(values, level), kind)
 
 
-def spread(values: Array, level: float) -> Estimates:
-    return Estimates.of(values, *quantiles(values, level), SPREAD)
-
-
-def _t(values: Array, error: Array, freedom: Array | int, level: float, kind: str) -> Estimates:
+def from_error(
+    values: Array, error: Array, freedom: Array | float, level: float, kind: str
+) -> Estimates:
+    """Limits from Student's t, which with infinite `freedom` is the normal distribution."""
     centre, margin = mean(values), stats.t.ppf((1 + level) / 2, freedom) * error
     p_value = 2 * stats.t.sf(_share(np.abs(centre), error), freedom)
     return Estimates.of(values, centre - margin, centre + margin, kind, p_value)
@@ -103,11 +103,9 @@ def _variance_of_mean(values: Array, test_to_train: float) -> Array:
 
 def student(values: Array, level: float, test_to_train: float = 0.0) -> Estimates:
     """With `test_to_train`, Nadeau and Bengio's variance, for splits that share training rows."""
-    error, count = (
-        np.sqrt(_variance_of_mean(values, test_to_train)),
-        (~np.isnan(values)).sum(axis=0),
-    )
-    return _t(values, error, count - 1, level, CORRECTED if test_to_train else ACROSS_SITES)
+    error = np.sqrt(_variance_of_mean(values, test_to_train))
+    count = (~np.isnan(values)).sum(axis=0)
+    return from_error(values, error, count - 1, level, CORRECTED if test_to_train else ACROSS_SITES)
 
 
 def cross_validated(
@@ -144,20 +142,14 @@ def cross_validated(
     counted += (STEPS_IN_DOUBT * steps) ** 2
     total = np.where(np.isnan(steps), fixed + training, counted) + unlike**2
     error = np.sqrt(total)
-    return _t(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
-
-
-def normal(value: Array, error: Array, level: float, kind: str) -> Estimates:
-    margin = stats.norm.ppf((1 + level) / 2) * error
-    p_value = 2 * stats.norm.sf(_share(np.abs(value), error))
-    return Estimates.of(value[None], value - margin, value + margin, kind, p_value)
+    return from_error(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
 
 
 def percentile(value: Array, resampled: Array, level: float) -> Estimates:
-    """It has no limits where the value is undefined in most resamples."""
+    """`value` is of one split. It has no limits where it is undefined in most resamples."""
     usable = ~np.isnan(value) & (np.isnan(resampled).mean(axis=0) <= 0.5)
     limits = quantiles(np.where(usable, resampled, np.nan), level)
-    return Estimates.of(value[None], *limits, BOOTSTRAP)
+    return Estimates.of(value, *limits, BOOTSTRAP)
 
 
 def corrected(apparent: Array, developed: Array, validated: Array, level: float) -> Estimates:
@@ -167,14 +159,10 @@ def corrected(apparent: Array, developed: Array, validated: Array, level: float)
     and that interval would have no width. Wherever the validated figure varies more than the
     developed one, the limits are therefore those of apparent - optimism.
     """
-    optimism = developed - validated
-    each = apparent - optimism
-    shifted = Estimates.of(
-        each,
-        *quantiles(developed - mean(developed + 0 * each) + mean(each) + 0 * each, level),
-        SHIFTED,
-    )
-    subtracted = Estimates.of(each, *quantiles(each, level), SUBTRACTED)
+    each = apparent - (developed - validated)
+    known = np.where(np.isnan(each), np.nan, developed)
+    shifted = Estimates.of(each, *quantiles(known - mean(known) + mean(each), level), SHIFTED)
+    subtracted = spread(each, level, SUBTRACTED)
     return shifted.unless(variance(validated) > variance(developed), subtracted)
 
 

@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from bayesel import outputs
 from bayesel.errors import require_known
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
-
-if TYPE_CHECKING:
-    from bayesel.report.plots import ResultsPlots
+from bayesel.validation.schemes import traits
+from bayesel.validation.study import AVERAGE as AVERAGE
 
 KEYS = ["scheme", "method", "outcome", "metric"]
-AVERAGE = "average"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,6 +97,10 @@ class Results:
     models: Mapping[str, Predictor]
     accounts: dict[str, Account]
 
+    def __post_init__(self) -> None:
+        for name, about in self.schemes.items():
+            self.schemes[name] = about | traits(name, about["kind"])
+
     @property
     def seed(self) -> int:
         """The `random_state` that repeats this run."""
@@ -140,11 +143,9 @@ class Results:
         return {name: table for name, table in found.items() if len(table)}
 
     @property
-    def plot(self) -> "ResultsPlots":
+    def plot(self) -> Any:
         """The figures of this comparison, each a method that returns a matplotlib figure."""
-        from bayesel.report.plots import ResultsPlots
-
-        return ResultsPlots(self)
+        return outputs.ResultsPlots(self)
 
     def report(self, path: str | Path, method: str | None = None) -> None:
         """Write one self-contained HTML page.
@@ -152,20 +153,14 @@ class Results:
         Its answer, equation and calculator are about `method`: by default a projection, or else
         the first method that selects.
         """
-        from bayesel.report import write_report
-
-        write_report(self, path, method)
+        outputs.write_report(self, path, method)
 
     def save(self, path: str | Path) -> None:
         """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
-        from bayesel.storage import save_results
-
-        save_results(self, path)
+        outputs.save_results(self, path)
 
     def _repr_html_(self) -> str:
-        from bayesel.report import notebook_html
-
-        return notebook_html(self)
+        return outputs.notebook_html(self)
 
     def __repr__(self) -> str:
         schemes = ", ".join(self.schemes) or "no validation"

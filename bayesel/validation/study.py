@@ -1,8 +1,9 @@
 """A comparison that has been checked and is ready to run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -10,11 +11,11 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.methods.base import Method
 from bayesel.metrics import Metric, Scored, metrics_for
-from bayesel.metrics.scored import THRESHOLD, WITH_RISK, threshold_at
+from bayesel.metrics.scored import THRESHOLD, category_names, threshold_at
 from bayesel.runtime import Array
-from bayesel.validation.results import AVERAGE
 
-# The runner counts these itself: they belong to the model, not to its predictions.
+AVERAGE = "average"
+# The scorer counts these itself: they belong to the model, not to its predictions.
 TERMS = Metric("terms", "Terms", (), "low", lambda scored: np.nan, (0, np.inf))
 IN_THE_OUTCOMES_UNITS = ("rmse", "mae")
 
@@ -23,22 +24,20 @@ IN_THE_OUTCOMES_UNITS = ("rmse", "mae")
 class Study:
     """All that a worker needs, so that no shared disk is assumed.
 
-    `externals` and `resamples` are keyed by scheme name. `hidden` gives the columns that a method
-    must not see, since they were kept only because another method names them. `bootstrapped` and
-    `cross_validated` say which schemes need the final models' scores on their own rows.
+    `hidden` gives the columns that a method must not see, since they were kept only because
+    another method names them, and `terms` its candidates. `externals` are keyed by scheme name.
+    `options` are the arguments of `compare` that need no reading, such as `level`.
     """
 
     methods: Mapping[str, Method]
     cohort: Cohort
-    externals: Mapping[str, Cohort]
-    resamples: Mapping[str, int]
     hidden: Mapping[str, Sequence[str]]
-    horizons: Mapping[str, float]
     given_thresholds: Mapping[str, float]
-    importance: bool
-    bootstrapped: bool
-    cross_validated: bool
+    options: SimpleNamespace
     seed: int
+    terms: Mapping[str, list[str]] = field(default_factory=dict)
+    externals: Mapping[str, Cohort] = field(default_factory=dict)
+    horizons: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def cohorts(self) -> dict[str, Cohort]:
@@ -68,6 +67,10 @@ class Study:
         """The outcome and the metric of each value in a row of scores."""
         return [*self.own_columns, *((AVERAGE, metric) for metric in self.averaged)]
 
+    def is_metric(self, name: str) -> Array:
+        """Which of `columns` hold this metric."""
+        return np.array([metric.name == name for _, metric in self.columns])
+
     def scores(self, scored: Mapping[str, Scored], terms: Mapping[str, int] | None = None) -> Array:
         """A value for each of `columns`. `terms` counts each outcome's."""
         return self.with_averages(
@@ -78,9 +81,9 @@ class Study:
         )
 
     def with_averages(self, own: Sequence[float] | Array) -> Array:
-        """From a value for each of `own_columns`, one for each of `columns`."""
+        """A value for each of `columns`, from the first ones, which are `own_columns`."""
         averages = [sum(own[p] for p in places) / len(places) for places in self.averaged.values()]
-        values = np.array([*own, *averages])
+        values = np.array([*own[: len(self.own_columns)], *averages])
         return np.where(np.isfinite(values), values, np.nan)
 
     @cached_property
@@ -88,21 +91,20 @@ class Study:
         """For each outcome that has an event, the risk from which a row counts as positive."""
         found = {}
         for name, family in self.cohort.families.items():
-            if family.kind in WITH_RISK:
+            if family.predicts_risk:
                 outcome = self.cohort.outcomes[name]
                 blank = Prediction(outcome.y, outcome.y, time=self.horizons.get(name))
                 found[name] = threshold_at(Scored(family, outcome, blank).risks.observed)
         return found | dict(self.given_thresholds)
 
-    def threshold_of(self, outcome: str) -> float:
-        """An outcome that has no risk of an event makes no use of it."""
-        return self.thresholds.get(outcome, THRESHOLD)
+    def threshold_of(self, name: str, category: str = "") -> float:
+        """A category, set against the rest, has its own share of the rows."""
+        if not category:
+            return self.thresholds.get(name, THRESHOLD)
+        outcome, labels = self.cohort.outcomes[name], category_names(self.cohort.families[name])
+        share = np.average(outcome.y == labels.index(category), weights=outcome.weights)
+        return threshold_at(share)
 
     def seen_by(self, method: str, cohort: Cohort) -> Cohort:
         hidden = list(self.hidden[method])
         return replace(cohort, table=cohort.table.drop(columns=hidden)) if hidden else cohort
-
-
-def counts_patients(cohort: Cohort) -> bool:
-    """Whether each row stands for as many independent patients as its weight says."""
-    return not cohort.is_grouped and not any(one.sampled for one in cohort.outcomes.values())

@@ -17,11 +17,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import bayesel as bs
+from bayesel.data.plain import plain
 from bayesel.methods.registry import METHODS
 from bayesel.report import methods_text, notebook_html, write_report
 from bayesel.report.equation import equation
 from bayesel.report.page import report_html
-from bayesel.validation.description import plain
 
 
 @pytest.fixture(scope="module")

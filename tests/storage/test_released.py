@@ -51,7 +51,7 @@ def test_a_finished_study_s_results_open_whole():
 @pytest.mark.parametrize("name", ["finished", "unfinished"])
 def test_a_study_is_not_resumed_under_other_defaults(name, tmp_path):
     folder = shutil.copytree(RELEASED / name, tmp_path / name)
-    with pytest.raises(bs.DataError, match=r"earlier release.*cannot be resumed.*--overwrite"):
+    with pytest.raises(bs.DataError, match=r"earlier release.*cannot be resumed.*overwrite=True"):
         bs.compare(*STUDY, random_state=1, out=folder)
     for path in filter(Path.is_file, (RELEASED / name).rglob("*")):
         assert (folder / path.relative_to(RELEASED / name)).read_bytes() == path.read_bytes()

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import support
+from planning import make_plan
 from pytest import approx
 
 import bayesel as bs
-from bayesel.validation.plan import make_plan
 from bayesel.validation.runner import run_split
 
 X, ETA = support.planted(150, noise=1)
@@ -94,7 +94,7 @@ def test_a_thousand_noise_columns_give_an_auc_near_a_half():
 def test_altering_the_test_rows_leaves_the_fit_unchanged():
     def external_scores(table, y):
         plan = make_plan("lasso", table, y, [CV, bs.External(X, Y)], threshold=0.4, random_state=1)
-        return run_split(plan.study, split)[0].fits["lasso"].scores["cv_external"]
+        return run_split(plan.study, plan.schemes, split)[1]["lasso"].scores["cv_external"]
 
     table = X.assign(a=X["a"].mask(X.index % 7 == 0))
     split = make_plan("lasso", table, Y, CV, random_state=1).splits[1]
@@ -192,7 +192,7 @@ REFUSED = [
     ({"methods": [bs.Full(family="poisson")], "family": "binomial"}, "one outcome only"),
     ({"X": X.assign(late=Y), "methods": [bs.Lasso(force="late"), "full"]}, "'full'.*restates"),
     ({"schemes": [CV, CV]}, "given twice"),
-    ({"schemes": ["cv"]}, "is not RepeatedCV"),
+    ({"schemes": ["cv"]}, "is not External.*RepeatedCV"),
     ({"schemes": bs.Sites("gg")}, "Did you mean 'g'"),
     ({"schemes": bs.Sites(["one"] * 150)}, "at least two sites"),
     ({"schemes": bs.Sites(X["g"].mask(X.index == 4))}, "row 4: the site is missing"),

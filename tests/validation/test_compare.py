@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 import support
 from pandas.testing import assert_frame_equal
+from planning import make_plan
 from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
 
 import bayesel as bs
 from bayesel.methods.preselected import Preselected
 from bayesel.validation.assembly import assemble
-from bayesel.validation.plan import make_plan
-from bayesel.validation.records import SplitResult
+from bayesel.validation.records import FitRecord
 from bayesel.validation.results import KEYS
 from bayesel.validation.runner import run_split
 
@@ -86,8 +86,8 @@ def test_splits_may_finish_in_any_order_and_pass_through_text(results):
     plan = make_plan(METHODS, X, DIED, every_scheme(), random_state=1)
     done, models = {}, {}
     for split in plan.splits[::-1]:
-        result, fitted = run_split(plan.study, split)
-        done[split.name] = SplitResult.from_json(result.to_json())
+        name, records, fitted = run_split(plan.study, plan.schemes, split)
+        done[name] = {m: FitRecord.from_json(one.to_json()) for m, one in records.items()}
         models |= fitted
     assert_same(assemble(plan, done, models), results)
 
@@ -99,9 +99,9 @@ def test_workers_change_nothing(results):
 
 def test_a_study_that_was_sent_to_a_worker_scores_alike():
     plan = make_plan("full", X, DIED, bs.RepeatedCV(2, 1), random_state=1)
-    here = run_split(plan.study, plan.splits[1])[0]
-    sent = deepcopy(plan.study)
-    assert run_split(sent, plan.splits[1])[0].to_json() == here.to_json()
+    here = run_split(plan.study, plan.schemes, plan.splits[1])[1]["full"]
+    sent = deepcopy((plan.study, plan.schemes))
+    assert run_split(*sent, plan.splits[1])[1]["full"].to_json() == here.to_json()
 
 
 def test_a_fresh_seed_is_recorded_and_progress_is_reported():

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import support
+from planning import make_plan
 from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
 
 import bayesel as bs
-from bayesel.validation.plan import make_plan
 
 X, ETA = support.planted(240, noise=1)
 Y, CV = support.binary_outcome(ETA), bs.RepeatedCV(4, 1)
@@ -52,7 +52,7 @@ def test_numbers_that_restart_in_each_site_are_different_patients(groups, visits
     plan = make_plan("full", table, Y, bs.Sites("site"), groups=groups)
     assert [len(split.train) for split in plan.splits[1:]] == [160] * 3
     assert plan.study.cohort.groups.max() + 1 == 240 // visits and "restart" in plan.notes[0]
-    assert "patient_id" not in plan.terms["full"]
+    assert "patient_id" not in plan.study.terms["full"]
 
 
 def test_patients_who_are_seen_at_two_sites_stay_out_of_training():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import support
+from planning import make_plan
 from pytest import approx
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
@@ -15,7 +16,6 @@ from bayesel.fitting.cohort import read_cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import Scored, curves, metrics_for
 from bayesel.metrics.calibration import calibration_slope
-from bayesel.validation.plan import make_plan
 
 PAIR = {"full": bs.Full(), "small": bs.Full(formula="x0 + x1")}
 

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import support
+from planning import make_plan
 from pytest import approx
 from scipy import stats
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import bayesel as bs
-from bayesel.validation import intervals, schemes
-from bayesel.validation.plan import make_plan
+from bayesel.validation import intervals
 
 X, ETA = support.planted(200, noise=2)
 Y = support.binary_outcome(ETA)
@@ -60,7 +60,9 @@ def test_optimism_matches_r_on_its_resamples(monkeypatch):
     for draw in range(counts.size):
         state = 16807 * state % 2147483647
         counts[draw // 376, state % 376] += 1
-    monkeypatch.setattr(schemes, "bootstrap_counts", lambda *arguments: counts)
+    monkeypatch.setattr(
+        "bayesel.validation.schemes.optimism.bootstrap_counts", lambda *arguments: counts
+    )
     found = prostate_optimism()
     for part in ("apparent", "optimism", "corrected"):
         assert dict(found.loc[part]) == approx(truth[part], abs=1e-6)
@@ -146,7 +148,7 @@ def test_a_patients_rows_are_never_split():
     table = X.assign(patient=patient, site=np.arange(200) // 70)
     used = [bs.RepeatedCV(5, 2), bs.Optimism(5), bs.Sites("site")]
     plan = make_plan("full", table, Y, used, groups="patient", random_state=1)
-    assert plan.terms["full"] == list(X)
+    assert plan.study.terms["full"] == list(X)
     assert all(not {*patient[s.train]} & {*patient[s.test]} for s in plan.splits)
     assert len(plan.splits) == 19
 
@@ -249,4 +251,4 @@ def test_a_reference_model_may_group_by_the_site_that_is_held_out():
     methods = {"full": bs.Full(), "grouped": bs.Projection(reference="a + b + (1|site)")}
     plan = make_plan(methods, X.assign(site=np.resize(list("uvwx"), 200)), Y, bs.Sites("site"))
     assert "site" in plan.study.seen_by("grouped", plan.study.cohort).table
-    assert plan.terms["full"] == list(X) and "site" not in plan.terms["grouped"]
+    assert plan.study.terms["full"] == list(X) and "site" not in plan.study.terms["grouped"]

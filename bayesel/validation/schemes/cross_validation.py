@@ -1,0 +1,183 @@
+"""Repeated cross-validation, scored on each repeat's pooled predictions."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from bayesel.errors import require_count
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.folds import repeated_folds, require_folds
+from bayesel.fitting.prediction import Prediction
+from bayesel.metrics import Scored
+from bayesel.runtime import Array, derive_seed
+from bayesel.validation import intervals
+from bayesel.validation.intervals import Estimates
+from bayesel.validation.records import FitRecord, SchemeRecords, Split
+from bayesel.validation.schemes.base import SHUFFLED_SPLITS, Scheme
+from bayesel.validation.scoring import Scorer, resampled_patients, reweighted
+from bayesel.validation.study import Study
+
+# A large cohort gets fewer resamples, and the interval's t allows for that.
+MOST_RESAMPLES, LEAST_RESAMPLES, ROWS_RESAMPLED = 100, 25, 250_000
+
+
+@dataclass(frozen=True)
+class RepeatedCV(Scheme):
+    """Stratified, repeated cross-validation. A patient's rows stay in one fold.
+
+    Discrimination is the mean over the folds. All else is scored on each repeat's pooled
+    predictions. The intervals allow for the sampling of patients and for the models' training.
+
+    Parameters
+    ----------
+    folds : int, default=5
+        Into how many parts the rows are split.
+    repeats : int, default=5
+        How often they are split afresh.
+
+    References
+    ----------
+    Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. Machine Learning
+    52, 239-281.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> bs.RepeatedCV(folds=10, repeats=3).describe()
+    'Stratified 10-fold cross-validation, repeated 3 times'
+    """
+
+    folds: int = 5
+    repeats: int = 5
+
+    kind = "cv"
+    title = "Cross-validation"
+
+    def __post_init__(self) -> None:
+        require_count(self.folds, "folds", least=2)
+        require_count(self.repeats, "repeats")
+
+    def describe(self) -> str:
+        repeated = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        return f"Stratified {self.folds}-fold cross-validation{repeated}"
+
+    def splits(self, X: object, cohort: Cohort, seed: int) -> list[Split]:
+        require_folds(cohort, self.folds)
+        seeds = [derive_seed(seed, "cv", repeat + 1) for repeat in range(self.repeats)]
+        splits = []
+        for repeat, fold, train, test in repeated_folds(cohort, self.folds, seeds):
+            name, shuffled = f"cv-{repeat + 1}-{fold + 1}", repeat * self.folds < SHUFFLED_SPLITS
+            splits.append(Split(self.kind, name, train, test, shuffled, repeat))
+        return splits
+
+    def score(self, name: str, scorer: Scorer) -> None:
+        for outcome, one in scorer.test(name, scorer.study.cohort.take(scorer.split.test)).items():
+            scorer.record.indices[outcome] = one.prediction.index
+            if one.prediction.log_density is not None:
+                scorer.record.densities[outcome] = one.prediction.log_density
+        self.score_final(name, scorer)
+
+    def score_final(self, name: str, scorer: Scorer) -> None:
+        # Scores on all the rows show how the final model differs from the folds' models. Those of
+        # a model that memorises would show only which rows it has seen.
+        if scorer.method.can_memorise:
+            scorer.record.scores["whole"] = np.zeros(len(scorer.study.columns))
+        else:
+            scorer.record.scores["whole"] = scorer.scores(scorer.predict(scorer.study.cohort))
+
+    def _mean(self, records: SchemeRecords, values: Array) -> Estimates:
+        return intervals.student(values, records.study.options.level, _test_to_train(records))
+
+    def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
+        study = records.study
+        if not records.shared:
+            return intervals.spread(values, study.options.level)
+        by_repeat = groupby(records.shared, lambda split: split.repeat)
+        repeats = [Repeat(records, [*splits]) for _, splits in by_repeat]
+        pooled = np.repeat([r.scores() for r in repeats], [len(r.splits) for r in repeats], axis=0)
+        ranks = [metric.ranks for _, metric in study.columns]
+        scored = repeats[0].methods[0]
+        steps = [m.step(scored[name]) if m.step else np.nan for name, m in study.own_columns]
+        return intervals.cross_validated(
+            np.where(ranks, values, records.contrasts(pooled)),
+            by_fold=values,
+            resampled=records.contrasts(_resampled(study, repeats)),
+            unlike=records.contrasts(_unlike(records)),
+            steps=study.with_averages(steps),
+            test_to_train=_test_to_train(records),
+            patients=int(study.cohort.groups.max()) + 1,
+            level=study.options.level,
+        )
+
+
+class Repeat:
+    """The held-out `rows` of a repeat's folds, and each method's predictions of them."""
+
+    def __init__(self, records: SchemeRecords, splits: list[Split]) -> None:
+        self.study, self.splits = records.study, splits
+        self.rows = np.concatenate([split.test for split in splits])
+        self.factors = _slope_factors(records, splits)
+        self.methods = [
+            {name: self._pooled(records.of(m, splits), name) for name in self.study.cohort.families}
+            for m in records.methods
+        ]
+
+    def _pooled(self, fits: list[FitRecord], name: str) -> Scored:
+        study, sizes = self.study, [len(split.test) for split in self.splits]
+        mean = np.concatenate([fit.predictions[RepeatedCV.kind][name] for fit in fits])
+        index = np.concatenate([fit.indices[name] for fit in fits])
+        densities = [fit.densities[name] for fit in fits if name in fit.densities]
+        density = np.concatenate(densities) if densities else None
+        prediction = Prediction(mean, index, density, study.horizons.get(name))
+        family, outcome = study.cohort.families[name], study.cohort.outcomes[name].take(self.rows)
+        folds = np.repeat(np.arange(len(sizes)), sizes)
+        return Scored(family, outcome, prediction, study.threshold_of(name), folds)
+
+    def scores(self, counts: Array | None = None) -> Array:
+        """Methods x columns, on the rows as they are or in a resample of the cohort."""
+        methods = self.methods
+        if counts is not None:
+            methods = [reweighted(one, counts[self.rows], self.study.cohort) for one in methods]
+        scores = np.array([self.study.scores(scored) for scored in methods]) * self.factors
+        return np.array([self.study.with_averages(row) for row in scores])
+
+
+def _test_to_train(records: SchemeRecords) -> float:
+    """Held-out rows for each training row."""
+    return sum(len(s.test) for s in records.splits) / sum(len(s.train) for s in records.splits)
+
+
+def _slope_factors(records: SchemeRecords, splits: list[Split]) -> Array:
+    """Methods x columns: the final model's slope over the folds' models', on the whole cohort.
+
+    With fewer rows, the folds' models overfit more or are shrunk more. This is Burman's correction
+    of cross-validation, as a ratio. In a pooled slope each model counts by its predictor's
+    variance, which goes as 1 / slope^2. The other metrics have a factor of 1.
+    """
+    final, folds = records.final_scores("whole"), records.scores("whole", splits)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        factors = final * np.nansum(1 / folds**2, axis=0) / np.nansum(1 / folds, axis=0)
+    applies = records.study.is_metric("calibration_slope") & np.isfinite(factors) & (factors > 0)
+    return np.where(applies, factors, 1)
+
+
+def _unlike(records: SchemeRecords) -> Array:
+    """Methods x columns: the final model's scores on the whole cohort, less the folds' mean.
+
+    The slopes have been carried to the final model already.
+    """
+    gaps = records.final_scores("whole") - intervals.mean(records.scores("whole"))
+    return np.where(records.study.is_metric("calibration_slope") | np.isnan(gaps), 0, gaps)
+
+
+def _resampled(study: Study, repeats: list[Repeat]) -> Array:
+    """Resamples x 2 x methods x columns: each resample in two repeats, if there are two."""
+    count = int(np.clip(ROWS_RESAMPLED // len(study.cohort), LEAST_RESAMPLES, MOST_RESAMPLES))
+    scores = []
+    for b, counts in enumerate(
+        resampled_patients(study.cohort, count, derive_seed(study.seed, "pooled"))
+    ):
+        sides = [repeats[(b + side) % len(repeats)] for side in range(min(2, len(repeats)))]
+        scores.append([repeat.scores(counts) for repeat in sides])
+    return np.array(scores)

@@ -1,0 +1,90 @@
+"""Leaving one site out at a time."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesel.data.columns import as_factor
+from bayesel.data.findings import refuse_rows
+from bayesel.data.frames import as_table
+from bayesel.design import DesignOptions
+from bayesel.errors import DataError, listed
+from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.rows import per_row
+from bayesel.validation.numbering import numbered_apart
+from bayesel.validation.records import Split
+from bayesel.validation.schemes.base import Scheme
+
+
+@dataclass(frozen=True, eq=False)
+class Sites(Scheme):
+    """Internal-external validation: each site is held out in turn.
+
+    The estimate is the mean over the sites, with a t interval. A patient with rows at the held-out
+    site is left out of training at the other sites too.
+
+    Parameters
+    ----------
+    site : str or array-like
+        A column of X, which is then no candidate, or a label for each row.
+
+    References
+    ----------
+    Steyerberg, E. W. and Harrell, F. E. (2016). Prediction models need appropriate internal,
+    internal-external, and external validation. Journal of Clinical Epidemiology 69, 245-247.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> X["hospital"] = ["north", "south"] * 221
+    >>> results = bs.compare("full", X, y, bs.Sites("hospital"))
+    >>> results.scores["split"].unique().tolist()
+    ['site-north', 'site-south']
+    """
+
+    site: Any
+
+    kind = "sites"
+    title = "Sites held out"
+    unit = "site"
+
+    def describe(self) -> str:
+        return "Each site held out in turn"
+
+    def settings(self) -> dict[str, Any]:
+        name = self.site if isinstance(self.site, str) else getattr(self.site, "name", None)
+        return {"site": None if name is None else str(name)}
+
+    def prepare(
+        self, X: object, groups: object, designs: Collection[DesignOptions]
+    ) -> tuple[object, list[str], list[str]]:
+        own = [self.site] if isinstance(self.site, str) else []
+        if any(c in own for one in designs for c in one.named_columns if c not in one.grouping):
+            raise DataError(
+                f"{self.site!r} cannot be both a term and the site: no model would have seen the "
+                "site that is held out."
+            )
+        table, named = as_table(X), [column for one in designs for column in one.named_columns]
+        table, notes = numbered_apart(table, per_row(self.site, table, "site"), groups, named + own)
+        return table if notes else X, own, notes
+
+    def splits(self, X: object, cohort: Cohort, seed: int) -> list[Split]:
+        labels = as_factor(per_row(self.site, as_table(X), "site").iloc[cohort.rows])
+        refuse_rows(labels, labels.isna().to_numpy(), "the site is missing")
+        names = list(labels.cat.remove_unused_categories().cat.categories)
+        if len(names) < 2:
+            raise DataError(f"Sites needs at least two sites, but there is only {listed(names)}.")
+        splits = []
+        for name in names:
+            test = np.flatnonzero(labels == name)
+            train = np.flatnonzero(~np.isin(cohort.groups, cohort.groups[test]))
+            if not train.size:
+                raise DataError(
+                    f"Every group has rows at the site {name!r}, so none is left to train on."
+                )
+            splits.append(Split(self.kind, f"{self.unit}-{name}", train, test))
+        return splits
