@@ -1,7 +1,6 @@
 """Dates in common spellings. Whether the day or the month comes first is never guessed."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesel.data.findings import refuse_cells
-from bayesel.data.labels import is_missing, tidy
+from bayesel.data.labels import folded, is_missing, tidy
 from bayesel.errors import Message
 
 ORDERS = ("dmy", "mdy")
@@ -37,7 +36,7 @@ _PLAIN_STAMP = r"^(?:[\d./-]+ \d\d?:\d\d(?::\d\d)?)?$"
 
 def _parts(text: str) -> str:
     """A date's three parts as pandas can read them, such as "25 mar 2020", or else nothing."""
-    text = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    text = folded(tidy(text))
     if not _DATE.fullmatch(text):
         return ""
     first, second, last = _PART.findall(text)

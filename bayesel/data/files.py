@@ -24,6 +24,7 @@ STATISTICAL |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
 SAMPLE_ROWS = 100
 ZIP_START, OLE_START = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
+RowsByColumn = dict[int, list[int]]
 ValueLabels = Mapping[str, Mapping[Any, str]]
 
 
@@ -38,8 +39,8 @@ class Grid:
     cells: pd.DataFrame
     separator: str = ""
     lengths: np.ndarray | None = None
-    percent: dict[int, list[int]] = field(default_factory=dict)
-    uncalculated: dict[int, list[int]] = field(default_factory=dict)
+    percent: RowsByColumn = field(default_factory=dict)
+    uncalculated: RowsByColumn = field(default_factory=dict)
 
     def fields_in(self, rows: Any) -> np.ndarray:
         """How many fields these rows have."""

@@ -42,6 +42,11 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split()))
 
 
+def folded(text: str) -> str:
+    """Without letter case, and with the plain form of each character."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def label_text(value: object) -> str:
     """A level's name: 2, 2.0 and " 2 " are all "2"."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -60,7 +65,7 @@ def label_key(value: object) -> str:
 
 @lru_cache(maxsize=4096)
 def _key(text: str) -> str:
-    key = unicodedata.normalize("NFKC", text).casefold()
+    key = folded(text)
     key = key.rstrip(".") or key
     if _THOUSANDS.fullmatch(key):
         return key.replace(",", "")
@@ -84,15 +89,11 @@ def match_name(name: object, names: Iterable[str]) -> str | None:
     names = list(names)
     if name in names:
         return str(name)
-    for key in (_name_key, lambda text: _name_key(text).replace("_", " ")):
-        wanted = key(name)
-        if len(found := [known for known in names if key(known) == wanted]) == 1:
-            return found[0]
+    for underscore in "_ ":
+        wanted, *keys = (folded(label_text(one)).replace("_", underscore) for one in [name, *names])
+        if keys.count(wanted) == 1:
+            return names[keys.index(wanted)]
     return None
-
-
-def _name_key(name: object) -> str:
-    return unicodedata.normalize("NFKC", label_text(name)).casefold()
 
 
 def find_name(name: object, names: Iterable[str], option: str) -> str:

@@ -1,6 +1,7 @@
 """New rows, read by the notation of the training rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -70,25 +71,28 @@ def _read(
     return remember(table, {}), findings
 
 
-def _other_unit(unit: str, known: Notation) -> str:
+def _in_training_unit(
+    values: np.ndarray, here: np.ndarray, own: Notation, in_cells: bool, known: Notation
+) -> tuple[np.ndarray, list[Fault]]:
+    """The values with those `here` rescaled from their `own` unit, or else refused for it."""
+    if not own.unit or not (known.unit or in_cells):
+        return values, []
+    if unit_key(own.unit) == unit_key(known.unit):
+        return np.where(here, values * (known.scale / own.scale), values), []
+    why = "the training values stated no unit. Give the number alone, in the unit that they had"
     if known.unit:
-        return f"is in {unit}, but the model was fitted in {known.unit}. Convert it"
-    return (
-        f"is in {unit}, but the training values stated no unit. Give the number alone, in the "
-        "unit that they had"
-    )
+        why = f"the model was fitted in {known.unit}. Convert it"
+    return values, [(here, f"is in {own.unit}, but {why}")]
 
 
 def _from_numbers(
     column: pd.Series, known: Notation, record: Record
 ) -> tuple[np.ndarray, list[Fault]]:
     values, own = as_floats(column), record.notation
-    faults = [(np.isinf(values), NOT_FINITE)]
-    unit = "days" if column.dtype.kind == "m" else own.unit
-    if unit and unit_key(unit) == unit_key(known.unit):
-        values = values * (known.scale / own.scale)
-    elif unit and (known.unit or record.in_cells):
-        faults.append((~np.isnan(values), _other_unit(unit, known)))
+    if column.dtype.kind == "m":
+        own = replace(own, unit="days")
+    values, faults = _in_training_unit(values, ~np.isnan(values), own, record.in_cells, known)
+    faults.insert(0, (np.isinf(values), NOT_FINITE))
     swapped = {(own.decimal, known.thousands), (own.thousands, known.decimal)}
     if record.guessed and swapped & {(".", "."), (",", ",")}:
         mark = "," if known.thousands == "." or known.decimal == "," else "."
@@ -103,17 +107,14 @@ def _from_text(
 ) -> tuple[np.ndarray, list[Fault]]:
     cells = Cells(column, marks if marks.proved else known.marks(marks))
     values, faults = cells.distinct_numbers("Correct it, or leave it empty if it is unknown")
-    typed, own = cells.numerals["unit"], record.notation
+    typed = cells.numerals["unit"]
     for unit in dict.fromkeys(typed.tolist()):
         here = (typed == unit) & ~np.isnan(values)
+        own = record.notation
         if unit:
-            stated, scale = unit_as_typed(cells.texts[int(np.argmax(here))], unit), 1.0
-        else:
-            stated, scale = own.unit, own.scale
-        if stated and unit_key(stated) == unit_key(known.unit):
-            values = np.where(here, values * (known.scale / scale), values)
-        elif stated and (known.unit or unit):
-            faults.append((here, _other_unit(stated, known)))
+            own = Notation(unit=unit_as_typed(cells.texts[int(np.argmax(here))], unit))
+        values, other_unit = _in_training_unit(values, here, own, bool(unit), known)
+        faults += other_unit
     warn_of(cells.number_notes(but=Kind.MEASURE))
     rows = [(cells.per_row(bad, False), problem) for bad, problem in faults]
     return cells.per_row(values, np.nan), rows

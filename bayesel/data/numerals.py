@@ -1,12 +1,11 @@
 """One cell as a number, however it was typed."""
 
 import re
-import unicodedata
 from enum import IntEnum
 from math import isfinite, nan
 from typing import NamedTuple
 
-from bayesel.data.labels import NOT_TAKEN, is_missing, label_key
+from bayesel.data.labels import NOT_TAKEN, folded, is_missing, label_key
 from bayesel.data.units import CURRENCY, UNIT
 
 
@@ -79,7 +78,7 @@ def read_numeral(text: str) -> Numeral:
         return Numeral(Kind.INFINITE)
     if (power := _POWER.search(text)) and text[power.start() - 1].isdigit():
         text = f"{text[: power.start()]}^{text[power.start() :]}"  # 10³ must not fold to 103
-    text = unicodedata.normalize("NFKC", text).casefold().translate(_SIGNS)
+    text = folded(text).translate(_SIGNS)
     currency = ""
     if price := _PRICE.fullmatch(text):
         text, currency = price[1] + price[3] + price[4], price[2]

@@ -216,22 +216,57 @@ def read_table(
     encoding: str | None = None,
     header: int | str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel, Parquet, Stata, SPSS or SAS. A warning counts all that is passed over.
+    """Read a table from CSV, TSV, Excel, Parquet, Stata, SPSS or SAS.
+
+    It finds the encoding, the separator and the header, and reads numbers, dates and labels as
+    people type them. A warning counts all that is passed over or changed.
 
     Parameters
     ----------
-    categorical : Columns whose numbers are codes for levels.
-    missing : Codes that mean missing, by column or for all: `{"chol": 0, "*": [-99, 999]}`.
-    drop : Columns to leave unread.
-    sheet : A workbook's sheet, by name or by number from 1. Needed if several hold data.
-    date_order : "dmy" or "mdy". Needed if no date in the file shows it.
-    decimal : "." or ",". Needed if nothing in the file shows what 1,234 means.
-    separator, encoding : Should their detection fail.
-    header : The row of the names, counted from 1, should its detection fail. With rows such as
-        "1-3", the first has the names and the data start after the last.
+    path : str or Path
+        The file. Text may be compressed as .gz, .bz2, .xz or .zip.
+    categorical : collection of str, default=()
+        Columns whose cells are codes. Each code is a level, exactly as it is typed.
+    missing : mapping, default=None
+        Codes that mean missing, by column or under "*" for all: ``{"chol": 0, "*": [-99, 999]}``.
+    drop : collection of str, default=()
+        Columns to leave unread.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by number from 1. Needed if several hold data.
+    date_order : {"dmy", "mdy"}, default=None
+        Whether the day or the month comes first. Needed if no date in the file shows it.
+    decimal : {".", ","}, default=None
+        The decimal mark. Needed if nothing in the file shows what 1,234 means.
+    separator : str, default=None
+        The character between the fields of a text file, should its detection fail.
+    encoding : str, default=None
+        The encoding of a text, Stata, SPSS or SAS file, should its detection fail.
+    header : int or str, default=None
+        The row of the names, counted from 1, should its detection fail. With rows such as "1-3",
+        the first has the names and the data start after the last.
 
-    The table remembers in its `attrs` each column's unit, decimal mark and missing codes, so that
-    a model fitted to it reads new rows alike.
+    Returns
+    -------
+    DataFrame
+        A row per patient. Its ``attrs`` remember each column's unit, decimal mark and missing
+        codes, so that a model fitted to it reads new rows alike.
+
+    Raises
+    ------
+    DataError
+        If the file or a cell cannot be read. The message names the column and the file's row.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import bayesel as bs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "cohort.csv")
+    ...     _ = path.write_text("age;creatinine;seen\\n61;1,25;25/03/2020\\n74;0,9;01/04/2020\\n")
+    ...     bs.read_table(path)
+       age  creatinine       seen
+    0   61        1.25 2020-03-25
+    1   74        0.90 2020-04-01
     """
     options = ReadOptions(
         categorical, missing or {}, drop, sheet, date_order, decimal, separator, encoding, header

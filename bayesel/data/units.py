@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from bayesel.data.labels import folded
+
 CURRENCY = r"[$€£¥₹]|usd|eur|gbp|chf"
 _BASE = (
     r"(?:[kdcmμunpf]|mc)?(?:g|l|m[23]?|mol|eq|i?u|osm)|%|mmhg|cmh2o|kpa|bpm|°[cf]?|lbs?|kcal|gy"
@@ -19,17 +21,13 @@ _BRACKETED = re.compile(r".*[(\[] ?([^()\[\]]+?) ?[)\]]|.*[ ,_](\S*[/%]\S*)")
 _TIME_WORD = re.compile(r"(?:^|[ _.])((?:hour|day|week|month|year|yr)s)$", re.IGNORECASE)
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
 def is_unit(text: str) -> bool:
-    return bool(UNIT.fullmatch(_folded(text)))
+    return bool(UNIT.fullmatch(folded(text)))
 
 
 def unit_key(unit: str) -> str:
     """What the spellings of one unit share: µmol/L and umol/l, or yrs and years."""
-    text = re.sub(r"μ|\bmc", "u", re.sub(r"[ ^*]|^x", "", _folded(unit)))
+    text = re.sub(r"μ|\bmc", "u", re.sub(r"[ ^*]|^x", "", folded(unit)))
     return "/".join(_SAME.get(part.removesuffix("s"), part) for part in text.split("/"))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesel.data.files import Grid
 from bayesel.data.labels import find_name
 from bayesel.data.limits import require_columns
-from bayesel.data.xlsx import Markup, is_open_document, markup_of
+from bayesel.data.xlsx import is_open_document, markup_of
 from bayesel.errors import DataError, listed
 
 
@@ -21,7 +21,7 @@ def workbook_grid(path: Path, sheet: str | int | None) -> Grid:
     with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
 
         @cache
-        def opened(name: str) -> tuple[Markup, Any]:
+        def opened(name: str) -> tuple[Any, Any]:
             return markup_of(path, name), book.get_sheet_by_name(name, load_merged_cells=merges)
 
         sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
@@ -33,7 +33,7 @@ def workbook_grid(path: Path, sheet: str | int | None) -> Grid:
         name = _named(sheets[0].name if sheet is None else sheet, book.sheet_names)
         if name not in [one.name for one in sheets]:
             raise DataError(f"sheet: {name!r} is a chart, and holds no table.")
-        markup, page = opened(name)
+        (percent, uncalculated), page = opened(name)
         require_columns(page.width, str(path))
         rows: list[list[Any]] = page.to_python(skip_empty_area=False, preserve_errors=True)
         # A cell merged down over several rows holds for each of them.
@@ -47,7 +47,7 @@ def workbook_grid(path: Path, sheet: str | int | None) -> Grid:
         if row.count("") < len(row)
     }
     cells = pd.DataFrame(list(texts.values()), list(texts), dtype=str)
-    return Grid(cells, percent=markup.percent, uncalculated=markup.uncalculated)
+    return Grid(cells, percent=percent, uncalculated=uncalculated)
 
 
 def _only_table(widths: dict[str, int], path: Path) -> str | None:

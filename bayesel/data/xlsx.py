@@ -4,10 +4,10 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+from bayesel.data.files import RowsByColumn
 from bayesel.data.limits import MOST_BYTES, MOST_EMPTY_CELLS
 from bayesel.errors import DataError
 
@@ -18,14 +18,6 @@ _CELL = rb'<c (?=[^>]*\br="([A-Z]+)(\d+)")'
 _FILLED = re.compile(_CELL + rb"[^>]*(?<!/)><(?!/c>)")
 _FORMULA = re.compile(_CELL + rb"([^>]*)><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?")
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
-
-
-@dataclass(frozen=True)
-class Markup:
-    """The rows of each column that are shown as percentages, or have a formula and no result."""
-
-    percent: dict[int, list[int]] = field(default_factory=dict)
-    uncalculated: dict[int, list[int]] = field(default_factory=dict)
 
 
 def _holds(path: Path, member: str) -> bool:
@@ -39,10 +31,13 @@ def is_open_document(path: Path) -> bool:
     return _holds(path, "content.xml")
 
 
-def markup_of(path: Path, sheet: str) -> Markup:
-    """Empty for other formats. It refuses a sheet that would fill the memory with empty cells."""
+def markup_of(path: Path, sheet: str) -> tuple[RowsByColumn, RowsByColumn]:
+    """The cells that are shown as percentages, and those that have a formula and no result.
+
+    Other formats give none. It refuses a sheet that would fill the memory with empty cells.
+    """
     if not _holds(path, _BOOK):
-        return Markup()
+        return {}, {}
     with zipfile.ZipFile(path) as archive:
         book = ElementTree.fromstring(archive.read(_BOOK))
         member = archive.getinfo(_member(archive, book, sheet))
@@ -52,7 +47,7 @@ def markup_of(path: Path, sheet: str) -> Markup:
     _refuse_far_cell(xml, sheet)
     percent = re.findall(_CELL + rb'[^>]*\bs="(?:%s)"' % b"|".join(styles), xml) if styles else []
     is_stale = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
-    return Markup(_by_column(percent), _by_column(_uncalculated(xml, is_stale)))
+    return _by_column(percent), _by_column(_uncalculated(xml, is_stale))
 
 
 def _member(archive: zipfile.ZipFile, book: ElementTree.Element, sheet: str) -> str:
@@ -92,7 +87,7 @@ def _position(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
 
 
-def _by_column(cells: Iterable[tuple[bytes, bytes]]) -> dict[int, list[int]]:
+def _by_column(cells: Iterable[tuple[bytes, bytes]]) -> RowsByColumn:
     rows = defaultdict(list)
     for letters, row in cells:
         rows[letters].append(int(row))

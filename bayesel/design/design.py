@@ -19,9 +19,9 @@ from bayesel.design.learning import (
     learn_terms,
     terms_called,
 )
+from bayesel.design.limits import hold, learn_limits, wild_notes
 from bayesel.design.moments import learn_filler, learn_medians
 from bayesel.design.terms import Factor, Term
-from bayesel.design.wild import hold, learn_limits, wild_notes
 from bayesel.errors import DataError, require_known
 from bayesel.runtime import Array, derive_seed
 
@@ -107,7 +107,7 @@ class Design:
     @cached_property
     def parents(self) -> dict[str, frozenset[str]]:
         usable = {*self.candidates, *self.forced}
-        return {term.name: frozenset(term.parents) & usable for term in self.encoder.terms}
+        return {term.name: frozenset(term.lower) & usable for term in self.encoder.terms}
 
     @cached_property
     def is_forced(self) -> Array:

@@ -1,6 +1,6 @@
 """An ordered set of terms, and the matrix that they make of a table."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,10 +10,16 @@ from bayesel.data.conforming import select_columns
 from bayesel.design.expressions import Columns
 from bayesel.design.filler import Filler
 from bayesel.design.imputer import Imputer
-from bayesel.design.limits import Limits
+from bayesel.design.limits import Limits, hold
 from bayesel.design.terms import Factor, Interaction, Term
-from bayesel.design.wild import hold
 from bayesel.runtime import Array
+
+
+def _spans(terms: Iterable[Term]) -> dict[str, range]:
+    spans, start = {}, 0
+    for term in terms:
+        spans[term.name] = range(start, start := start + len(term.columns))
+    return spans
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,7 @@ class Encoder:
     @cached_property
     def positions(self) -> dict[str, Array]:
         """Each term's columns in the matrix."""
-        ends = np.cumsum([len(term.columns) for term in self.terms], dtype=int)
-        return {
-            term.name: np.arange(end - len(term.columns), end)
-            for term, end in zip(self.terms, ends, strict=True)
-        }
+        return {name: np.array(span, int) for name, span in _spans(self.terms).items()}
 
     @cached_property
     def parts(self) -> dict[str, Term]:
@@ -62,10 +64,7 @@ class Encoder:
     @cached_property
     def spans(self) -> dict[str, range]:
         """Each part's columns, when the parts stand side by side."""
-        spans, start = {}, 0
-        for name, part in self.parts.items():
-            spans[name] = range(start, start := start + len(part.columns))
-        return spans
+        return _spans(self.parts.values())
 
     @cached_property
     def factors(self) -> list[Factor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -84,14 +85,14 @@ def _learn_atom(atom: Atom, lower: tuple[str, ...], table: Columns, schema: Sche
     if atom.kind in CURVES:
         df = atom.df if atom.knots is None else atom.degree + len(atom.knots)
         basis = learn_basis(atom.kind, seen, df, atom.degree, atom.knots)
-        return Spline.learn(atom.name, values, expression, (), *map(as_tuples, basis))
+        return Spline.learn(atom.name, values, expression, *map(as_tuples, basis))
     if atom.kind != "value" and seen.size:
         spread = 1.0 if atom.kind == "center" else float(seen.std()) or 1.0
         expression = ("/", ("-", expression, float(seen.mean())), spread)
         values = evaluate(expression, table, atom.name)
-    term = Transform.learn(atom.name, values, expression, lower)
+    term = Transform.learn(atom.name, values, expression)
     # A lower power is in every model that holds this one, and has flagged the same gaps.
-    return term.unflagged() if lower else term
+    return replace(term.unflagged(), lower=lower) if lower else term
 
 
 def terms_called(name: str, terms: Sequence[Term]) -> list[str]:

@@ -31,21 +31,18 @@ def as_tuples(values: Array) -> tuple[Any, ...]:
 class Term(ABC):
     """A term holds plain values only, so that it can be stored without code.
 
-    With `flags_missing`, its last column is 1 where a row has a gap.
+    With `flags_missing`, its last column is 1 where a row has a gap. `lower` names the terms
+    that a model must hold before it may hold this one.
     """
 
     name: str
     flags_missing: bool = field(default=False, kw_only=True)
+    lower: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def sources(self) -> tuple[str, ...]:
         """The table columns that it reads."""
         return (self.name,)
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        """The terms that a model must hold before it may hold this one."""
-        return ()
 
     @property
     @abstractmethod
@@ -125,15 +122,10 @@ class Transform(Number):
     """A number computed from columns. It has a gap where any of them has."""
 
     expression: Expression
-    lower: tuple[str, ...]
 
     @property
     def sources(self) -> tuple[str, ...]:
         return sources_of(self.expression)
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return self.lower
 
     def _values(self, table: Columns) -> Array:
         return evaluate(self.expression, table, self.name)
@@ -245,13 +237,12 @@ class Interaction(Term):
 
     parts: tuple[Term, ...]
     products: tuple[tuple[int, ...], ...]
-    lower: tuple[str, ...]
 
     @classmethod
     def learn(cls, parts: Sequence[Term], lower: tuple[str, ...], table: Columns) -> "Interaction":
         """Products that are constant, as for two levels that no row combines, are left out."""
         every = tuple(product(*(range(part.crossed) for part in parts)))
-        term = cls(":".join(part.name for part in parts), tuple(parts), every, lower)
+        term = cls(":".join(part.name for part in parts), tuple(parts), every, lower=lower)
         seen = term.observe(table)
         varies = np.fmax.reduce(seen, axis=0) > np.fmin.reduce(seen, axis=0)
         return replace(term, products=tuple(every[index] for index in np.flatnonzero(varies)))
@@ -259,10 +250,6 @@ class Interaction(Term):
     @property
     def sources(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(source for part in self.parts for source in part.sources))
-
-    @property
-    def parents(self) -> tuple[str, ...]:
-        return self.lower
 
     @property
     def _value_names(self) -> tuple[str, ...]:

@@ -23,16 +23,43 @@ from bayesel.errors import DataError, counted, listed
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """What `prepare` returns.
+    """The modelling table that `prepare` returns, with an account of all that it left out.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row per included patient, indexed by their ID.
+    flow : DataFrame
+        A row per step of inclusion, with the `patients` left and the number `excluded`.
+    tests : DataFrame
+        A row per test, with the `patients` tested, their `share`, and whether it is `kept`.
+    readings : Series
+        How many results lay within the window, and why each of the others did not.
+    notes : list of str
+        All else that was changed or left out.
+    history : History
+        Every patient's series, which ``plot.timeline`` draws.
 
     Attributes
     ----------
-    table : A row per included patient, indexed by their ID.
-    flow : A row per step of inclusion, with the `patients` left and the number `excluded`.
-    tests : A row per test, with the `patients` tested, their `share`, and whether it is `kept`.
-    readings : How many results lay within the window, and why each of the others did not.
-    notes : All else that was changed or left out.
-    history : Every patient's series, which `plot.timeline` draws.
+    sparse : list of str
+        The tests that too few patients had.
+    plot : object
+        ``plot.flow()`` counts the patients, and ``plot.timeline(patient)`` shows one's results.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayesel as bs
+    >>> labs = pd.DataFrame({"id": ["a", "b", "c"], "day": [0, 1, 9], "crp": [12, 80, 5]})
+    >>> stays = pd.DataFrame({"id": ["a", "b", "c"], "left": [6, 14, 20]})
+    >>> prepared = bs.prepare(
+    ...     labs, patient="id", time="day", patients=stays, end="left", include="crp"
+    ... )
+    >>> prepared.flow
+              step  patients  excluded
+    0  in the data         3         0
+    1     with crp         2         1
     """
 
     table: pd.DataFrame

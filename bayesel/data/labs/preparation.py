@@ -49,39 +49,94 @@ def prepare(
     min_share: float = 0.1,
     **read_options: Any,
 ) -> Prepared:
-    """Turn laboratory series into one row per patient. Each table is a path or a DataFrame.
+    """Turn laboratory series into a modelling table with one row per patient.
+
+    Each test gives one reading from a window after the patient's key date, and none from after
+    the outcome.
 
     Parameters
     ----------
-    patient, time : The columns of `labs` that say whose a result is, and when it was taken.
-    test, value : The columns of a long table. Without them each test is a column of its own.
-    patients : A table with a row per patient, if dates and outcomes are not in `labs`.
-    key_date : Where the window starts: the latest of these dates. "PCR=positive" is the first
-        time that a test gave that result. Times given as days start from 0 by default.
-    window : Days after the key date, or a pair (from, to). Both ends belong to it.
-    reading : first, last, worst, best, mean, highest or lowest, or a dict of them by test in
-        which "*" stands for the other tests.
-    outcome : Events, of which the first counts: a date that is blank without the event ("@day"
+    labs : DataFrame, str or Path
+        The results: a row for each (long), or a row for each sample with a column per test (wide).
+    patient : str
+        The column of the patients' IDs.
+    time : str
+        The column that says when a result was taken, as dates or as days.
+    test : str, default=None
+        A long table's column of the tests' names.
+    value : str, default=None
+        A long table's column of the results.
+    patients : DataFrame, str or Path, default=None
+        A table with a row per patient, if their dates and outcomes are not in `labs`.
+    key_date : str or sequence of str, default=None
+        Where the window starts: the latest of these dates. "PCR=positive" is the first time that
+        a test gave that result. Times given as days start from 0 by default.
+    window : float or pair of float, default=3
+        Days after the key date, or a pair (from, to). Both ends belong to it.
+    reading : str or mapping, default="first"
+        Which result in the window counts: "first", "last", "worst", "best", "mean", "highest" or
+        "lowest". A mapping gives it by test, with "*" for the other tests.
+    outcome : str or sequence of str, default=None
+        Events, of which the first counts. Each is a date that is blank without the event ("@day"
         if it is a number), or a condition such as "status=dead", dated by `end` or as
         "status=dead@death date".
-    end : The end of follow-up. No reading at or after it, or the outcome, is used unless
-        `after_outcome` is set.
-    horizon : Only events within so many days count.
-    short_follow_up : "exclude" or "event-free": the fate of patients who leave follow-up before
-        the horizon. If there are any, it must be given.
-    survival : Give the days to the event or to censoring too, as `<name>_time`.
-    landmark : True counts days from the window's end, among those still followed and without an
-        event then. False counts from the key date and keeps the others too, although they had
-        less time to be tested. If there are any such patients, it must be given.
-    name : The name of the outcome's column.
-    tests : The tests to use, however sparse. By default all that `min_share` of patients had.
-    keep : The columns to carry over. By default all that describe patients, except dates.
-    derive : New markers, as {"NLR": "neutrophils / lymphocytes"}.
-    ranges, sex : A table of reference ranges, and the column of the patients' sex.
-    bands : Whether a test that has a range becomes its band.
-    include : Conditions such as "age>=18", or names that must have a value.
-    min_tests : The fewest tests that a patient must have had.
-    read_options : As for `read_table`.
+    end : str, default=None
+        The column of the end of follow-up.
+    horizon : float, default=None
+        Only events within so many days count.
+    short_follow_up : {"exclude", "event-free"}, default=None
+        The fate of patients who leave follow-up before the horizon. Needed if there are any.
+    survival : bool, default=False
+        Also give the days to the event or to censoring, as ``<name>_time``.
+    landmark : bool, default=None
+        True counts days from the window's end, among those still followed and without an event
+        then. False counts from the key date and keeps the others too, although they had less time
+        to be tested. Needed if there are any such patients.
+    after_outcome : bool, default=False
+        Also use the readings at or after the outcome or the end of follow-up.
+    name : str, default="outcome"
+        The name of the outcome's column.
+    tests : str or sequence of str, default=None
+        The tests to use, however sparse. By default all that `min_share` of patients had.
+    keep : str or sequence of str, default=None
+        The columns to carry over. By default all that describe patients, except dates.
+    derive : mapping, default=None
+        New markers from two tests, as ``{"NLR": "neutrophils / lymphocytes"}``.
+    ranges : DataFrame, str or Path, default=None
+        Reference ranges, with the columns test, low and high. It may also have sex, unit,
+        mild_low, mild_high, moderate_low and moderate_high.
+    sex : str, default=None
+        The column of the patients' sex, for ranges that differ by it. By default "sex" or "gender".
+    bands : bool, default=True
+        Whether a test that has a range becomes its band, such as "normal" or "not taken".
+    include : str or sequence of str, default=None
+        Conditions such as "age>=18", or names that must have a value.
+    min_tests : int, default=0
+        The fewest tests that a patient must have had.
+    min_share : float, default=0.1
+        The least share of the included patients who must have had a test for it to be kept.
+    **read_options : dict
+        The options of `read_table`.
+
+    Returns
+    -------
+    Prepared
+        The `table`, with an account of the patients, tests and readings that were left out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayesel as bs
+    >>> labs = pd.DataFrame(
+    ...     {"id": ["a", "a", "b", "b"], "day": [0, 2, 1, 9], "crp": [12, 80, 5, 140]}
+    ... )
+    >>> stays = pd.DataFrame({"id": ["a", "b"], "died": [1, 0], "left": [6, 14]})
+    >>> prepared = bs.prepare(
+    ...     labs, patient="id", time="day", patients=stays, outcome="died", end="left",
+    ...     reading="highest",
+    ... )
+    >>> prepared.table.to_dict("index")
+    {'a': {'crp': 80, 'outcome': 1}, 'b': {'crp': 5, 'outcome': 0}}
     """
     criteria = Criteria(
         key_date=name_list(key_date),

@@ -167,10 +167,11 @@ class Records:
         if (again := pairs["patient"].duplicated()).any():
             patient = pairs["patient"][again].iloc[0]
             found = cells.iloc[pairs.index[pairs["patient"] == patient]]
+            whose = f"patient {self.ids.iloc[patient]!r} has {listed(found, 3)}"
             raise DataError(
-                f"Column {name!r} should have one value per patient, but patient "
-                f"{self.ids.iloc[patient]!r} has {listed(found, 3)}. Give each admission an ID of "
-                "its own, or keep only one."
+                f"Column {name!r} should have one value per patient, but "
+                + Message(whose, anonymous="a patient has several")
+                + ". Give each admission an ID of its own, or keep only one."
             )
         return pairs.set_index("patient")["value"].reindex(range(len(self))).rename(name)
 
