@@ -145,7 +145,9 @@ class Markers:
         return self._read[test]
 
     def normal(self, test: str) -> NormalRange | None:
-        return self._ranges and self._ranges.of(test, self._sex, self._records.units.get(test))
+        if self._ranges is None:
+            return None
+        return self._ranges.of(test, self._sex, self._records.units.get(test))
 
     def _rule(self, test: str) -> str:
         return self._rules.get(test, self._rules.get(EVERY_COLUMN, RULES[0]))
