@@ -33,15 +33,21 @@ def of_members(values: Array, members: Members) -> Array:
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """A family holds plain values only, so that it can be cloned and stored.
+    """One kind of outcome. It holds plain values only, so that it can be cloned and stored.
 
     A model's parameters are its `base` (intercepts, a baseline hazard, a noise scale) and its
     slopes. `eta` is the slopes' contribution alone: draws x rows x `width`.
+
+    Parameters
+    ----------
+    column : str, default=None
+        The column of y that holds the outcome, where y has several.
+    weights : str, default=None
+        A column of X that holds a survey's sampling weights.
     """
 
     column: str | None = field(default=None, kw_only=True)
     weights: str | None = field(default=None, kw_only=True)
-    """A column of X that holds a survey's sampling weights."""
 
     name: ClassVar[str]
     regression: ClassVar[str]
@@ -198,7 +204,7 @@ class Family(ABC):
 
     def strata(self, outcome: Outcome) -> Array:
         """Labels that folds should share out evenly."""
-        return np.zeros(len(outcome), int)
+        return outcome.y.astype(int) if self.code_names else np.zeros(len(outcome), int)
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         """The rows of each kind that every fold needs, such as events and non-events."""
@@ -227,6 +233,10 @@ class Family(ABC):
                 f"The outcome {self.describe()} has {found}: a class is absent, so nothing can "
                 "be fitted."
             )
+
+    def rounded(self, y: Array) -> Array:
+        """NUTS amplifies the last digit, so without rounding a change of units would show."""
+        return np.round(y, 9)
 
     def sample_size(self, outcome: Outcome) -> float:
         """The N of BIC."""
@@ -269,10 +279,6 @@ class Family(ABC):
 
     def calibration_likelihood(self, outcome: Outcome) -> "Likelihood":
         return self.likelihood(outcome)
-
-    def calibration_shift(self, outcome: Outcome, mean: Array) -> float:
-        """The shift on the link scale that makes expected values right on average."""
-        return np.nan
 
 
 class Likelihood(ABC):
@@ -330,10 +336,10 @@ class Likelihood(ABC):
 
     @abstractmethod
     def information(self, theta: Array, members: Members = ALL) -> Array:
-        """Minus the Hessian, or a positive semi-definite stand-in for it."""
+        """What tests and intervals use: minus the Hessian, or a stand-in that is never negative."""
 
-    def free_information(self, theta: Array, members: Members, free: Array) -> Array:
-        """The information, which need only be right among each member's `free` parameters."""
+    def curvature(self, theta: Array, members: Members, free: Array | None) -> Array:
+        """What Newton's method steps by. It need only be right among the `free` parameters."""
         return self.information(theta, members)
 
     def self_concordance(self, inverse_factor: Array) -> Array:
@@ -349,9 +355,18 @@ class Likelihood(ABC):
         """The maximised log-likelihood, from the objective at its maximum."""
         return value
 
-    def dispersion(self, value: Array, n_parameters: Array, members: Members = ALL) -> Array:
+    def pearson(self, theta: Array, value: Array, members: Members = ALL) -> Array:
+        """The sum of squared Pearson residuals, for a family with a noise scale.
+
+        `value` is the objective at theta, from which it follows for least squares.
+        """
+        return -2 * value
+
+    def dispersion(self, pearson: Array, n_parameters: Array, members: Members = ALL) -> Array:
         """What multiplies the inverse information to give the covariance."""
-        return np.ones(len(value))
+        if not self.family.has_noise_scale:
+            return np.ones(len(pearson))
+        return pearson / np.maximum(self.residual_df(n_parameters, members), 1)
 
     def residual_df(self, n_parameters: Array, members: Members = ALL) -> Array:
         """The degrees of freedom of t and F tests: infinite unless the dispersion is estimated."""
@@ -431,6 +446,19 @@ class Pointwise(Likelihood):
         data vector as long as it, so that one compiled model serves any table.
         """
 
+    def total_weight(self, members: Members = ALL) -> Array:
+        return of_members(self.weights, members).sum(axis=1)
+
+    def residual_df(self, n_parameters: Array, members: Members = ALL) -> Array:
+        if not self.family.has_noise_scale:
+            return super().residual_df(n_parameters, members)
+        return self.total_weight(members) - n_parameters
+
+    def fitted_dispersion(self, theta: Array) -> Array:
+        # Columns that were aliased or shrunk to zero cost no degree of freedom.
+        pearson = self.pearson(theta, self.score(theta)[0])
+        return self.dispersion(pearson, 1 + np.count_nonzero(theta[:, 1:], axis=1))
+
     def noise_variance(self, base: Array) -> float:
         """What divides the objective to make it a log-likelihood, under these draws."""
         return 1.0
@@ -441,7 +469,7 @@ class Pointwise(Likelihood):
 
     def narrowed(self, statistics: Array, parameters: Array) -> Array:
         """The statistics for a subset of the parameters."""
-        return statistics[..., parameters]
+        return statistics[..., parameters] if self.canonical else statistics
 
     def toward(self, statistics: Array) -> Self:
         """The expected log-likelihood under each member's statistics, in place of y."""

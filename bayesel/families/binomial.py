@@ -11,6 +11,7 @@ from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import label_text, truth_key
 from bayesel.data.spellings import match_labels
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
@@ -21,9 +22,32 @@ from bayesel.runtime import Array
 ROWS_IN_A_PRODUCT = 32
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class Binomial(Family):
-    """`event` names the level to predict. With `trials`, y counts events out of that column."""
+    """A yes-or-no outcome, or events among trials, with the logit link and odds ratios.
+
+    This is the default for an outcome with two values.
+
+    Parameters
+    ----------
+    event : str, number or bool, default=None
+        The label whose risk is predicted. It is inferred only where no reader could take it the
+        other way, as for 0/1, yes/no or dead/alive.
+    trials : str, default=None
+        A column of y that holds each row's number of trials. The outcome then counts events.
+    non_event : str, number or bool, default=None
+        The other label. It is found from the data.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"smoker": [0, 0, 0, 1, 1, 1]})
+    >>> y = ["relapse", "well", "well", "relapse", "relapse", "well"]
+    >>> model = bs.Full(family=bs.Binomial(event="relapse")).fit(X, y)
+    >>> model.summary()["estimate"].round(2).tolist()
+    [4.0]
+    """
 
     event: Label | None = None
     trials: str | None = None

@@ -53,9 +53,6 @@ class Categories(Family):
         """Rows x categories."""
         return (outcome.y[:, None] == np.arange(len(self.labels))).astype(float)
 
-    def strata(self, outcome: Outcome) -> Array:
-        return outcome.y.astype(int)
-
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         counts = self.indicators(outcome).sum(axis=0)
         return {f"rows of {label!r}": int(n) for label, n in zip(self.labels, counts, strict=True)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bayesel.data.labels import truth_key
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families.base import Outcome
 from bayesel.families.hazards import ProportionalHazards
@@ -14,9 +15,32 @@ from bayesel.families.piecewise import PiecewiseExponential
 from bayesel.runtime import Array
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class Cox(ProportionalHazards):
-    """Status is 1 for the event and 0 for censored, unless `event` names one of two labels."""
+    """A time to one kind of event, with proportional hazards and hazard ratios.
+
+    Parameters
+    ----------
+    ties : {"efron", "breslow"}, default="efron"
+        How the partial likelihood treats events at the same time.
+    event : str, number or bool, default=None
+        Which of the two statuses is the event. By default it is 1, or a word such as "dead".
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34,
+    187-220.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"nodes": [1, 0, 1, 1, 0, 0]})
+    >>> y = pd.DataFrame({"years": [1, 2, 3, 4, 5, 6], "died": [1, 1, 1, 0, 1, 0]})
+    >>> model = bs.Full(family=bs.Cox("years", "died")).fit(X, y)
+    >>> model.predict_risk(X, times=3).shape
+    (6,)
+    """
 
     ties: str = "efron"
     event: Label | None = None

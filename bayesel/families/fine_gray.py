@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import truth_key
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed
 from bayesel.families.base import Outcome
 from bayesel.families.hazards import ProportionalHazards
@@ -20,16 +21,39 @@ MOST_STATUS_CODES = 10
 COMPETING_CODES = range(9)
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class FineGray(ProportionalHazards):
-    """Any status other than `event` and `censored` is a competing event. Ties are Breslow's.
+    """A time to one event among competing ones, with proportional subdistribution hazards.
 
     Rows with a competing event stay at risk, weighted by the chance of staying uncensored. Where
     the data show that this depends on the predictors, it is estimated within groups of like
     follow-up. `censoring="independent"` uses one curve for all, as `cmprsk::crr` does by default.
+    Ties are Breslow's.
 
-    `wolbers=True` approximates the model by a Cox fit in which rows with a competing event are
-    censored at the longest follow-up.
+    Parameters
+    ----------
+    event : str, number or bool, default=1
+        The status whose risk is predicted.
+    censored : str, number or bool, default=0
+        The status of censored rows. Any other status is a competing event.
+    wolbers : bool, default=False
+        Whether to approximate the model by a Cox fit in which rows with a competing event are
+        censored at the longest follow-up.
+
+    References
+    ----------
+    Fine and Gray (1999). A proportional hazards model for the subdistribution of a competing
+    risk. Journal of the American Statistical Association 94, 496-509.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"nodes": [1, 0, 1, 1, 0, 0]})
+    >>> y = pd.DataFrame({"years": [1, 2, 3, 4, 5, 6], "cause": [1, 1, 1, 2, 1, 0]})
+    >>> model = bs.Full(family=bs.FineGray("years", "cause", event=1)).fit(X, y)
+    >>> model.summary()["measure"].tolist()
+    ['subdistribution_hazard_ratio']
     """
 
     event: Label = 1

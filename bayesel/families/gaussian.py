@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.columns import complete_numbers
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
@@ -13,21 +14,11 @@ from bayesel.families.links import IDENTITY
 from bayesel.runtime import Array
 
 
-@dataclass(frozen=True)
-class Gaussian(Family):
-    name = "gaussian"
-    regression = "linear regression"
+class Measurement(Family):
+    """An outcome on a continuous scale."""
+
     kind = "continuous"
-    link = IDENTITY
-    takes_outside_draws = True
     has_noise_scale = True
-
-    @property
-    def base_names(self) -> tuple[str, ...]:
-        return ("Intercept", "sigma")
-
-    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
-        return Outcome.of(complete_numbers(y, str(self.column), "outcome"))
 
     def check(self, outcome: Outcome) -> None:
         if np.ptp(outcome.y) == 0:
@@ -36,11 +27,37 @@ class Gaussian(Family):
                 "nothing can be fitted."
             )
 
+
+@shared_parameters()
+@dataclass(frozen=True)
+class Gaussian(Measurement):
+    """A continuous outcome with normal noise. A slope is a difference in means.
+
+    This is the default for numbers that take more than two values.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"treated": [0, 0, 0, 1, 1, 1]})
+    >>> model = bs.Full(family=bs.Gaussian()).fit(X, [1.0, 2.0, 3.0, 3.0, 5.0, 7.0])
+    >>> model.summary()["estimate"].round(2).tolist()
+    [3.0]
+    """
+
+    name = "gaussian"
+    regression = "linear regression"
+    link = IDENTITY
+    takes_outside_draws = True
+
+    @property
+    def base_names(self) -> tuple[str, ...]:
+        return ("Intercept", "sigma")
+
+    def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        return Outcome.of(complete_numbers(y, str(self.column), "outcome"))
+
     def pointwise(self, outcome: Outcome) -> "LeastSquares":
         return LeastSquares(self, outcome)
-
-    def calibration_shift(self, outcome: Outcome, mean: Array) -> float:
-        return float(np.average(outcome.y - mean, weights=outcome.weights))
 
 
 class LeastSquares(CanonicalGLM):
@@ -80,26 +97,15 @@ class LeastSquares(CanonicalGLM):
     def self_concordance(self, inverse_factor: Array) -> Array:
         return np.zeros(len(inverse_factor))
 
-    def _rows(self, members: Members) -> Array:
-        return of_members(self.weights, members).sum(axis=1)
-
     def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
-        rows = self._rows(members)
+        rows = self.total_weight(members)
         return -rows / 2 * (np.log(2 * np.pi * np.maximum(-2 * value / rows, 1e-300)) + 1)
 
-    def residual_df(self, n_parameters: Array, members: Members = ALL) -> Array:
-        return self._rows(members) - n_parameters
-
-    def dispersion(self, value: Array, n_parameters: Array, members: Members = ALL) -> Array:
-        return -2 * value / np.maximum(self.residual_df(n_parameters, members), 1)
-
     def base(self, theta: Array) -> Array:
-        value = self.score(theta)[0]
         if self.target is None:
-            # Columns that were aliased or shrunk to zero cost no degree of freedom.
-            variance = self.dispersion(value, 1 + (np.abs(theta[:, 1:]) > 0).sum(axis=1))
+            variance = self.fitted_dispersion(theta)
         else:
-            variance = (self.squares - 2 * value) / self.weights.sum()
+            variance = (self.squares - 2 * self.score(theta)[0]) / self.weights.sum()
         return np.column_stack([theta[:, 0], np.sqrt(np.maximum(variance, 1e-16 * self.unit))])
 
     def log_density(self, eta: Array, base: Array) -> Array:

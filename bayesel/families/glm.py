@@ -57,16 +57,16 @@ class CanonicalGLM(Pointwise):
         target, (total, mean) = self.target[members], self.summed_cumulant(linear)
         return np.vecdot(target, theta) - total, target - mean @ self.weighted
 
-    def _curvatures(self, theta: Array, members: Members) -> Array:
+    def _row_weights(self, theta: Array, members: Members) -> Array:
         return of_members(self.weights, members) * self.variance(self._linear(theta))
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
-        return weighted_grams(self.with_ones, self._curvatures(theta, members))
+        return weighted_grams(self.with_ones, self._row_weights(theta, members))
 
-    def free_information(self, theta: Array, members: Members, free: Array) -> Array:
-        if free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
+    def curvature(self, theta: Array, members: Members, free: Array | None) -> Array:
+        if free is None or free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
             return self.information(theta, members)
-        return masked_grams(self.with_ones, self._curvatures(theta, members), free)
+        return masked_grams(self.with_ones, self._row_weights(theta, members), free)
 
     def _pearson_test(
         self, mean: Array, variance: Array, variance_slope: Array, df: Array, n_parameters: float

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import log_softmax
 
+from bayesel.docstrings import shared_parameters
 from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.categories import Categories
 from bayesel.families.links import log_odds
@@ -13,9 +14,25 @@ from bayesel.families.products import longest_row
 from bayesel.runtime import Array
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class Multinomial(Categories):
-    """The first of `levels` is the reference. By default they are sorted, or a Categorical's."""
+    """Unordered categories. A slope's exponential is an odds ratio against the first.
+
+    Parameters
+    ----------
+    levels : sequence, default=None
+        The categories, with the reference first. By default they are sorted, or a Categorical's.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"fever": [0, 0, 0, 0, 1, 1, 1, 1]})
+    >>> y = ["clear", "clear", "viral", "fungal", "clear", "viral", "viral", "fungal"]
+    >>> model = bs.Full(family=bs.Multinomial(levels=["clear", "viral", "fungal"])).fit(X, y)
+    >>> model.summary()["estimate"].round(2).tolist()
+    [4.0, 2.0]
+    """
 
     name = "multinomial"
     regression = "multinomial logistic regression"

@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 from numba import njit
 from scipy import stats
-from scipy.special import betaln, gammaln, xlogy
+from scipy.special import betaln, xlogy
 
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError
-from bayesel.families.base import ALL, Data, Family, Members, Outcome, Pointwise, Tensor, of_members
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
 from bayesel.families.links import bounded_exp
-from bayesel.families.poisson import Poisson
+from bayesel.families.poisson import Counts, Poisson
 from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
@@ -21,9 +22,26 @@ LARGEST_COUNT = 50_000
 NEGLIGIBLE = 1e-12
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class NegativeBinomial(Poisson):
-    """Takes `exposure` or `offset` as `Poisson` does."""
+    """Counts of up to 50,000 whose variance is mean + mean^2 / theta, with the log link.
+
+    A slope's exponential is a rate ratio. Theta is estimated with the slopes.
+
+    References
+    ----------
+    Lawless (1987). Negative binomial and mixed Poisson regression. Canadian Journal of
+    Statistics 15, 209-225.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"frail": [0, 0, 0, 0, 1, 1, 1, 1]})
+    >>> model = bs.Full(family=bs.NegativeBinomial()).fit(X, [0, 0, 1, 7, 0, 2, 5, 17])
+    >>> model.summary()["estimate"].round(2).tolist()
+    [3.0]
+    """
 
     name = "negative_binomial"
     regression = "negative binomial regression"
@@ -77,7 +95,7 @@ def _exceeding(mass: Array) -> Array:
     return mass[:, :0:-1].cumsum(axis=1)[:, ::-1]
 
 
-class GammaPoisson(Pointwise):
+class GammaPoisson(Counts):
     """Apart from terms linear in y, the log density holds sum(log(1 + j / theta) for j < y).
 
     So the objective needs only each row's mean count and, for each j, the weight of y > j. Those
@@ -143,13 +161,6 @@ class GammaPoisson(Pointwise):
         information[:, 1, 1] = shared + np.maximum(np.abs(second + shared), np.abs(slope))
         return information
 
-    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
-        return value - of_members(self.weights, members) @ gammaln(self.outcome.y + 1)
-
-    def saturated(self) -> float:
-        y = self.outcome.y
-        return float(self.weights[0] @ (xlogy(y, y) - y))
-
     def log_density(self, eta: Array, base: Array) -> Array:
         y, shape = self.outcome.y, np.exp(np.minimum(base[:, 1:], 20))
         mean = self.family.mean(eta, base, self.outcome.offset)
@@ -167,9 +178,6 @@ class GammaPoisson(Pointwise):
             )
         mass = _pooled_mass(np.maximum(means, 1e-300), shapes, self.weights[0], length)
         return np.hstack([means, _exceeding(mass)])
-
-    def narrowed(self, statistics: Array, parameters: Array) -> Array:
-        return statistics
 
     def toward(self, statistics: Array) -> Self:
         expected = copy(self)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit
 
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed
 from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.categories import Categories
@@ -18,11 +19,31 @@ from bayesel.families.products import weighted_grams
 from bayesel.runtime import Array
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class Ordinal(Categories):
-    """P(y <= k) = expit(threshold k - x'b), so an odds ratio above 1 favours higher categories.
+    """Ordered categories, by the cumulative logit (proportional odds) model.
 
-    `levels` gives the order, lowest first, unless y holds numbers or an ordered Categorical.
+    P(y <= k) = expit(threshold k - x'b), so an odds ratio above 1 favours higher categories.
+
+    Parameters
+    ----------
+    levels : sequence, default=None
+        The categories, lowest first. Needed unless y holds numbers or an ordered Categorical.
+
+    References
+    ----------
+    McCullagh (1980). Regression models for ordinal data. Journal of the Royal Statistical
+    Society B 42, 109-142.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"smoker": [0, 0, 0, 0, 1, 1, 1, 1]})
+    >>> y = ["mild", "mild", "marked", "severe", "mild", "marked", "severe", "severe"]
+    >>> model = bs.Full(family=bs.Ordinal(levels=["mild", "marked", "severe"])).fit(X, y)
+    >>> model.summary()["estimate"].round(2).tolist()
+    [3.0]
     """
 
     name = "ordinal"
@@ -129,9 +150,6 @@ class CumulativeLogit(Pointwise):
 
     def statistics(self, eta: Array, base: Array) -> Array:
         return self.family.mean(eta, base, self.outcome.offset).mT.reshape(len(eta), -1)
-
-    def narrowed(self, statistics: Array, parameters: Array) -> Array:
-        return statistics
 
     def toward(self, statistics: Array) -> Self:
         expected = copy(self)

@@ -8,6 +8,7 @@ from scipy.special import gammaln, xlogy
 
 from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, Pointwise, Tensor, of_members
 from bayesel.families.glm import CanonicalGLM
@@ -15,9 +16,28 @@ from bayesel.families.links import LOG, bounded_exp
 from bayesel.runtime import Array
 
 
+@shared_parameters()
 @dataclass(frozen=True)
 class Poisson(Family):
-    """`exposure` names a column of X that multiplies the mean; `offset` names its logarithm."""
+    """Counts, with the log link. A slope's exponential is a rate ratio.
+
+    Where the counts vary more than a Poisson's, tests and intervals allow for it.
+
+    Parameters
+    ----------
+    exposure : str, default=None
+        A column of X that multiplies the mean, such as years of follow-up.
+    offset : str, default=None
+        In place of `exposure`, a column of X that holds its logarithm.
+
+    Examples
+    --------
+    >>> import bayesel as bs, pandas as pd
+    >>> X = pd.DataFrame({"frail": [0, 0, 0, 1, 1, 1], "years": [1, 2, 3, 1, 1, 2]})
+    >>> model = bs.Full(family=bs.Poisson(exposure="years")).fit(X, [0, 1, 2, 1, 2, 3])
+    >>> model.summary()["estimate"].round(2).tolist()
+    [3.0]
+    """
 
     exposure: str | None = None
     offset: str | None = None
@@ -83,12 +103,19 @@ class Poisson(Family):
         """Poisson's equations suit any count, and have no dispersion to fail to converge."""
         return LogLinear(Poisson(), outcome)
 
-    def calibration_shift(self, outcome: Outcome, mean: Array) -> float:
-        observed, expected = outcome.weights @ outcome.y, outcome.weights @ mean
-        return float(np.log(observed / expected)) if observed and expected else np.nan
+
+class Counts(Pointwise):
+    """An objective that leaves out log(y!), and whose best value is the Poisson's."""
+
+    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
+        return value - of_members(self.weights, members) @ gammaln(self.outcome.y + 1)
+
+    def saturated(self) -> float:
+        y = self.outcome.y
+        return float(self.weights[0] @ (xlogy(y, y) - y))
 
 
-class LogLinear(CanonicalGLM):
+class LogLinear(Counts, CanonicalGLM):
     def cumulant(self, linear: Array) -> tuple[Array, Array]:
         mean = bounded_exp(linear)
         return mean, mean
@@ -107,13 +134,6 @@ class LogLinear(CanonicalGLM):
     def log_density(self, eta: Array, base: Array) -> Array:
         linear, y = self.linear(eta, base), self.outcome.y
         return y * linear - bounded_exp(linear) - gammaln(y + 1)
-
-    def log_likelihood(self, value: Array, members: Members = ALL) -> Array:
-        return value - of_members(self.weights, members) @ gammaln(self.outcome.y + 1)
-
-    def saturated(self) -> float:
-        y = self.outcome.y
-        return float(self.weights[0] @ (xlogy(y, y) - y))
 
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:

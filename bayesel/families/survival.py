@@ -21,8 +21,21 @@ ROUND_OFF = float(np.sqrt(np.finfo(float).eps))
 
 @dataclass(frozen=True)
 class Survival(Family):
-    """`censoring="auto"` lets censoring weights depend on the predictors where the data show that
-    censoring does. With "independent", all rows share one censoring curve.
+    """A time to an event, whose risk by any time within follow-up is predicted.
+
+    Parameters
+    ----------
+    time : str, default="time"
+        The column of y that holds the length of follow-up.
+    status : str, default="status"
+        The column of y that says how follow-up ended.
+    column : str, default=None
+        Set to `status` by the fit.
+    censoring : {"auto", "independent"}, default="auto"
+        "auto" lets censoring weights depend on the predictors where the data show that censoring
+        does. With "independent", all rows share one censoring curve.
+    baseline : Baseline, default=None
+        Set by the fit: the times at which the baseline hazard accrues.
     """
 
     time: str = "time"
@@ -109,9 +122,6 @@ class Survival(Family):
         super().check(outcome)
         if not outcome.time.any():
             raise DataError(f"Every time in {self.time!r} is 0: there is no follow-up.")
-
-    def strata(self, outcome: Outcome) -> Array:
-        return outcome.y.astype(int)
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         return {"events": int((outcome.y == 1).sum())}

@@ -19,7 +19,8 @@ def covariance_factor(
     outcome, base = likelihood.outcome, likelihood.n_base
     slopes = design_effects(likelihood.matrix, outcome, likelihood.family.width)
     effects = np.append(np.full(base, intercept_effect(outcome)), slopes)
-    scaled = inverse_factor * np.sqrt(likelihood.dispersion(value, size) * effects)
+    dispersion = likelihood.dispersion(likelihood.pearson(theta, value), size)
+    scaled = inverse_factor * np.sqrt(dispersion * effects)
     meat = None if _has_few_clusters(likelihood) else likelihood.robust_meat(theta)
     if meat is None:
         return scaled

@@ -43,10 +43,7 @@ class Ridged:
         return value, gradient
 
     def inverse_factor(self, theta: Array, members: Array, free: Array | None = None) -> Array:
-        if free is None:
-            information = self.likelihood.information(theta, members)
-        else:
-            information = self.likelihood.free_information(theta, members, free)
+        information = self.likelihood.curvature(theta, members, free)
         slopes = np.arange(self.likelihood.n_base, theta.shape[1])
         information[:, slopes, slopes] += self.ridge
         return inverse_cholesky(information, free)

@@ -58,7 +58,8 @@ class Quadratic:
         information, score = information[np.ix_(used, used)], gradient[0, used]
         inverse_factor = inverse_cholesky(information[None])[0]
         gain = ((inverse_factor @ score) ** 2).sum() / 2
-        dispersion = likelihood.dispersion(value + gain, np.array([len(used)]))[0]
+        pearson = likelihood.pearson(theta, value) - 2 * gain
+        dispersion = likelihood.dispersion(pearson, np.array([len(used)]))[0]
         dispersion = max(dispersion, 1e-12 * likelihood.unit)
         effects = np.append(np.ones(base), design_effects(design.matrix, outcome, width))[used]
 

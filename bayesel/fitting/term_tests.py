@@ -85,7 +85,8 @@ def _tested(batch: Resampled, fits: Fits, forms: Forms, wanted: Array, adding: b
     likelihood, (rows, terms) = batch.likelihood, np.nonzero(wanted)
     statistic, df, members = forms.statistic[wanted], forms.df[wanted], fits.members[rows]
     size = fits.free.sum(axis=1)[rows] + adding * df
-    dispersion = likelihood.dispersion(fits.value[rows] + adding * statistic / 2, size, members)
+    pearson = likelihood.pearson(fits.theta, fits.value, fits.members)[rows] - adding * statistic
+    dispersion = likelihood.dispersion(pearson, size, members)
     # An exact fit leaves only rounding error, which must not be tested against itself.
     statistic = statistic / np.maximum(dispersion, 1e-12 * likelihood.unit)
     statistic /= batch.term_means(batch.effects)[terms]

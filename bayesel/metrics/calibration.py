@@ -59,7 +59,9 @@ def calibration_intercept(scored: Scored) -> float:
     if family.is_binary:
         return _recalibrate(clipped_logit(mean), scored.risks.cases, scored.risks.controls, False)
     if family.predicts_mean:
-        return family.calibration_shift(outcome, mean)
+        means = np.average([outcome.y, mean], weights=outcome.weights, axis=1)
+        happened, expected = family.link(means)
+        return float(happened - expected) if means.min() > family.least_mean else np.nan
     observed, linear, weights = scored.risks.observed, family.link(mean), described_weights(outcome)
     if not 0 < observed < 1:
         return np.nan

@@ -11,20 +11,11 @@ from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 
 
-def weighted_auc(score: Array, cases: Array, controls: Array) -> float:
-    """The chance that a case outscores a control, ties counting half, from each row's weights."""
-    return Risks(score, cases, controls).auc()
-
-
-def auc(outcome: Outcome, prediction: Prediction) -> float:
-    return Risks.binary(outcome, prediction.mean).auc()
-
-
 def multiclass_auc(outcome: Outcome, prediction: Prediction) -> float:
     """Hand and Till's mean over the pairs of categories that occur."""
     held = {int(k): outcome.weights * (outcome.y == k) for k in np.unique(outcome.y)}
     areas = [
-        weighted_auc(prediction.mean[:, one], held[one], held[other])
+        Risks(prediction.mean[:, one], held[one], held[other]).auc()
         for one, other in permutations(held, 2)
     ]
     return float(np.mean(areas)) if areas else np.nan

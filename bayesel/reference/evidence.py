@@ -43,7 +43,8 @@ def rough_evidence(
         spread = kept * variance.repeat(width)
         precision, pull = (1 - kept) / spread, theta[0, joint[base:]] / spread
         value, gradient = likelihood.score(theta)
-        noise = max(float(likelihood.dispersion(value, base + (1 - kept).sum())[0]), 1e-8)
+        pearson = likelihood.pearson(theta, value)
+        noise = max(float(likelihood.dispersion(pearson, base + (1 - kept).sum())[0]), 1e-8)
         squares = prior.mean_square(precision, pull, global_scale * noise**0.5)
         variance = np.where(fixed > 0, fixed, squares.reshape(-1, width).mean(axis=1))
     precisions = np.full(theta.shape[1] - base, unit_information(likelihood) / noise)

@@ -29,10 +29,38 @@ GOOD, USABLE, ROUGH = (
 
 @dataclass(frozen=True)
 class Sampler:
-    """NUTS settings. `draws` are kept from each chain: one in every `thin`, after `tune`.
+    """Settings of NUTS, which samples the Bayesian models.
 
-    A `rough` run is held to a lower standard. It suits the refits of K-fold validation, whose
-    Monte Carlo errors average out over the folds and reach no coefficient.
+    A run whose diagnostics fail is repeated with smaller steps or longer chains. After three
+    attempts the fit raises `FitError`.
+
+    Parameters
+    ----------
+    chains : int, default=4
+        The number of chains, at least 2.
+    draws : int, default=500
+        The draws kept from each chain.
+    tune : int, default=300
+        The warm-up iterations of each chain.
+    target_accept : float, default=0.85
+        The acceptance rate that sets the step size. A higher one gives fewer divergences.
+    thin : int, default=1
+        One draw in so many is kept.
+    rough : bool, default=False
+        Whether to hold the run to a lower standard. That suits the refits of K-fold validation,
+        whose Monte Carlo errors average out over the folds and reach no coefficient.
+
+    References
+    ----------
+    Hoffman and Gelman (2014). The No-U-Turn Sampler. Journal of Machine Learning Research 15,
+    1593-1623.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> model = bs.Horseshoe(sampler=bs.Sampler(draws=1000, target_accept=0.95))
+    >>> model.sampler.chains * model.sampler.draws
+    4000
     """
 
     chains: int = 4
@@ -48,6 +76,7 @@ class Sampler:
         require_share(self.target_accept, "target_accept")
 
     def for_folds(self) -> "Sampler":
+        """The settings for the refits of K-fold validation."""
         return replace(self, chains=max(2, self.chains // 2), rough=True)
 
     def standard(self, attempt: int) -> Standard:

@@ -43,7 +43,7 @@ class Scaled:
         self.forced = design.is_forced if design.matrix.size else np.ones(1, bool)
         # NUTS amplifies the last digit, so rounding is what makes a change of units change nothing.
         matrix = np.round(np.hstack([own, tempering.nuisance / self.y_scale]), 7)
-        rounded = replace(outcome, y=np.round(outcome.y / self.y_scale, 9))
+        rounded = replace(outcome, y=family.rounded(outcome.y / self.y_scale))
         self.likelihood = tempering.likelihood(family, rounded).on(matrix)
 
     def sample(self, prior: Prior, sampler: Sampler, seed: int, **group_data: Array) -> Chains:

@@ -209,7 +209,7 @@ def test_the_information_of_few_free_parameters_is_that_block_of_the_whole(seed)
     )
     block = free[:, :, None] & free[:, None]
     expected = batch.information(theta, members) * block
-    assert batch.free_information(theta, members, free) == pytest.approx(expected)
+    assert batch.curvature(theta, members, free) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("level", [-800, -5, 0, 21, 22, 800])
