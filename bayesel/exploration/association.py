@@ -16,8 +16,35 @@ def associations(
 ) -> pd.DataFrame:
     """Cramér's V for every pair of columns and outcomes, on the rows that have both.
 
-    A number with more than `bins` values is cut at its quantiles. V is NaN for a pair of which
-    one does not vary in the shared rows.
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The columns to describe.
+    y : Series, DataFrame or array-like, default=None
+        The outcome or outcomes. A number is split at its median, and survival by status.
+    family : str, Family or dict, default=None
+        What y means. By default two values are binomial and other numbers Gaussian.
+    bins : int, default=4
+        A number with more values than this is cut at its quantiles.
+
+    Returns
+    -------
+    DataFrame
+        Symmetric, from 0 for no association to 1. V is NaN for a pair of which one does not vary
+        in the shared rows.
+
+    References
+    ----------
+    Cramér, H. (1946). Mathematical Methods of Statistics. Princeton University Press.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> found = bs.associations(X[["mean radius", "mean area"]], y)
+    >>> bool(found.loc["mean radius", "mean area"] > 0.9)
+    True
     """
     require_count(bins, "bins", least=2)
     table, outcomes, _ = described(X, y, family)

@@ -47,16 +47,66 @@ def screen_markers(
     random_state: int | None = None,
     n_jobs: int = 1,
 ) -> pd.DataFrame:
-    """A row per outcome, marker, prior and column: its ratio, and the marker's validated gain.
+    """Each marker's effect beside the adjusters, and what it adds to them in cross-validation.
+
+    A marker is fitted on the rows where it is known, so markers may differ in their rows.
 
     Parameters
     ----------
-    adjust : The columns in every model, such as age and sex. They are never shrunk.
-    markers : The columns to screen. By default all the others.
-    priors : Any of "likelihood" (maximum likelihood), "flat" and "horseshoe".
-    validate : The priors to cross-validate. By default the first, since each Bayesian one is
-        sampled 2 x `folds` x `repeats` times for every marker.
-    not_taken : A level that means that the marker is missing.
+    X : DataFrame or array-like
+        The adjusters and markers.
+    y : Series, DataFrame or array-like
+        The outcome or outcomes.
+    adjust : sequence of str, default=()
+        The columns in every model, such as age and sex. They are never shrunk.
+    markers : sequence of str, default=None
+        The columns to screen. By default all the others.
+    family : str, Family or dict, default=None
+        What y means. By default two values are binomial and other numbers Gaussian.
+    priors : sequence of str, default=("likelihood", "flat", "horseshoe")
+        The fits to make. "likelihood" is maximum likelihood, and the others are Bayesian.
+    validate : sequence of str, default=None
+        The priors to cross-validate. By default the first, since each Bayesian one is sampled
+        2 x `folds` x `repeats` times for every marker.
+    not_taken : str, default=None
+        A level that means that the marker is missing.
+    folds : int, default=5
+        Of the stratified cross-validation.
+    repeats : int, default=20
+        How often the rows are split afresh.
+    groups : str or array-like, default=None
+        Each row's patient, whose rows stay in one fold. By default, an identifier that repeats.
+    level : float, default=0.95
+        The confidence level of every interval.
+    sampler : Sampler, default=None
+        For the Bayesian fits.
+    random_state : int, default=None
+        The seed from which each marker's derives.
+    n_jobs : int, default=1
+        Markers to screen at once. It changes no result.
+
+    Returns
+    -------
+    DataFrame
+        A row per outcome, marker, prior and column. It has the marker's `estimate` with its
+        limits, the headline `metric` for the `adjusters` alone and `with_marker`, and the `gain`
+        with its limits. `note` says why any of these is missing.
+
+    References
+    ----------
+    Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. Machine Learning
+    52, 239-281.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> found = bs.screen_markers(
+    ...     X, y, ["mean radius"], ["mean texture"], priors=["likelihood"], repeats=1
+    ... )
+    >>> bool(found["gain"].item() > 0)
+    True
     """
     adjust, priors = _names(adjust), _names(priors)
     validate = priors[:1] if validate is None else _names(validate)
@@ -89,7 +139,9 @@ def _names(names: Sequence[str] | None) -> list[str]:
 
 
 def _check_priors(priors: list[str], validate: list[str], sampler: Sampler | None) -> None:
-    for prior in priors or [""]:
+    if not priors:
+        raise DataError(f"priors: give at least one of {listed(PRIORS)}.")
+    for prior in priors:
         require_known(prior, list(PRIORS), "priors")
     for prior in validate:
         require_known(prior, priors, "validate (which takes from priors)")

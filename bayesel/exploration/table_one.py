@@ -28,9 +28,33 @@ def characteristics(
 ) -> pd.DataFrame:
     """Counts and percentages, or medians and quartiles, as text, with a test across the groups.
 
-    The rows are indexed by variable and level. After `all`, each outcome and then the cohorts
-    get a column per group, a `test` and a `p_value`. `cohorts` is a label per row, or the name
-    of a column of X. Missing values are counted, and left out of percentages and tests.
+    Missing values are counted, and left out of percentages and tests.
+
+    Parameters
+    ----------
+    X : DataFrame or array-like
+        The columns to describe.
+    y : Series, DataFrame or array-like, default=None
+        The outcome or outcomes. A number is split at its median, and survival by status.
+    family : str, Family or dict, default=None
+        What y means. By default two values are binomial and other numbers Gaussian.
+    cohorts : str or array-like, default=None
+        A column of X, or a label for each row, by which to compare the rows as well.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by variable and level. After `all`, each outcome and then the cohorts get a column
+        per group, a `test` and a `p_value`.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> table = bs.characteristics(X[["mean radius"]], y)
+    >>> table.loc[("mean radius", "median [quartiles]"), "all"]
+    '13.37 [11.7, 15.78]'
     """
     whole, labels = as_table(X), None
     if isinstance(cohorts, str):

@@ -138,18 +138,16 @@ class StudyFolder:
     def _checkpoint(self, split: str) -> Path:
         return self._private / f"split-{self._places[split]:05}.json"
 
-    def finished(self) -> tuple[dict[str, dict[str, FitRecord]], dict[str, Predictor]]:
-        """The records and final models that earlier runs left. A damaged split is run again."""
-        done, models = {}, dict[str, Predictor]()
+    def finished(self) -> Iterator[tuple[str, dict[str, FitRecord], dict[str, Predictor]]]:
+        """Each split that earlier runs finished, as it was kept. A damaged one is run again."""
         for split in self._places:
             try:
                 stored = files.read(self._checkpoint(split))[1]
             except DataError:
                 continue
             if stored["study"] == self._study and stored["split"] == split:
-                done[split] = {m: FitRecord.from_json(text) for m, text in stored["fits"].items()}
-                models |= unpacked(stored["models"])
-        return done, models
+                fits = {name: FitRecord.from_json(text) for name, text in stored["fits"].items()}
+                yield split, fits, unpacked(stored["models"])
 
     def keep(self, split: str, fits: Mapping[str, FitRecord], models: Mapping[str, Any]) -> None:
         """A final fit with a model that cannot be saved is not kept, and so is done again."""

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -43,7 +44,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
         _gather(plan, done, FINAL, FINAL)
     tables = _tables(plan, by_scheme)
     fits = [(s, name, fit) for s in plan.splits for name, fit in done[s.name].items()]
-    failures = [(s.scheme, s.name, m, fit.failure) for s, m, fit in fits if fit.failure is not None]
+    failures = [(s.scheme, s.name, m, fit.failure.anonymous) for s, m, fit in fits if fit.failure]
     noted = Counter((s.scheme, m, note) for s, m, fit in fits for note in dict.fromkeys(fit.notes))
     counts = [(*key, count) for key, count in noted.items()]
     methods = {n: _method(plan, n, by_scheme, done[FINAL][n]) for n in study.methods}
@@ -75,7 +76,8 @@ def _gather(plan: Plan, done: Done, name: str, source: str) -> SchemeRecords:
     """It is an error if a scheme, or without any the final fit, is left with no method."""
     records = SchemeRecords(name, plan.study, [s for s in plan.splits if s.scheme == source], done)
     if not records.methods:
-        raise FitError(" ".join(f"Method {m!r} {why}" for m, why in records.failed.items()))
+        reasons = [f"Method {name!r} " + why for name, why in records.failed.items()]
+        raise FitError(reduce(lambda text, more: text + " " + more, reasons))
     return records
 
 
@@ -100,7 +102,7 @@ def _method(plan: Plan, name: str, by_scheme: list[SchemeRecords], final: FitRec
         "impute": method.design_options().impute,
         "terms": list(plan.study.terms[name]),
         "selected": final.selected if final.failure is None else None,
-        "failed": {one.name: one.failed[name] for one in by_scheme if name in one.failed},
+        "failed": {one.name: one.failed[name].anonymous for one in by_scheme if name in one.failed},
     }
 
 
@@ -138,8 +140,8 @@ def _notes(
     for name, method in plan.study.methods.items():
         if name in models:
             yield from (f"Method {name!r}: " + warning for warning in models[name].warnings_)
-        else:
-            yield f"Method {name!r} has no final model: {done[FINAL][name].failure}"
+        if failure := done[FINAL][name].failure:
+            yield f"Method {name!r} has no final model: " + failure
         if method.chosen_beforehand and (summary["note"] == OPTIMISTIC).any():
             yield f"Internal validation of {name!r} is {OPTIMISTIC}."
     for records in by_scheme:
@@ -147,7 +149,7 @@ def _notes(
         if plan.schemes[records.name].borrows:
             continue  # the failures of those fits are noted with their own scheme
         for name, reason in records.failed.items():
-            yield f"Method {name!r} is left out of {records.name!r}. It {reason}"
+            yield f"Method {name!r} is left out of {records.name!r}. It " + reason
         if lost := len(records.splits) - len(records.shared):
             yield (
                 f"A fit failed in {lost} of the {len(records.splits)} splits of {records.name!r}. "

@@ -18,6 +18,7 @@ from bayesel.families import FamilySpec
 from bayesel.validation.assembly import assemble
 from bayesel.validation.cluster import on_cluster
 from bayesel.validation.plan import Plan, make_plan
+from bayesel.validation.records import FitRecord
 from bayesel.validation.results import Results
 from bayesel.validation.runner import run_splits
 from bayesel.validation.schemes import RepeatedCV, Scheme
@@ -201,20 +202,27 @@ def _plan(given: SimpleNamespace) -> Plan:
 def _run(plan: Plan, given: SimpleNamespace, folder: Any) -> Results:
     """With a `folder`, the splits that it holds are not run again, and the others are kept."""
     report = given.progress or (lambda done, total: None)
-    done, models = folder.finished() if folder else (dict[str, Any](), {})
+    done: dict[str, dict[str, FitRecord]] = {}
+    models: dict[str, Any] = {}
+
+    def take(split: str, records: dict[str, FitRecord], fitted: Mapping[str, Any]) -> None:
+        done[split] = records
+        for name, model in fitted.items():
+            # New patients are read, and their risks timed, as the study's were.
+            model.horizons_ = dict(plan.study.horizons)
+            model.missing_codes_ = dict(given.source.missing_codes)
+            models[name] = model
+
+    for finished in folder.finished() if folder else ():
+        take(*finished)
     waiting = [split for split in plan.splits if split.name not in done]
     n_jobs = given.n_jobs and min(effective_n_jobs(given.n_jobs), len(waiting))
     with on_cluster(given.scheduler if waiting else None):
         report(len(done), len(plan.splits))
-        for split, records, fitted in run_splits(plan, waiting, n_jobs) if waiting else ():
-            for model in fitted.values():
-                # New patients are read, and their risks timed, as the study's were.
-                model.horizons_ = dict(plan.study.horizons)
-                model.missing_codes_ = dict(given.source.missing_codes)
-            done[split] = records
-            models |= fitted
+        for finished in run_splits(plan, waiting, n_jobs) if waiting else ():
+            take(*finished)
             if folder:
-                folder.keep(split, records, fitted)
+                folder.keep(*finished)
             report(len(done), len(plan.splits))
     results = assemble(plan, done, models)
     if given.source.name:

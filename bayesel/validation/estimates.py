@@ -14,16 +14,10 @@ def labelled(
     records: SchemeRecords, names: list[str], keys: Sequence[tuple], **arrays: Array
 ) -> pd.DataFrame:
     """A row for each key and each of the study's columns. `names` head the parts of a key."""
-    columns = records.study.columns
-    labels = np.array(keys, object).reshape(-1, len(names)).repeat(len(columns), axis=0)
-    return pd.DataFrame(
-        {
-            **dict(zip(names, labels.T, strict=True)),
-            "outcome": [outcome for outcome, _ in columns] * len(keys),
-            "metric": [metric.name for _, metric in columns] * len(keys),
-            **{name: values.ravel() for name, values in arrays.items()},
-        }
-    )
+    columns = [(outcome, metric.name) for outcome, metric in records.study.columns]
+    rows = [(*key, *column) for key in keys for column in columns]
+    table = pd.DataFrame(rows, columns=[*names, "outcome", "metric"])
+    return table.assign(**{name: values.ravel() for name, values in arrays.items()})
 
 
 def of_methods(records: SchemeRecords, found: Estimates, bounded: bool = True) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesel.errors import Message
 from bayesel.runtime import Array
 from bayesel.validation.study import Study
 
@@ -43,7 +44,7 @@ class FitRecord:
     `importance` is by outcome and term, a value for each shuffle.
     """
 
-    failure: str | None = None
+    failure: Message | None = None
     selected: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     scores: dict[str, Array] = field(default_factory=dict)
@@ -55,12 +56,13 @@ class FitRecord:
     importance: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
 
     def to_json(self) -> str:
-        return json.dumps(vars(self), default=np.ndarray.tolist)
+        failure = self.failure and self.failure.anonymous
+        return json.dumps(vars(self) | {"failure": failure}, default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> "FitRecord":
-        stored = json.loads(text)
-        return cls(**{k: _arrays(v) if isinstance(v, dict) else v for k, v in stored.items()})
+        stored = {k: _arrays(v) if isinstance(v, dict) else v for k, v in json.loads(text).items()}
+        return cls(**stored | {"failure": stored["failure"] and Message(stored["failure"])})
 
 
 def _arrays(stored: Any) -> Any:
@@ -83,16 +85,17 @@ class SchemeRecords:
     done: Mapping[str, Mapping[str, FitRecord]]
 
     @cached_property
-    def failed(self) -> dict[str, str]:
+    def failed(self) -> dict[str, Message]:
         """The reason for each method that is left out."""
         failed = {}
         for method in self.study.methods:
-            failures = [self.done[split.name][method].failure for split in self.splits]
-            reasons = Counter(reason for reason in failures if reason is not None)
-            if 2 * reasons.total() > len(self.splits):
-                where = f"in {reasons.total()} of {len(self.splits)} splits, most often thus"
+            reasons = [fit.failure for fit in self.of(method, self.splits) if fit.failure]
+            if 2 * len(reasons) > len(self.splits):
+                counts = Counter(reason.anonymous for reason in reasons)
+                commonest = max(reasons, key=lambda reason: counts[reason.anonymous])
+                where = f"in {len(reasons)} of {len(self.splits)} splits, most often thus"
                 where = "on all the rows" if self.splits[0].name == FINAL else where
-                failed[method] = f"failed {where}: {reasons.most_common(1)[0][0]}"
+                failed[method] = f"failed {where}: " + commonest
         return failed
 
     @cached_property

@@ -19,58 +19,96 @@ KEYS = ["scheme", "method", "outcome", "metric"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """Everything but `models` is plain data, and none of it is a patient's row.
+    """What `compare` found.
 
-    Schemes are `cv`, `cv_external`, `external`, `optimism` and `sites`; with several external
-    cohorts they are `external[name]` and `cv_external[name]`. With several outcomes, the outcome
-    "average" holds their mean. A table that does not apply is empty, but has its columns.
+    Everything but `models` is plain data, and none of it is a patient's row. Schemes are `cv`,
+    `cv_external`, `external`, `optimism` and `sites`; with several external cohorts they are
+    `external[name]` and `cv_external[name]`. With several outcomes, the outcome "average" holds
+    their mean. A table that does not apply is empty, but has its columns.
 
     Attributes
     ----------
-    scores : scheme, split, method, outcome, metric, value. Every fit that succeeded, NaN where
-        the metric is undefined. For `cv` it is the fold's own value, which the summary averages
-        for discrimination only. For `optimism` it is that resample's version of the estimate.
-    estimates : What `summary()` returns.
-    pairs : What `differences()` returns, for every choice of baseline.
-    optimism : method, outcome, metric, part, estimate, lower, upper, interval, splits, undefined.
-        The parts are apparent, developed, validated, optimism, corrected, out_of_bag, 632_plus.
-    roc : scheme, method, outcome, category, specificity, sensitivity. Like the next two it is of
+    scores : DataFrame
+        scheme, split, method, outcome, metric, value. Every fit that succeeded, NaN where the
+        metric is undefined. For `cv` it is the fold's own value, which the summary averages for
+        discrimination only. For `optimism` it is that resample's version of the estimate.
+    estimates : DataFrame
+        What `summary` returns.
+    pairs : DataFrame
+        What `differences` returns, for every choice of baseline.
+    optimism : DataFrame
+        method, outcome, metric, part, estimate, lower, upper, interval, splits, undefined. The
+        parts are apparent, developed, validated, optimism, corrected, out_of_bag and 632_plus.
+    roc : DataFrame
+        scheme, method, outcome, category, specificity, sensitivity. Like the next two it is of
         held-out rows (out-of-bag ones for `optimism`). `category` is "" unless the outcome is
         ordinal or nominal, when each category is set against the rest.
-    calibration : scheme, method, outcome, category, predicted, observed, lower, upper, and the
-        `share` of predictions nearest each point.
-    decision : scheme, method, outcome, category, threshold, net_benefit, treat_all. The 99
-        thresholds follow the event rate.
-    selection : scheme, method, term, frequency (a share of the splits), final (whether the final
-        model keeps the term).
-    importance : scheme, method, outcome, term, metric, estimate, lower, upper, interval, splits,
+    calibration : DataFrame
+        scheme, method, outcome, category, predicted, observed, lower, upper, and the `share` of
+        predictions nearest each point.
+    decision : DataFrame
+        scheme, method, outcome, category, threshold, net_benefit, treat_all. The 99 thresholds
+        follow the event rate.
+    selection : DataFrame
+        scheme, method, term, frequency (a share of the splits), final (whether the final model
+        keeps the term).
+    importance : DataFrame
+        scheme, method, outcome, term, metric, estimate, lower, upper, interval, splits,
         undefined. How much worse the metric gets when the term is shuffled in held-out rows.
-    instability : method, outcome, category, bin ("1", "2", ... by the final model's prediction,
-        then "all"), rows, predicted, lower, upper (of the bootstrap models' predictions), mape
-        (their mean absolute difference from it), reclassified (the share across the threshold).
-    failures : scheme, split, method, reason. The fit to all rows is scheme and split "final".
-    fit_notes : scheme, method, note, splits (how many fits made that note).
-    cohorts : cohort ("development", or an external scheme's name), outcome, rows, groups, events,
+    instability : DataFrame
+        method, outcome, category, bin ("1", "2", ... by the final model's prediction, then
+        "all"), rows, predicted, lower, upper (of the bootstrap models' predictions), mape (their
+        mean absolute difference from it), reclassified (the share across the threshold).
+    failures : DataFrame
+        scheme, split, method, reason. The fit to all rows is scheme and split "final".
+    fit_notes : DataFrame
+        scheme, method, note, splits (how many fits made that note).
+    cohorts : DataFrame
+        cohort ("development", or an external scheme's name), outcome, rows, groups, events,
         competing, missing_outcomes. A count that does not apply is NaN.
-    outcomes : outcome, description, family, kind, headline (its main metric), horizon.
-    metrics : metric, label, best ("high", "low", or the ideal value as text).
-    methods : For each method: `class`, `parameters`, `terms` (its candidates), `selected` (None
-        without a final model), `failed` (the reason for each scheme that it is left out of),
-        `impute`, and whether its final model is `reselected` for intervals or `averages_groups`.
-    details : For each final model: its `summary`, and under its own name each fitted attribute
-        that is a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
+    outcomes : DataFrame
+        outcome, description, family, kind, headline (its main metric), horizon.
+    metrics : DataFrame
+        metric, label, best ("high", "low", or the ideal value as text).
+    methods : dict
+        For each method: `class`, `parameters`, `impute`, `terms` (its candidates), `selected`
+        (None without a final model) and `failed` (the reason for each scheme that it is left
+        out of).
+    details : dict
+        For each final model: its `summary`, and under its own name each fitted attribute that is
+        a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
         `diagnostics_`, ...). A projection's `path_` is a dict of `Path`'s fields, with `table`
         and `sizes`.
-    schemes : For each scheme: `kind` (its name without a cohort's), `description`, `settings`,
-        `splits`, and `shared` (the splits on which all the compared methods were fitted).
-    settings : seed, level, threshold (a dict by outcome if they differ), baseline, horizons and
-        importance; of the rows, grouped, grouped_by (each cohort's repeated identifier), clustered,
-        weighted, sampled, censoring_groups and short_follow_up; and, from the command line, data
-        (the file's name).
-    versions : Of Python, bayesel and the libraries that the numbers depend on.
-    notes : What a reader should know of the whole run.
-    models : Each method fitted to all the rows, unless that fit failed.
-    accounts : Each method's `Account` of what it did, and of what its final fit found.
+    schemes : dict
+        For each scheme: `kind` (its name without a cohort's), `title`, `description`, `settings`,
+        `splits`, `shared` (the splits on which all the compared methods were fitted), `rank` (0
+        is the hardest test), `unit` (such as "site", if each split holds one out), and whether
+        it is `internal` (of the development rows), `corrected` for optimism, or `supplementary`
+        to another scheme.
+    settings : dict
+        seed, level, threshold (a dict by outcome if they differ), baseline, horizons and
+        importance; of the rows, grouped, grouped_by (each cohort's repeated identifier),
+        clustered, weighted, sampled, censoring_groups and short_follow_up; and data, the name
+        that `source` gave.
+    versions : dict
+        Of Python, bayesel and the libraries that the numbers depend on.
+    notes : list of str
+        What a reader should know of the whole run.
+    models : dict
+        Each method fitted to all the rows, unless that fit failed.
+    accounts : dict of str to Account
+        What each method did, and what its final fit found.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> results = bs.compare(["full", "stepwise"], X, y, bs.RepeatedCV(3, 1), random_state=1)
+    >>> results
+    <Results of full, stepwise: cv; see summary()>
+    >>> results.differences()["method"].unique().tolist()
+    ['stepwise']
     """
 
     scores: pd.DataFrame
@@ -107,35 +145,61 @@ class Results:
         return self.settings["seed"]
 
     def summary(self) -> pd.DataFrame:
-        """A row per scheme, method, outcome and metric, on the splits that the methods share.
+        """Each method's performance, on the splits that the methods share.
 
-        `estimate`, `lower` and `upper` come with `interval`, which says what the limits are. One
-        that begins with "spread" is no confidence interval. `splits` counts the splits, and
-        `undefined` those among them in which the metric has no value. `note` marks a figure that
-        is known to be optimistic, or is not the scheme's usual one. For `optimism` the estimate is
-        Harrell's corrected figure or, for a method that can memorise, the .632+ figure.
+        For `optimism` the estimate is Harrell's corrected figure or, for a method that can
+        memorise, the .632+ figure.
+
+        Returns
+        -------
+        DataFrame
+            A row per scheme, method, outcome and metric. `estimate`, `lower` and `upper` come
+            with `interval`, which says what the limits are: one that begins with "spread" is no
+            confidence interval. `splits` counts the splits, and `undefined` those among them in
+            which the metric has no value. `note` marks a figure that is known to be optimistic,
+            or is not the scheme's usual one.
         """
         return self.estimates.copy()
 
     def differences(self, baseline: str | None = None) -> pd.DataFrame:
         """Each method minus the baseline, paired by split or by external row.
 
-        The columns are those of `summary()`, with `baseline` and `p_value` (NaN where the scheme
-        gives no test). The baseline defaults to `compare`'s.
+        Parameters
+        ----------
+        baseline : str, default=None
+            The method to subtract. By default that of `compare`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `summary`, with `baseline` and `p_value`, which is NaN where the scheme
+            gives no test.
         """
         baseline = self.settings["baseline"] if baseline is None else baseline
         require_known(baseline, list(self.methods), "baseline")
         return self.pairs[self.pairs["baseline"] == baseline].reset_index(drop=True)
 
     def spread(self) -> pd.DataFrame:
-        """The quartiles and range of each score over the splits. They are no confidence limits."""
+        """The quartiles and range of each score over the splits. They are no confidence limits.
+
+        Returns
+        -------
+        DataFrame
+            scheme, method, outcome, metric, least, first_quartile, median, third_quartile, most.
+        """
         values = self.scores.astype({"value": float}).groupby(KEYS, sort=False)["value"]
         shares = {"least": 0, "first_quartile": 0.25, "median": 0.5, "third_quartile": 0.75}
         quantiles = {name: values.quantile(share) for name, share in (shares | {"most": 1}).items()}
         return pd.DataFrame(quantiles).reset_index()
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table that has rows, by name, with `summary` and `differences` first."""
+        """Every table that has rows.
+
+        Returns
+        -------
+        dict of str to DataFrame
+            By name, with `summary` and `differences` first.
+        """
         found = {"summary": self.summary(), "differences": self.differences()}
         for name, value in vars(self).items():
             if isinstance(value, pd.DataFrame) and name not in ("estimates", "pairs"):
@@ -150,13 +214,24 @@ class Results:
     def report(self, path: str | Path, method: str | None = None) -> None:
         """Write one self-contained HTML page.
 
-        Its answer, equation and calculator are about `method`: by default a projection, or else
-        the first method that selects.
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        method : str, default=None
+            The method that the answer, equation and calculator are about. By default a
+            projection, or else the first method that selects.
         """
         outputs.write_report(self, path, method)
 
     def save(self, path: str | Path) -> None:
-        """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
+        """Write a file of plain data, without patients' rows, that `bayesel.load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write, by convention ending in ".bayesel".
+        """
         outputs.save_results(self, path)
 
     def _repr_html_(self) -> str:

@@ -40,7 +40,7 @@ def run_split(study: Study, schemes: Mapping[str, Scheme], split: Split) -> Fini
             method = copy(template).fit_cohort(study.seen_by(name, train), workspace)
             records[name], fitted[name] = _score(study, schemes, split, method), method
         except DataError as error:  # these rows cannot be fitted; anything else is a bug
-            records[name] = FitRecord(failure=error.message.anonymous)
+            records[name] = FitRecord(failure=error.message)
     return split.name, records, fitted if is_final else {}
 
 

@@ -68,6 +68,7 @@ def test_a_markers_result_does_not_depend_on_the_others():
         ({"adjust": ["A"]}, "Did you mean 'a'"),
         ({"adjust": ["a"], "markers": ["a"]}, "both a marker and an adjuster"),
         ({"priors": ["horshoe"]}, "Did you mean 'horseshoe'"),
+        ({"priors": []}, "give at least one"),
         ({"validate": ["flat"]}, "validate"),
         ({"not_taken": "absent"}, "no marker has the level"),
         ({"markers": []}, "no marker"),

@@ -13,6 +13,7 @@ from pytest import approx
 from sklearn.tree import DecisionTreeClassifier
 
 import bayesel as bs
+from bayesel.errors import Message
 from bayesel.methods.preselected import Preselected
 from bayesel.validation.assembly import assemble
 from bayesel.validation.records import FitRecord
@@ -200,3 +201,39 @@ def test_bayesian_methods_share_splits_and_leave_plain_details():
     assert path["ranking"][0] == "a" and "elpd" in path["table"]
     assert len(results.details["horseshoe"]["diagnostics_"]) == 1
     assert results.summary().query("metric == 'auc'")["estimate"].min() > 0.65
+
+
+def test_what_reading_noticed_is_told_before_the_first_fit_and_kept_without_patients():
+    note = Message("Row 7 is odd.", anonymous="A row is odd.")
+    source = bs.Provenance("cohort.csv", [note], {"a": [999]})
+    table = X.assign(patient_id=range(173))
+    with pytest.warns(bs.BayeselWarning) as caught:
+        told = []
+        results = bs.compare(
+            "full", table, DIED, [], source=source, progress=lambda *_: told.append(len(caught))
+        )
+    assert told == [2, 2] and [str(one.message) for one in caught] == [note, results.notes[1]]
+    assert results.notes[0] == "A row is odd." and "'patient_id' is left out" in results.notes[1]
+    assert results.settings["data"] == "cohort.csv"
+    assert results.models["full"].missing_codes_ == {"a": [999]}
+
+
+class Fussy(bs.Full):
+    def _fit(self, cohort, design, workspace):
+        raise bs.FitError(Message("Row 7 is odd.", anonymous="A row is odd."), options=["trust"])
+
+
+def test_a_failure_names_its_row_to_the_user_but_not_in_the_results(tmp_path):
+    with pytest.raises(bs.FitError, match="Row 7") as refused:
+        bs.compare(Fussy(), X, DIED, [])
+    assert refused.value.message.options == ("trust",)
+    with pytest.warns(bs.BayeselWarning, match="Row 7"):
+        results = bs.compare(["full", Fussy()], X, DIED, bs.RepeatedCV(2, 1), importance=False)
+    results.save(tmp_path / "results.bayesel")
+    stored = (tmp_path / "results.bayesel").read_text()
+    assert "A row is odd." in stored and "Row 7" not in stored
+
+
+def test_a_study_without_any_candidate_is_refused():
+    with pytest.raises(bs.DataError, match=r"No column is left.*'patient_id'"):
+        bs.compare("full", pd.DataFrame({"patient_id": range(173)}), DIED)

@@ -21,7 +21,7 @@ def by_name(schemes: object) -> dict[str, Scheme]:
     given = list(schemes) if isinstance(schemes, list | tuple) else [schemes]
     named: dict[str, Scheme] = {}
     for scheme in given:
-        if not isinstance(scheme, Scheme):
+        if not isinstance(scheme, tuple(SCHEMES.values())):
             known = [f"{one.__name__}()" for one in SCHEMES.values() if not one.supplementary]
             raise DataError(f"schemes: {scheme!r} is not {', '.join(known[:-1])} or {known[-1]}.")
         if (name := scheme.name_among(given)) in named:
