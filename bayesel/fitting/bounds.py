@@ -21,10 +21,9 @@ def gain_limits(decrement: Array, self_concordance: Array) -> tuple[Array, Array
 
 def loss_limits(wald: Array, self_concordance: Array) -> tuple[Array, Array]:
     """How much the maximum falls when parameters with this Wald statistic are set to zero."""
-    x = np.where(np.isfinite(self_concordance), self_concordance, 0) * np.sqrt(wald)
+    is_known = np.isfinite(self_concordance)
+    x = np.where(is_known, self_concordance, 0) * np.sqrt(wald)
     half = wald / 2
     # Bounds on (exp(-x) + x - 1) and (exp(x) - x - 1), over x^2 / 2.
     lower, upper = half / (1 + x / 2), half * (2 + np.exp(np.minimum(x, 300))) / 3
-    return np.where(np.isfinite(self_concordance), lower, 0), np.where(
-        np.isfinite(self_concordance), upper, np.inf
-    )
+    return np.where(is_known, lower, 0), np.where(is_known, upper, np.inf)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesel.fitting.subsets import Removals, Subsets, Terms
+from bayesel.fitting.subsets import Subsets, Terms
 from bayesel.runtime import Array
 
 # BICs this close are equal, as those of two copies of a column are but for rounding.
@@ -67,8 +67,8 @@ def eliminate(outcomes: Sequence[Subsets], criterion: Criterion) -> Elimination:
     bic = [[outcome.bic(held) for outcome in outcomes]]
     while held:
         dropped.append(_weakest(outcomes, criterion, held))
+        bic.append([outcome.bic_without(held, dropped[-1:])[0] for outcome in outcomes])
         held -= {dropped[-1]}
-        bic.append([outcome.bic(held) for outcome in outcomes])
     return Elimination(dropped[::-1], np.array(bic[::-1]))
 
 
@@ -76,18 +76,17 @@ def _weakest(outcomes: Sequence[Subsets], criterion: Criterion, held: Terms) -> 
     terms = outcomes[0].design.removable(held)
     if len(terms) == 1:
         return terms[0]
-    options = [Removals(outcome, held, terms) for outcome in outcomes]
+    # Each is candidates x outcomes.
+    lower, likely, upper = np.stack([one.limits_without(held, terms) for one in outcomes], axis=2)
 
-    def floors() -> Array:
-        lower = np.column_stack([option.lower for option in options])
-        return criterion.least(lower, np.column_stack([option.upper for option in options]))
+    def settle(candidates: Array, column: int) -> None:
+        exact = outcomes[column].bic_without(held, [terms[index] for index in candidates])
+        lower[candidates, column] = upper[candidates, column] = exact
 
-    favourite = criterion.of(np.column_stack([o.likely for o in options])).argmin(
-        axis=0, keepdims=True
-    )
-    for option in options:
-        option.settle(favourite)
-    to_beat = floors()[favourite[0]] + criterion.tie
-    for option in options:  # each outcome's exact values spare some fits of the next
-        option.settle(np.flatnonzero(floors() <= to_beat))
-    return terms[criterion.last_minimum(floors())]
+    favourite = criterion.of(likely).argmin(axis=0, keepdims=True)
+    for column in range(len(outcomes)):
+        settle(favourite, column)
+    to_beat = criterion.least(lower, upper)[favourite[0]] + criterion.tie
+    for column in range(len(outcomes)):  # each outcome's exact values spare some fits of the next
+        settle(np.flatnonzero(criterion.least(lower, upper) <= to_beat), column)
+    return terms[criterion.last_minimum(criterion.least(lower, upper))]

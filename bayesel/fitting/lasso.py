@@ -11,10 +11,10 @@ from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.design_effects import bic_penalties, design_effects
-from bayesel.fitting.linalg import estimable, inverse_cholesky
-from bayesel.fitting.maximum_likelihood import SEPARATED, check_separation
+from bayesel.fitting.linalg import estimable
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.penalised import PenalisedPath, Penalty, lasso_penalty
+from bayesel.fitting.separation import SEPARATED, check_separation
 from bayesel.runtime import Array
 
 STEPS = 100
@@ -65,9 +65,7 @@ class LassoPath:
             forced = likelihood.parameters(np.flatnonzero(design.is_forced))
             at_start = likelihood.information(likelihood.start())
             free = estimable(at_start, np.isin(np.arange(theta.shape[1]), forced))
-            theta, _, separated = check_separation(
-                likelihood, theta, free, inverse_cholesky(at_start, free)[0]
-            )
+            theta, _, separated = check_separation(likelihood, theta, free, at_start)
         model = LinearModel.from_standardised(
             design, likelihood.family, likelihood.base(theta), theta[:, base:]
         )

@@ -3,22 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from bayesel.design import Design
 from bayesel.errors import FitError, listed
-from bayesel.families import Family, Likelihood, Outcome
+from bayesel.families import Family, Outcome
 from bayesel.fitting.covariance import covariance_factor, error_df
 from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.model import LinearModel, in_data_units
 from bayesel.fitting.newton import maximise
-from bayesel.runtime import Array
+from bayesel.fitting.separation import SEPARATED, check_separation, is_complete
 
 ALIASED = "aliased: other columns determine this one"
-SEPARATED = "separation: the data give no finite estimate"
-# Under separation the solver stops with a variance about 1e10 times that at the start.
-VARIANCE_BLOW_UP = 1e6
-TEMPERED_SD = 2.5  # of a diverging effect over its column's range, for prediction only
 
 
 def require_enough_rows(design: Design, outcome: Outcome) -> None:
@@ -43,15 +38,15 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
     free = estimable(at_start)
     first = inverse_cholesky(at_start, free)
     solution = maximise(likelihood, start, free=free, inverse_factor=first, tolerance=1e-12)
-    theta, value = solution.theta, solution.value
-    theta, inverse_factor, separated = check_separation(likelihood, theta, free, first[0])
+    value = solution.value
+    theta, inverse_factor, separated = check_separation(likelihood, solution.theta, free, at_start)
 
     fitted = likelihood.fitted_family(theta)
     base = likelihood.base(theta)
     model = LinearModel.from_standardised(design, fitted, base, theta[:, likelihood.n_base :])
     names = np.array([*fitted.base_names[: likelihood.n_base], *model.slope_names], object)
     is_slope = np.arange(len(names)) >= likelihood.n_base
-    if (separated & is_slope).any() and likelihood.saturated() - value[0] < 1e-4:
+    if (separated & is_slope).any() and is_complete(likelihood, value[0]):
         raise FitError(
             f"Complete separation: {listed(names[separated & is_slope], most=4)} predict the "
             "outcome perfectly, so maximum likelihood has no estimate. Use Projection, Horseshoe "
@@ -84,39 +79,3 @@ def fit_maximum_likelihood(design: Design, family: Family, outcome: Outcome) -> 
         log_likelihood=float(likelihood.log_likelihood(value)[0]),
         unestimable=unestimable,
     )
-
-
-def check_separation(
-    likelihood: Likelihood, theta: Array, free: Array, first: Array
-) -> tuple[Array, Array, Array]:
-    """A fit's usable parameters, its inverse factor, and which of the `free` parameters diverge.
-
-    `first` is their inverse factor at the start.
-    """
-    information = likelihood.information(theta)
-    inverse_factor = inverse_cholesky(information, free)[0]
-    lost = free[0] & (np.diag(inverse_factor) == 0)
-    separated = lost | ((inverse_factor**2).sum(axis=0) > VARIANCE_BLOW_UP * (first**2).sum(axis=0))
-    if separated[likelihood.n_base :].any():
-        theta = _tempered(likelihood, theta, information[0], first[free[0]])
-    return theta, inverse_factor, separated
-
-
-def _tempered(likelihood: Likelihood, theta: Array, information: Array, first: Array) -> Array:
-    """Pull diverging coefficients back, along directions that leave all other rows as fitted.
-
-    Otherwise two patients with a rare level would give everyone who has it a risk of 0 or 1.
-    """
-    curvatures, axes = np.linalg.eigh(first @ information @ first.T)
-    flat = axes[:, curvatures < 1 / VARIANCE_BLOW_UP].T @ first
-    if not len(flat):
-        return theta
-    spans = np.ptp(likelihood.matrix, axis=0).repeat(likelihood.family.width)
-    precision = np.append(np.zeros(likelihood.n_base), (spans / TEMPERED_SD) ** 2)
-
-    def loss(steps: Array) -> tuple[float, Array]:
-        point = theta[0] + steps @ flat
-        value, gradient = likelihood.score(point[None])
-        return precision @ point**2 / 2 - value[0], flat @ (precision * point - gradient[0])
-
-    return theta + minimize(loss, np.zeros(len(flat)), jac=True).x @ flat

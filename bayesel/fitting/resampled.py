@@ -1,6 +1,7 @@
 """Maximum-likelihood fits of a different set of terms to each of a batch of resamples."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -9,8 +10,8 @@ from bayesel.design import Design
 from bayesel.families import Family, Outcome
 from bayesel.fitting.design_effects import design_effects
 from bayesel.fitting.linalg import estimable, inverse_cholesky, newton_steps
-from bayesel.fitting.maximum_likelihood import VARIANCE_BLOW_UP
 from bayesel.fitting.newton import Solution, maximise
+from bayesel.fitting.separation import diverging, is_complete
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**20
@@ -31,7 +32,8 @@ def term_order(design: Design) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """A row per fit. `held` marks terms; `free` and `separated` mark parameters.
+    """A row per fit. `held` marks terms; `free` and `diverged` mark parameters, and
+    `separated` the terms with a parameter that has diverged.
 
     The gradient and information cover the terms that are not held too, for score tests.
     """
@@ -44,29 +46,42 @@ class Fits:
     gradient: Array
     information: Array
     inverse_factor: Array
+    diverged: Array
     separated: Array
     converged: Array
 
     def __len__(self) -> int:
         return len(self.members)
 
-    def take(self, rows: Array) -> "Fits":
-        return Fits(*(getattr(self, part.name)[rows] for part in fields(self)))
+    def toggled(self, rows: Array, terms: Array) -> Array:
+        """The terms of these fits, each with one term added or removed."""
+        held = self.held[rows]
+        held[np.arange(len(rows)), terms] ^= True
+        return held
 
 
 class Resampled:
-    """Member b holds row i `counts[b, i]` times. Terms are numbered as in `term_order`."""
+    """Member b holds row i `counts[b, i]` times. By default the only member is the data.
 
-    def __init__(self, design: Design, family: Family, outcome: Outcome, counts: Array) -> None:
+    Terms are numbered as in `term_order`.
+    """
+
+    def __init__(
+        self, design: Design, family: Family, outcome: Outcome, counts: Array | None = None
+    ) -> None:
+        rows = family.likelihood(outcome) if counts is None else family.resampled(outcome, counts)
+        counts = np.ones((1, len(outcome))) if counts is None else counts
         self.design, self.family, self.outcome, self.counts = design, family, outcome, counts
         self.terms = term_order(design)
         columns = [design.encoder.positions[term] for term in self.terms]
         matrix = design.matrix[:, np.concatenate([np.arange(0), *columns])]
-        self.likelihood = family.resampled(outcome, counts).on(np.ascontiguousarray(matrix))
+        self.likelihood = rows.on(np.ascontiguousarray(matrix))
         sizes = np.array([len(own) for own in columns], int) * family.width
         owner = np.repeat(np.arange(-1, len(sizes)), [self.likelihood.n_base, *sizes])
         self.owns = np.arange(len(sizes))[:, None] == owner
         self.is_base = owner < 0
+        intercepts = family.n_intercepts if self.likelihood.n_base else 0
+        self.is_dispersion = self.is_base & (np.arange(len(owner)) >= intercepts)
         # For each parameter. The base is never tested, and gets 1.
         effects = design_effects(matrix, outcome, family.width)
         self.effects = np.append(np.ones(self.likelihood.n_base), effects)
@@ -74,6 +89,16 @@ class Resampled:
         self.null_value = self.likelihood.score(self.null)[0]
         self.null_information = self.likelihood.information(self.null)
         self.has_aliases = np.count_nonzero(~estimable(self.null_information), axis=1) > 0
+
+    def narrowed(self, parameters: Array) -> "Resampled":
+        """The same batch with only these parameters, which are the base and whole terms'."""
+        narrow, base, width = copy(self), self.likelihood.n_base, self.family.width
+        columns = (parameters[base::width] - base) // width
+        narrow.likelihood = self.likelihood.on(self.likelihood.matrix.take(columns, axis=1))
+        for name in ("owns", "is_base", "is_dispersion", "effects", "null"):
+            setattr(narrow, name, getattr(self, name)[..., parameters])
+        narrow.null_information = self.null_information[:, parameters][:, :, parameters]
+        return narrow
 
     def blocks(self) -> Iterator[tuple[Array, Array]]:
         """Terms of equal size, and their parameters as terms x size."""
@@ -105,24 +130,14 @@ class Resampled:
     def fit(self, held: Array) -> Fits:
         """Every member's model, from scratch."""
         members = np.arange(len(held))
-        free = self.free(members, held)
-        return self._described(members, held, free, self._from_scratch(members, free))
+        solution = self._from_scratch(members, self.free(members, held))
+        return self.described(members, held, solution.theta, solution.converged)
 
-    def refit(self, parents: Fits, rows: Array, held: Array) -> Fits:
-        """Other sets of terms, each starting from the parent in `rows`."""
-        members = parents.members[rows]
-        free = self.free(members, held)
-        return self._described(members, held, free, self._from_parents(parents, rows, free))
-
-    def toggled(self, parents: Fits, rows: Array, terms: Array) -> tuple[Array, Array]:
-        """The log-likelihoods and sizes of these parents, each with one term added or removed."""
-        held = parents.held[rows]
-        held[np.arange(len(rows)), terms] ^= True
-        members, values = parents.members[rows], np.empty(len(rows))
-        free = self.free(members, held)
-        for part in batches(len(rows), self.design, self.family):
-            values[part] = self._from_parents(parents, rows[part], free[part]).value
-        return self.likelihood.log_likelihood(values, members), free.sum(axis=1)
+    def refit(self, parents: Fits, rows: Array, terms: Array) -> Fits:
+        """These parents, each with one term added or removed."""
+        members, held = parents.members[rows], parents.toggled(rows, terms)
+        solution = self.solve(parents, rows, self.free(members, held))
+        return self.described(members, held, solution.theta, solution.converged)
 
     def _maximise(
         self, members: Array, free: Array, start: Array, inverse_factor: Array
@@ -140,7 +155,8 @@ class Resampled:
         inverse_factor = inverse_cholesky(self.null_information[members], free)
         return self._maximise(members, free, self.null[members], inverse_factor)
 
-    def _from_parents(self, parents: Fits, rows: Array, free: Array) -> Solution:
+    def solve(self, parents: Fits, rows: Array, free: Array) -> Solution:
+        """The maxima over these parameters, each starting from the parent in `rows`."""
         members, information = parents.members[rows], parents.information[rows]
         inverse_factor = inverse_cholesky(information, free)
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
@@ -149,10 +165,12 @@ class Resampled:
         losing = np.flatnonzero(dropped.any(axis=1))
         start[losing] += newton_steps(inverse_factor, pull, losing)[0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
-        risky = np.flatnonzero(parents.separated[rows].any(axis=1))
+        risky = np.flatnonzero(parents.diverged[rows].any(axis=1))
         if risky.size:
             value = self.likelihood.score(start[risky], members[risky])[0]
-            lost = risky[~(value >= self.null_value[members[risky]])]
+            # Nor can it bring a dispersion back from its limit.
+            scales = parents.diverged[rows[risky]] & self.is_dispersion
+            lost = risky[~(value >= self.null_value[members[risky]]) | scales.any(axis=1)]
             start[lost] = self.null[members[lost]]
             inverse_factor[lost] = inverse_cholesky(
                 self.null_information[members[lost]], free[lost]
@@ -167,40 +185,22 @@ class Resampled:
                 getattr(solution, part.name)[stuck] = getattr(afresh, part.name)
         return solution
 
-    def _described(self, members: Array, held: Array, free: Array, solution: Solution) -> Fits:
-        value, gradient = self.likelihood.score(solution.theta, members)
-        information = self.likelihood.information(solution.theta, members)
+    def described(self, members: Array, held: Array, theta: Array, converged: Array) -> Fits:
+        """The fits of these terms, given their maxima."""
+        free = self.free(members, held)
+        value, gradient = self.likelihood.score(theta, members)
+        information = self.likelihood.information(theta, members)
         inverse_factor = inverse_cholesky(information, free)
-        separated = self._separated(members, free, inverse_factor)
-        converged = np.isfinite(value) & (solution.converged | separated.any(axis=1))
-        theta = solution.theta
-        return Fits(
-            members,
-            held,
-            free,
-            theta,
-            value,
-            gradient,
-            information,
-            inverse_factor,
-            separated,
-            converged,
-        )
-
-    def _separated(self, members: Array, free: Array, inverse_factor: Array) -> Array:
-        variance = np.einsum("bij,bij->bj", inverse_factor, inverse_factor)
-        curvature = np.diagonal(self.null_information, axis1=1, axis2=2)[members]
-        # Collinearity inflates this product too, so the few that exceed it get the exact check.
-        suspect = (variance * curvature > VARIANCE_BLOW_UP).any(axis=1)
-        first = inverse_cholesky(self.null_information[members[suspect]], free[suspect])
-        separated = free & (np.diagonal(inverse_factor, axis1=1, axis2=2) == 0)
-        separated[suspect] |= variance[suspect] > VARIANCE_BLOW_UP * (first**2).sum(axis=1)
-        return separated & ~self.is_base
+        diverged = diverging(inverse_factor, self.null_information[members], free)
+        separated = self.by_term(diverged) > 0
+        converged = np.isfinite(value) & (converged | separated.any(axis=1))
+        derivatives = gradient, information, inverse_factor
+        return Fits(members, held, free, theta, value, *derivatives, diverged, separated, converged)
 
     def is_perfect(self, fits: Fits) -> Array:
         """Whether each fit separates all its rows, or leaves no degree of freedom."""
         perfect = self.likelihood.residual_df(fits.free.sum(axis=1), fits.members) < 1
         for row in np.flatnonzero(fits.separated.any(axis=1)):
-            saturated = self.family.likelihood(self.outcome_of(fits.members[row])).saturated()
-            perfect[row] |= saturated - fits.value[row] < 1e-4
+            likelihood = self.family.likelihood(self.outcome_of(fits.members[row]))
+            perfect[row] |= is_complete(likelihood, fits.value[row])
         return perfect

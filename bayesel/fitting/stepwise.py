@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesel.fitting import term_tests
-from bayesel.fitting.bounds import loss_limits
 from bayesel.fitting.design_effects import bic_penalties
 from bayesel.fitting.resampled import Fits, Resampled
 from bayesel.runtime import Array
@@ -32,7 +31,7 @@ class Rule:
         however well it predicts.
         """
         logs = term_tests.wald_test(batch, fits, wanted)
-        blind = wanted & (batch.by_term(fits.separated) > 0)
+        blind = wanted & fits.separated
         if self.separated == "wald" or not blind.any():
             return logs
         return np.where(blind, term_tests.ratio_test(batch, fits, blind), logs)
@@ -58,7 +57,7 @@ class Selections:
         return cls(flags, np.full(flags.shape, np.nan), flags.copy(), np.full(members, "", object))
 
 
-class Search:
+class Stepper:
     """Each round, every unfinished member removes a term if one may leave, or else adds one.
 
     A member is finished when it can do neither, when a set of terms recurs, or when it fits
@@ -87,18 +86,16 @@ class Search:
         found.failure[perfect] = NO_FULL_MODEL
         while True:
             found.failure[fits.members[~fits.converged]] = NOT_CONVERGED
-            found.separated[fits.members] |= batch.by_term(fits.separated) > 0
+            found.separated[fits.members] |= fits.separated
             sound = found.failure[fits.members] == ""
             moves, evidence = self._moves(fits, sound & ~perfect)
             self._finish(fits, sound & (moves == NO_MOVE))
             rows = np.flatnonzero(moves != NO_MOVE)
             if not rows.size:
                 return found
-            held, moved = fits.held[rows], (np.arange(len(rows)), moves[rows])
-            held[moved] ^= True
-            steps = fits.members[rows], moves[rows], held[moved], evidence[rows]
+            steps = fits.members[rows], moves[rows], ~fits.held[rows, moves[rows]], evidence[rows]
             found.steps.extend(zip(*(part.tolist() for part in steps), strict=True))
-            fits = batch.refit(fits, rows, held)
+            fits = batch.refit(fits, rows, moves[rows])
             perfect = batch.is_perfect(fits)
 
     def _finish(self, fits: Fits, done: Array) -> None:
@@ -161,26 +158,13 @@ class Search:
 
     def _foreseen(self, fits: Fits, allowed: Array, adding: bool) -> tuple[Array, Array]:
         """Without refitting: each move's likely change in the criterion, and its least possible."""
-        batch, likelihood, rows = self.batch, self.batch.likelihood, np.nonzero(allowed)[0]
-        forms = (term_tests.score_forms if adding else term_tests.wald_forms)(batch, fits, allowed)
-        statistic, members = forms.statistic[allowed], fits.members[rows]
-        if adding:
-            # A larger model's self-concordance is unknown, unless the objective is quadratic.
-            quadratic = likelihood.self_concordance(fits.inverse_factor[:1])[0] == 0
-            limit = statistic / 2 if quadratic else None
-            df = forms.df[allowed]
-        else:
-            limit = -loss_limits(statistic, likelihood.self_concordance(fits.inverse_factor)[rows])[
-                0
-            ]
-            df = -batch.by_term(fits.free)[allowed]
-        now = likelihood.log_likelihood(fits.value, fits.members)[rows]
-
-        def change(shift: Array) -> Array:
-            after = likelihood.log_likelihood(fits.value[rows] + shift, members)
-            changes = np.full(allowed.shape, np.inf)
-            changes[allowed] = 2 * (now - after) + self.penalty[fits.members][allowed] * df
-            return changes
-
-        likely = change(statistic / 2 if adding else -statistic / 2)
-        return likely, np.full(allowed.shape, -np.inf) if limit is None else change(limit)
+        batch, penalty = self.batch, self.penalty[fits.members]
+        if not adding:
+            saved = penalty * batch.by_term(fits.free)
+            least, likely, _ = term_tests.removal_limits(batch, fits, allowed) - saved
+            return likely, least
+        forms = term_tests.entry_estimates(batch, fits, allowed)
+        likely = np.where(allowed, penalty * forms.df - forms.statistic, np.inf)
+        # A larger model's self-concordance is unknown, unless the objective is quadratic.
+        is_exact = batch.likelihood.self_concordance(fits.inverse_factor[:1])[0] == 0
+        return likely, likely if is_exact else np.full(allowed.shape, -np.inf)

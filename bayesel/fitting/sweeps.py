@@ -55,7 +55,7 @@ def select_each(matrix, vectors, start, edges, needs, enter, stay):  # type: ign
     for draw in range(len(vectors)):
         own, vector, held = matrix.copy(), vectors[draw : draw + 1].copy(), start.copy()
         for _ in range(4 * len(held)):
-            movable = np.ones(len(held), np.bool_)
+            movable = held | np.isfinite(enter)
             for term, parent in needs:
                 movable[parent] &= not held[term]
                 movable[term] &= held[parent]
@@ -72,8 +72,9 @@ def select_each(matrix, vectors, start, edges, needs, enter, stay):  # type: ign
             for pivot in range(edges[moved], edges[moved + 1]):
                 sweep(own, vector, pivot)
             held[moved] = not held[moved]
+            if np.isinf(enter[moved]):  # it cannot return, so later sweeps may skip its rows
+                own[:, edges[moved] : edges[moved + 1]] = 0
         for term in np.flatnonzero(held):
-            estimates[draw, edges[term] : edges[term + 1]] = vector[
-                0, edges[term] : edges[term + 1]
-            ]
+            first, end = edges[term], edges[term + 1]
+            estimates[draw, first:end] = vector[0, first:end]
     return estimates

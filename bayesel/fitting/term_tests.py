@@ -9,9 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc, gammaln
 
+from bayesel.fitting.bounds import loss_limits
 from bayesel.fitting.linalg import ALIASED, inverse_cholesky
-from bayesel.fitting.resampled import Fits, Resampled
+from bayesel.fitting.resampled import Fits, Resampled, batches
 from bayesel.runtime import Array
+
+# Limits are widened by this, relatively and absolutely, since no fit is at its exact maximum.
+SLACK = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,14 +108,41 @@ def wald_test(batch: Resampled, fits: Fits, wanted: Array) -> Array:
     return _tested(batch, fits, wald_forms(batch, fits, wanted), wanted, adding=False)
 
 
+def _ratio(batch: Resampled, fits: Fits, rows: Array, values: Array) -> Array:
+    """Twice the log-likelihood by which these fits exceed others with these objectives."""
+    log_likelihood, members = batch.likelihood.log_likelihood, fits.members[rows]
+    return 2 * (log_likelihood(fits.value[rows], members) - log_likelihood(values, members))
+
+
+def removal_limits(batch: Resampled, fits: Fits, wanted: Array) -> Array:
+    """3 x fits x terms: each held term's least, likely and greatest likelihood ratio statistic."""
+    rows, wald = np.nonzero(wanted)[0], wald_forms(batch, fits, wanted).statistic[wanted]
+    bound = batch.likelihood.self_concordance(fits.inverse_factor)
+    least, most = loss_limits(wald, np.where(fits.diverged.any(axis=1), np.inf, bound)[rows])
+    margin = SLACK * batch.likelihood.unit
+    losses = least * (1 - SLACK) - margin, wald / 2, most * (1 + SLACK) + margin
+    limits = np.full((3, *wanted.shape), np.inf)
+    limits[:, wanted] = [_ratio(batch, fits, rows, fits.value[rows] - loss) for loss in losses]
+    return limits
+
+
+def entry_estimates(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
+    """Each absent term's likely likelihood ratio statistic, from its score test."""
+    forms, rows = score_forms(batch, fits, wanted), np.nonzero(wanted)[0]
+    values = fits.value[rows] + forms.statistic[wanted] / 2
+    forms.statistic[wanted] = -_ratio(batch, fits, rows, values)
+    return forms
+
+
 def ratio_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
     """Twice the log-likelihood between each fit and that fit with a term added or removed."""
     forms, (rows, terms) = Forms.empty(fits), np.nonzero(wanted)
-    if rows.size:
-        other, size = batch.toggled(fits, rows, terms)
-        own = batch.likelihood.log_likelihood(fits.value, fits.members)[rows]
-        forms.statistic[wanted] = 2 * np.abs(own - other)
-        forms.df[wanted] = np.abs(fits.free.sum(axis=1)[rows] - size)
+    free = batch.free(fits.members[rows], fits.toggled(rows, terms))
+    values = np.empty(len(rows))
+    for part in batches(len(rows), batch.design, batch.family):
+        values[part] = batch.solve(fits, rows[part], free[part]).value
+    forms.statistic[wanted] = np.abs(_ratio(batch, fits, rows, values))
+    forms.df[wanted] = np.abs(fits.free.sum(axis=1)[rows] - free.sum(axis=1))
     return forms
 
 

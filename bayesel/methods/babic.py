@@ -146,8 +146,8 @@ def _by_elimination(subsets: Subsets) -> OwnSearch:
 
 
 def _by_lasso(subsets: Subsets) -> OwnSearch:
-    likelihood, full = subsets.likelihood, subsets.full
-    path = lasso_path(subsets.design, subsets.family, likelihood.outcome)
+    full = subsets.full
+    path = lasso_path(subsets.design, subsets.family, subsets.outcome)
     # The grid stops short of lambda = 0, which is the full model.
     sets = [*(full.intersection(path.terms(step)) for step in range(len(path.lambdas))), full]
     bic = np.append(path.bic, subsets.bic(full))

@@ -51,7 +51,7 @@ class RandomSplit(Resampling):
             fits = batch.fit(first.held[members])
             p_value = np.exp(rule.significance(batch, fits, fits.held))
             failure = np.where(fits.converged, "", NOT_CONVERGED).astype(object)
-            return Selections(fits.held, p_value, batch.by_term(fits.separated) > 0, failure)
+            return Selections(fits.held, p_value, fits.separated, failure)
 
         second = in_batches(design, family, outcome, units - counts, confirm)
         return replace(

@@ -15,7 +15,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled, batches, term_order
 from bayesel.fitting.reselection import allowing_for_selection
-from bayesel.fitting.stepwise import Search, Selections
+from bayesel.fitting.stepwise import Selections, Stepper
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
 from bayesel.methods.cumulative import cumulative_table, size_by_gain
@@ -169,7 +169,7 @@ class Resampling(Stepping):
         self, design: Design, family: Family, outcome: Outcome, counts: Array, units: Array
     ) -> Selections:
         rule = self._rule()
-        return in_batches(design, family, outcome, counts, lambda b, _: Search(b, rule).run())
+        return in_batches(design, family, outcome, counts, lambda b, _: Stepper(b, rule).run())
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         counts, units = self._counts(cohort, self._seed(workspace))

@@ -12,7 +12,7 @@ from bayesel.fitting.maximum_likelihood import require_enough_rows
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled
 from bayesel.fitting.reselection import allowing_for_selection
-from bayesel.fitting.stepwise import Rule, Search
+from bayesel.fitting.stepwise import Rule, Stepper
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
@@ -95,7 +95,7 @@ class Stepwise(Stepping):
         evidence = "p_value" if self.criterion == "p" else f"{self.criterion}_change"
         for name, family in cohort.families.items():
             batch = Resampled(design, family, cohort.outcomes[name], np.ones((1, len(cohort))))
-            found = Search(batch, self._rule()).run()
+            found = Stepper(batch, self._rule()).run()
             if found.failure[0]:
                 raise FitError(
                     f"No {self.direction} selection for {name!r}: {found.failure[0]}. Use "

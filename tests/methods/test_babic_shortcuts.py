@@ -17,7 +17,7 @@ from bayesel.fitting.cohort import read_cohort
 from bayesel.fitting.linalg import inverse_cholesky
 from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
 from bayesel.fitting.newton import maximise
-from bayesel.fitting.subsets import Removals, Subsets
+from bayesel.fitting.subsets import Subsets
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesel.BayeselWarning")
 
@@ -131,12 +131,12 @@ def test_every_candidate_lies_within_its_limits(seed, name, kind):
     cohort = read_cohort(*problem(seed, kind), {name: FAMILIES[name]})
     design = learn_design(cohort.table, DesignOptions())
     subsets = Subsets(design, cohort.families[name], cohort.outcomes[name])
-    removals = Removals(subsets, subsets.full, design.candidates)
+    lower, _, upper = subsets.limits_without(subsets.full, design.candidates)
     bic = plain_bic(design, cohort.families[name], cohort.outcomes[name])
-    exact = np.array([bic(terms) for terms in removals.sets])
-    assert (removals.lower <= exact).all() and (exact <= removals.upper).all()
-    removals.settle(np.arange(len(exact)))
-    assert_allclose(removals.lower, exact, rtol=0, atol=1e-6)
+    exact = np.array([bic(subsets.full - {term}) for term in design.candidates])
+    assert (lower <= exact).all() and (exact <= upper).all()
+    fitted = subsets.bic_without(subsets.full, design.candidates)
+    assert_allclose(fitted, exact, rtol=0, atol=1e-6)
 
 
 @given(st.integers(0, 10_000), st.sampled_from(list(FAMILIES)), st.floats(1e-3, 0.3))

@@ -15,7 +15,7 @@ from bayesel.fitting.cohort import read_cohort
 from bayesel.fitting.folds import bootstrap_counts
 from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
 from bayesel.fitting.resampled import Resampled
-from bayesel.fitting.stepwise import Rule, Search
+from bayesel.fitting.stepwise import Rule, Stepper
 from bayesel.fitting.term_tests import log_p_value
 
 DIRECTIONS = ["forward", "backward", "stepwise"]
@@ -52,7 +52,7 @@ def test_a_batch_equals_exhaustive_refits_on_repeated_rows(kind, direction, crit
     (name,), counts = cohort.families, bootstrap_counts(cohort, 3, seed)
     design = learn_design(cohort.table, DesignOptions())
     batch = Resampled(design, cohort.families[name], cohort.outcomes[name], counts)
-    held = Search(batch, Rule(direction, criterion)).run().held[-1]
+    held = Stepper(batch, Rule(direction, criterion)).run().held[-1]
     repeated = cohort.take(np.repeat(np.arange(120), counts[-1]))
     assert set(np.array(batch.terms)[held]) == plain_search(repeated, direction, criterion)
 
