@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayesel.errors import counted, listed
-from bayesel.families import Outcome
+from bayesel.families import Family, Outcome
 from bayesel.families.censoring import Censoring
-from bayesel.families.survival import Survival, round_off
+from bayesel.families.survival import round_off
 from bayesel.fitting.censoring_score import LEAST_PATIENTS, MOST_GROUPS, censoring_score, patients
 from bayesel.fitting.cohort import Cohort
 from bayesel.runtime import Array
@@ -27,11 +27,10 @@ def censoring_for_fitting(cohort: Cohort, columns: Collection[str]) -> tuple[Coh
     """
     outcomes, notes = dict(cohort.outcomes), []
     for name, family in cohort.families.items():
-        if isinstance(family, Survival):
-            used = family.fit_weights_for_censoring and (outcomes[name].y == 2).any()
-            outcomes[name], found = _grouped(cohort, name, family, columns if used else ())
-            if found:
-                notes.append(f"{found}, so Fine-Gray's weights are estimated within each.")
+        used = family.fit_weights_for_censoring and (outcomes[name].y == 2).any()
+        outcomes[name], found = _grouped(cohort, name, family, columns if used else ())
+        if found:
+            notes.append(f"{found}, so Fine-Gray's weights are estimated within each.")
     return replace(cohort, outcomes=outcomes), notes
 
 
@@ -45,8 +44,6 @@ def censoring_for_scoring(
     """
     outcomes, notes = dict(cohort.outcomes), []
     for name, family in cohort.families.items():
-        if not isinstance(family, Survival):
-            continue
         outcome, found = _grouped(cohort, name, family, columns)
         if found:
             notes.append(f"{found}, so the metrics' censoring weights are estimated within each.")
@@ -65,11 +62,11 @@ def censoring_for_scoring(
 
 
 def _grouped(
-    cohort: Cohort, name: str, family: Survival, columns: Collection[str]
+    cohort: Cohort, name: str, family: Family, columns: Collection[str]
 ) -> tuple[Outcome, str | None]:
     """The outcome with its groups, and the start of a sentence if there are several."""
     outcome = replace(cohort.outcomes[name], censoring=np.zeros(len(cohort), int))
-    if family.censoring == "independent" or len(columns) == 0:
+    if not family.censoring_may_vary or len(columns) == 0:
         return outcome, None
     # A bootstrap's copies of a row are no further evidence.
     tested = replace(outcome, clusters=cohort.groups) if cohort.is_grouped else outcome

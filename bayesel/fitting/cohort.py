@@ -16,7 +16,6 @@ from bayesel.design import DesignOptions, Schema
 from bayesel.design.expressions import sources_of
 from bayesel.errors import DataError, listed
 from bayesel.families import Family, FamilySpec, Outcome, resolve_families
-from bayesel.families.survival import Survival
 from bayesel.fitting.rows import per_row as per_row
 from bayesel.fitting.rows import read_groups, read_weights, require_aligned
 from bayesel.runtime import Array
@@ -221,7 +220,7 @@ def read_cohort(
 def _time_units(
     given: pd.DataFrame, labels: pd.DataFrame, families: Mapping[str, Family]
 ) -> dict[str, str]:
-    times = {name: one.time for name, one in families.items() if isinstance(one, Survival)}
+    times = {name: one.time_column for name, one in families.items() if one.time_column}
     notations = notations_of(given, labels[list(dict.fromkeys(times.values()))])
     return {name: notations[time].unit for name, time in times.items() if notations[time].unit}
 

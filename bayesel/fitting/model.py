@@ -11,14 +11,15 @@ from scipy.special import logsumexp
 from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
 from bayesel.design.review import encode_new_rows, review
-from bayesel.errors import require_share
-from bayesel.families import Family, Outcome
+from bayesel.errors import require_known, require_share
+from bayesel.families import Family, Likelihood, Outcome
 from bayesel.families.products import linear_predictors
 from bayesel.fitting.prediction import Prediction
-from bayesel.fitting.summary import slope_table, tails
+from bayesel.fitting.summary import after_selection, slope_table, spanning, tails
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**21
+NO_FULL_MODEL = "no interval: the rows are too few to allow for the selection"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,20 @@ class LinearModel:
     ) -> "LinearModel":
         return cls(family, design.encoder, *in_data_units(design, family, base, slopes))
 
+    @classmethod
+    def of_draws(
+        cls,
+        design: Design,
+        likelihood: Likelihood,
+        base: Array,
+        slopes: Array,
+        clustered: bool = False,
+    ) -> "LinearModel":
+        """`slopes` are those of the standardised design. `clustered` ones are averages of draws."""
+        outcome, matrix = likelihood.outcome, design.matrix
+        family, base = likelihood.family.of_draws(outcome, matrix, base, slopes, clustered)
+        return cls.from_standardised(design, family, base, slopes)
+
     @property
     def slope_names(self) -> list[str]:
         suffixes = self.family.slope_suffixes
@@ -79,7 +94,34 @@ class LinearModel:
 
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`."""
-        return slope_table(self, level, selection)
+        require_share(level, "level")
+        require_known(selection, ["repeated", "ignored"], "selection")
+        estimate = self.mean_slopes
+        columns = self._uncertainty(estimate.to_numpy(), level)
+        notes = [self.unestimable.get(name, "") for name in estimate.index]
+        if selection == "repeated" and self.reselected is not None:
+            if len(self.reselected):
+                columns = after_selection(columns, estimate.to_numpy(), self.reselected, level)
+            else:
+                columns[:], notes = np.nan, [note or NO_FULL_MODEL for note in notes]
+        if self.within_groups is not None:
+            columns[1:3] = spanning(columns[1:3], self.within_groups, level)
+        terms = [term.name for term in self.encoder.terms for _ in term.columns * self.family.width]
+        return slope_table(self.family, terms, estimate, columns, notes)
+
+    def _uncertainty(self, estimate: Array, level: float) -> Array:
+        """Four rows: the standard error, the limits and the p-value. NaN where there is none."""
+        found = np.full((4, len(estimate)), np.nan)
+        if len(self.slopes) > 1 and not self.clustered:
+            draws = self.slopes.reshape(len(self.slopes), -1)
+            found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
+        elif self.covariance_factor is not None:
+            error = self.sampling_error()
+            se = np.linalg.norm(self.covariance_factor[:, self.base.shape[1] :], axis=0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                p_value = 2 * error.sf(np.abs(estimate / se))
+            found[:] = se, *(estimate + z * se for z in error.ppf(tails(level))), p_value
+        return found
 
     def sampling_error(self) -> stats.rv_continuous:
         return stats.norm() if self.residual_df is None else stats.t(self.residual_df)

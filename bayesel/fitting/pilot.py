@@ -39,14 +39,14 @@ def _examined(cohort: Cohort, design: Design) -> Outcome:
     ((name, family),) = cohort.families.items()
     outcome = replace(cohort.outcomes[name], residuals=None, curvatures=None)
     # A row with a filled gap varies more than the others, which one noise scale cannot show.
-    is_uneven = family.kind == "continuous" and design.filled is not None
+    is_uneven = family.has_noise_scale and design.filled is not None
     is_certain = outcome.needs_sandwich or is_uneven
     if not (is_certain or family.may_be_overdispersed):
         return outcome
     likelihood = family.pointwise(outcome).on(design.matrix)
     shares = shares_between_patients(design.matrix, outcome)
     rows = len(outcome) if outcome.needs_sandwich else outcome.weights.sum()
-    scarce = rows if family.kind == "count" else min(rows, *family.class_counts(outcome).values())
+    scarce = min(rows, family.limiting_size(outcome))
     theta = likelihood.start()
     if 2 * len(shares) <= scarce and 2 * shares.sum() <= outcome.independent_units:
         theta = maximise(likelihood, theta, ridge=RIDGE, tolerance=1e-6).theta

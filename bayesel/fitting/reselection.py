@@ -7,6 +7,7 @@ and the selection is made on each draw. A term that is dropped counts as zero.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -23,6 +24,13 @@ from bayesel.fitting.sweeps import select_each, sweep
 from bayesel.runtime import Array
 
 RESAMPLES = 1000
+
+
+class Reselection(NamedTuple):
+    """With a weight for each outcome, one selection serves them all."""
+
+    rule: Rule
+    weights: Sequence[float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +107,7 @@ def allowing_for_selection(
     rule: Rule,
     weights: Sequence[float] | None = None,
 ) -> dict[str, LinearModel]:
-    """The models with their `reselected` slopes. With `weights`, one selection serves them all.
-
-    There are none if the rows are too few for a full model.
-    """
+    """The models with their `reselected` slopes. There are none if no full model can be fitted."""
     found = {}
     for names in [[name] for name in models] if weights is None else [list(models)]:
         own = [models[name] for name in names]

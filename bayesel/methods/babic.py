@@ -11,7 +11,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.elimination import TIE, Criterion, Elimination, eliminate
 from bayesel.fitting.lasso import lasso_path
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.reselection import allowing_for_selection
+from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.subsets import Subsets, Terms
 from bayesel.methods.account import Finding
@@ -109,11 +109,11 @@ class BaBIC(Method):
                 merge = frozenset.union if self.combine == "union" else frozenset.intersection
                 kept = dict.fromkeys(own, merge(*kept.values()))
         self.babic_ = float(criterion.of(np.array([own[n].subsets.bic(kept[n]) for n in own])))
-        models = {name: refit(cohort.only(name), design, kept[name])[name] for name in own}
-        if workspace.brief:
-            return models
-        weights = list(1 / criterion.scale) if self.combine == "babic" else None
-        return allowing_for_selection(models, cohort, design, Rule("backward", "bic"), weights)
+        self._weights = list(1 / criterion.scale) if self.combine == "babic" else None
+        return {name: refit(cohort.only(name), design, kept[name])[name] for name in own}
+
+    def _reselection(self) -> Reselection:
+        return Reselection(Rule("backward", "bic"), self._weights)
 
     def _search_each(self, cohort: Cohort, design: Design) -> dict[str, OwnSearch]:
         search = _by_lasso if self.search == "lasso" else _by_elimination

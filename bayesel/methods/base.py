@@ -21,7 +21,7 @@ from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.pilot import overdispersed, with_residuals
-from bayesel.fitting.reselection import RESAMPLES
+from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_selection
 from bayesel.fitting.rows import per_row
 from bayesel.methods.account import Account, Finding
 from bayesel.methods.selector import Selector
@@ -135,7 +135,10 @@ class Method(Selector, BaseEstimator):
             self.notes_ += notes
             self.check(cohort, design)
             cohort = workspace.once(("pilot", options), lambda: with_residuals(cohort, design))
-            self.models_ = self._fit(cohort, design, workspace)
+            models = self._fit(cohort, design, workspace)
+            if not workspace.brief and (reselection := self._reselection()):
+                models = allowing_for_selection(models, cohort, design, *reselection)
+        self.models_ = models
         kept = {name for model in self.models_.values() for name in model.encoder.names}
         ranked = dict.fromkeys(
             [*design.forced, *getattr(self, "ranking_", []), *design.encoder.names]
@@ -172,6 +175,10 @@ class Method(Selector, BaseEstimator):
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> Mapping[str, Any]:
         """A model for each outcome."""
         raise NotImplementedError
+
+    def _reselection(self) -> Reselection | None:
+        """The selection to repeat, if the intervals of a refit must allow for one."""
+        return None
 
     def describe(self) -> Account:
         """What the method does, which is known without a fit.
@@ -263,7 +270,7 @@ class Method(Selector, BaseEstimator):
             family = models[0].family if len(models) == 1 else {}
         # Until y is seen it counts as classes, so that scikit-learn stratifies its folds if it can.
         if family is None or getattr(family, "has_classes", False):
-            several = getattr(family, "kind", None) != "binary"
+            several = not getattr(family, "predicts_risk", False)
             tags.estimator_type = "classifier"
             tags.classifier_tags = ClassifierTags(multi_class=several)
         else:

@@ -22,10 +22,10 @@ class BootstrapFrequency(Resampling):
     _samples = "bootstrap resamples"
 
     def _draw(self, cohort: Cohort, seed: int) -> Array:
-        return bootstrap_counts(cohort, self.n_resamples, seed)
+        return bootstrap_counts(cohort, self._count, seed)
 
     def _draw_units(self, units: Array, random: np.random.Generator) -> Array:
-        return random.multinomial(units.sum(), units / units.sum(), self.n_resamples)
+        return random.multinomial(units.sum(), units / units.sum(), self._count)
 
     def _importance(self, held: pd.DataFrame, p_value: pd.DataFrame) -> pd.DataFrame:
         table = pd.DataFrame({"frequency": held.mean(), "mean_p_value": p_value.mean()})

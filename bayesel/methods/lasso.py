@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,11 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
 from bayesel.methods.base import Method
-from bayesel.methods.set_aside import check_level, led_by_level
+from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import Array
+
+FOLDS = 5
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -35,7 +38,7 @@ class Lasso(Method):
     """
 
     rule: str = "min"
-    folds: int | Sequence[int] = 5
+    folds: int | Sequence[int] | None = None
     lambdas: Sequence[float] | None = None
     group: bool = False
     set_aside: str | None = None
@@ -44,7 +47,7 @@ class Lasso(Method):
     _attributes = (*Method._attributes, "set_aside_", "path_", "lambda_")
 
     def _procedure(self) -> str:
-        folds = f"{self.folds}-fold " if np.ndim(self.folds) == 0 else ""
+        folds = f"{self.folds or FOLDS}-fold " if isinstance(self.folds, Integral | None) else ""
         rule = {
             "min": f"of least deviance in {folds}cross-validation",
             "one_se": f"chosen by the one-standard-error rule in {folds}cross-validation",
@@ -57,7 +60,7 @@ class Lasso(Method):
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.rule, ["min", "one_se", "bic"], "rule")
-        if self.rule == "bic" and not np.array_equal(self.folds, 5):
+        if self.rule == "bic" and self.folds is not None:
             raise DataError("folds has no effect with rule='bic'. Give one or the other.")
         if self.rule == "bic" and design.matrix.shape[1] >= len(cohort):
             raise FitError(
@@ -65,9 +68,10 @@ class Lasso(Method):
                 "model that fits the noise. Use rule='min' or 'one_se'."
             )
         check_level(cohort, design, self.set_aside)
-        if np.ndim(self.folds) == 0:
-            require_count(self.folds, "folds", least=2)
-        elif np.size(self.folds) <= cohort.rows.max() or len(np.unique(self.folds)) < 2:
+        folds = FOLDS if self.folds is None else self.folds
+        if np.ndim(folds) == 0:
+            require_count(folds, "folds", least=2)
+        elif np.size(folds) <= cohort.rows.max() or len(np.unique(folds)) < 2:
             raise DataError("folds must be a number, or give each row one of at least two folds.")
         if self.lambdas is not None and not (np.size(self.lambdas) and np.min(self.lambdas) >= 0):
             raise DataError(f"lambdas must be numbers of at least 0, not {self.lambdas!r}.")
@@ -88,8 +92,7 @@ class Lasso(Method):
         self.path_ = by_outcome(tables)
         chosen = self.path_.query("chosen")["lambda"]
         self.lambda_ = float(chosen.iloc[0]) if len(tables) == 1 else chosen.droplevel(1)
-        if self.set_aside_:
-            self.notes_.append(f"Set aside for {self.set_aside!r}: {', '.join(self.set_aside_)}.")
+        self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
         return models
 
     def _path(self, cohort: Cohort, design: Design, seed: int) -> LassoPath:
@@ -97,10 +100,8 @@ class Lasso(Method):
         lambdas = None if self.lambdas is None else np.unique(np.asarray(self.lambdas, float))[::-1]
         folds: Array | None = None
         if self.rule != "bic" and (lambdas is None or len(lambdas) > 1):
-            if np.ndim(self.folds) == 0:
-                folds = inner_folds(cohort, int(np.asarray(self.folds)), seed)
-            else:
-                folds = np.asarray(self.folds)[cohort.rows]
+            given = np.asarray(FOLDS if self.folds is None else self.folds)
+            folds = given[cohort.rows] if given.ndim else inner_folds(cohort, int(given), seed)
         outcome = cohort.outcomes[name]
         return lasso_path(design, family, outcome, folds=folds, lambdas=lambdas, group=self.group)
 

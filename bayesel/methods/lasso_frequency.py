@@ -10,7 +10,7 @@ from bayesel.errors import DataError, require_count, require_share
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import repeated_folds, usable_folds
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.reselection import allowing_for_selection
+from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
@@ -87,10 +87,11 @@ class LassoFrequency(Method):
         self.frequency_, self.resamples_ = by_outcome(frequency), by_outcome(resamples)
         self.importance_ = self.frequency_.to_frame()
         self.ranking_ = overall_ranking(design, list(frequency.values()))
-        if workspace.brief:
-            return models
-        # One stepwise selection stands in for the hundred fits that each resample would need.
-        return allowing_for_selection(models, cohort, design, Rule())
+        return models
+
+    def _reselection(self) -> Reselection:
+        # One stepwise selection stands in for the hundred fits that each draw would need.
+        return Reselection(Rule())
 
     def _repeat(self, cohort: Cohort, seed: int) -> pd.DataFrame:
         cohort = replace(cohort, schema=cohort.schema or schema_of(cohort.table))

@@ -48,7 +48,7 @@ class Training:
         ((name, family),) = cohort.families.items()
         outcome = cohort.outcomes[name]
         rows, y, weights = np.arange(len(cohort)), outcome.y, outcome.weights
-        if family.kind == "binary":
+        if family.is_binary:
             events = np.round(outcome.y * outcome.trials)
             counts = np.column_stack([outcome.trials - events, events])
             rows, y = np.nonzero(counts)
@@ -172,7 +172,7 @@ class Learner(Method):
 
 
 def _unsuited(estimator: Any, family: Family) -> str | None:
-    if family.kind == "survival":
+    if family.needs_time:
         return "it cannot allow for censoring. Use a regression method"
     if family.input_columns:
         return "it cannot allow for an exposure or offset. Use a regression method"

@@ -1,4 +1,4 @@
-"""A fitted scikit-learn estimator behind the face of a `LinearModel`."""
+"""A fitted scikit-learn estimator with the methods of a `LinearModel`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from bayesel.design.review import encode_new_rows, review
 from bayesel.errors import FitError, require_share
 from bayesel.families import Family, Outcome
 from bayesel.fitting.prediction import Prediction
+from bayesel.fitting.summary import slope_table
 from bayesel.runtime import Array
 
 
@@ -64,33 +65,26 @@ class LearnerModel:
 
     def _means(self, matrix: Array) -> Array:
         if not self.family.has_classes:
-            means = np.ravel(self.estimator.predict(matrix))
-            return np.maximum(means, 0) if self.family.kind == "count" else means
+            return np.maximum(np.ravel(self.estimator.predict(matrix)), self.family.least_mean)
         shares = np.zeros((len(matrix), len(self.family.labels)))
         shares[:, self.estimator.classes_] = self.estimator.predict_proba(matrix)
-        return shares[:, 1] if self.family.kind == "binary" else shares
+        return shares[:, 1] if self.family.is_binary else shares
 
     def interval(
         self, data: object, level: float = 0.95, time: float | None = None
     ) -> tuple[Array, Array]:
         """NaN: an estimator does not say how uncertain it is."""
         require_share(level, "level")
-        unknown = np.nan * self.predict(data)
+        unknown = np.full_like(self.predict(data), np.nan, float)
         return unknown, unknown
 
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """The columns in use, laid out as a regression's summary is."""
         require_share(level, "level")
-        numbers = ["estimate", "lower", "upper", "coefficient", "se", "p_value"]
-        return pd.DataFrame(
-            {
-                "term": [term.name for term in self.encoder.terms for _ in term.columns],
-                "measure": self.family.ratio or "difference",
-                **dict.fromkeys(numbers, np.nan),
-                "note": "this model has no coefficients",
-            },
-            index=pd.Index(self.encoder.columns, name="column"),
-        )
+        blank = pd.Series(np.nan, self.encoder.columns, float)
+        terms = [term.name for term in self.encoder.terms for _ in term.columns]
+        uncertainty = np.full((4, len(blank)), np.nan)
+        return slope_table(self.family, terms, blank, uncertainty, "this model has no coefficients")
 
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
         """A regressor predicts a mean and no distribution, so it has no log score."""
@@ -101,7 +95,7 @@ class LearnerModel:
             position = mean @ np.arange(mean.shape[1])
             return Prediction(mean, position, np.log(np.maximum(observed, 1e-15)), held=held)
         index = self.family.link(mean)
-        if self.family.kind != "binary":
+        if not self.family.is_binary:
             return Prediction(mean, index, held=held)
         density = self.family.pointwise(outcome).log_density(index[None, :, None], np.zeros((1, 1)))
         return Prediction(mean, index, density[0], held=held)

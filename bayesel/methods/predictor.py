@@ -15,7 +15,6 @@ from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
 from bayesel.errors import DataError, Message, listed, require_known
 from bayesel.families import Family
-from bayesel.families.survival import Survival, check_horizon
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account
 from bayesel.runtime import Array
@@ -27,7 +26,7 @@ class NoClasses(DataError, AttributeError):
 
 def _require_classes(family: Family) -> None:
     if not family.has_classes:
-        better = "predict_risk" if isinstance(family, Survival) else "predict"
+        better = "predict_risk" if family.needs_time else "predict"
         raise NoClasses(f"A {family.name} outcome has no classes. Use {better}.")
 
 
@@ -177,7 +176,7 @@ class Predictor:
     def intercept_(self) -> float | pd.Series:
         """A Series where there are several; 0 for survival, whose baseline takes its place."""
         model = self._only_model()
-        if isinstance(model.family, Survival):
+        if model.family.needs_time:
             return 0.0
         intercepts = model.coefficients.iloc[:, : model.family.n_intercepts].mean()
         return float(intercepts.iloc[0]) if len(intercepts) == 1 else intercepts
@@ -197,7 +196,7 @@ class Predictor:
     def event_(self) -> Any:
         """The label whose risk `predict_risk` gives, for a binary outcome."""
         family = self._only_model().family
-        if family.kind != "binary":
+        if not family.is_binary:
             raise AttributeError(f"A {family.name} outcome has no event_.")
         return self._labels()[1]
 
@@ -251,18 +250,17 @@ class Predictor:
         if model.family.has_classes:
             return np.sort(self._labels(outcome))[self.predict_proba(X, outcome).argmax(axis=1)]
         table = self._read(X, outcome)
-        is_timed = isinstance(model.family, Survival)
-        return model.linear_predictor(table) if is_timed else model.predict(table)
+        return model.linear_predictor(table) if model.family.needs_time else model.predict(table)
 
     def predict_risk(self, X: object, times: object = None, outcome: str | None = None) -> Array:
         """The risk of the event: a value per row, or for survival by several times rows x times."""
         model = self.model_of(outcome)
-        if model.family.kind not in ("binary", "survival"):
+        if not model.family.predicts_risk:
             better = "predict_proba" if model.family.has_classes else "predict"
             raise DataError(f"A {model.family.name} outcome has no one event. Use {better}.")
         wanted = [None] if times is None else np.asarray(times, float).ravel()
         table = self._read(X, outcome)
-        risks = [model.predict(table, checked_time(model, time)) for time in wanted]
+        risks = [model.predict(table, model.family.checked_time(time)) for time in wanted]
         return np.column_stack(risks) if np.ndim(times) else risks[0]  # type: ignore[arg-type]
 
     def predict_interval(
@@ -270,23 +268,9 @@ class Predictor:
     ) -> pd.DataFrame:
         """Each row's risk or mean, with limits for the coefficients and any unknown input."""
         model = self.model_of(outcome)
-        time, table = checked_time(model, time), self._read(X, outcome)
+        time, table = model.family.checked_time(time), self._read(X, outcome)
         values = [model.predict(table, time), *model.interval(table, level, time)]
         names = ["estimate", "lower", "upper"]
         if values[0].ndim == 2:
             names = [f"{name}[{label}]" for name in names for label in model.family.labels]
         return pd.DataFrame(np.column_stack(values), table.index, names)
-
-
-def checked_time(model: Any, time: float | None) -> float | None:
-    if not isinstance(model.family, Survival):
-        if time is not None:
-            raise DataError(
-                f"A time applies to survival outcomes, not to a {model.family.name} one."
-            )
-        return None
-    if time is None:
-        raise DataError("A survival model predicts the risk by a time: give one.")
-    baseline = model.family.fitted_baseline
-    check_horizon(time, baseline.first_event, baseline.follow_up)
-    return float(time)

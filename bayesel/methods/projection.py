@@ -1,8 +1,7 @@
 """Projection predictive selection."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from bayesel.design import Design, DesignOptions
@@ -14,11 +13,11 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account, Finding
 from bayesel.methods.bayesian import Bayesian
-from bayesel.methods.set_aside import check_level, led_by_level
+from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
-from bayesel.projection.options import SearchOptions
+from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.reference import Reference
-from bayesel.projection.sizes import SizeRule, rule_in_words
+from bayesel.projection.sizes import rule_in_words
 
 FELL_BACK = "Leave-one-out was not reliable for its final fit, which used K-fold instead."
 WIDE = (
@@ -33,7 +32,7 @@ VALIDATIONS = {
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Projection(Bayesian):
+class Projection(SearchSettings, Bayesian):
     """Rank the terms by how well they mimic a horseshoe model, and keep as few as will do.
 
     After fitting, `ranking_` lists the terms best first and `path_` scores each size.
@@ -53,19 +52,9 @@ class Projection(Bayesian):
     set_aside : A level, such as "not taken". A term whose strongest level it is is left out.
     """
 
-    size: SizeRule = "default"
-    threshold: float | None = None
     reference: Any = None
     expected_terms: float | None = None
-    search: str = "auto"
-    max_terms: int | None = None
-    clusters: int = 20
-    draws: int = 400
-    validate: str | None = "loo"
-    folds: int = 5
-    costs: Mapping[str, float] | None = None
-    panels: Mapping[str, Sequence[str]] | None = None
-    budget: float | None = None
+    search: str = SearchOptions.method
     set_aside: str | None = None
 
     precedence = 0
@@ -102,7 +91,9 @@ class Projection(Bayesian):
         stopped = f"Empty where no size met the rule. The search stopped because {path.limit}."
         tables = {
             "performance_by_size": Finding("path", "Performance by size", table, checked, main),
-            "reference": Finding("reference", "The reference model", path.reference),
+            "reference": Finding(
+                "reference", "The reference model", path.reference, "", ["elpd", *headlines]
+            ),
             "sizes": Finding("sizes", "The size under each rule", sizes, stopped, list(sizes)),
             "reference_effects": Finding(
                 "reference_summary", "Effects in the reference model", self.reference_summary_
@@ -131,8 +122,8 @@ class Projection(Bayesian):
         return replace(options, reference=parse_regression(text, "reference"))
 
     def _search_options(self) -> SearchOptions:
-        shared = SearchOptions.__dataclass_fields__.keys() & self.__dataclass_fields__.keys()
-        return SearchOptions(method=self.search, **{name: getattr(self, name) for name in shared})
+        shared = {option.name: getattr(self, option.name) for option in fields(SearchSettings)}
+        return SearchOptions(method=self.search, **shared)
 
     def check(self, cohort: Cohort, design: Design) -> None:
         super().check(cohort, design)
@@ -150,13 +141,14 @@ class Projection(Bayesian):
         self._sample(cohort, design, workspace)
         reference = self.reference_
         self.set_aside_ = self._set_aside(reference)
+        self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
         options = replace(self._search_options(), exclude=self.set_aside_)
         # Where a search stops has no effect on its course, so size rules share one.
         course = repr(replace(options, size="default", threshold=None, max_terms=None))
-        trace = workspace.once((self._fitted, course), lambda: reference.trace(options))
-        self.path_ = trace.until(
-            (replace(options, least_terms=0) if workspace.brief else options).stop
-        )
+        search = workspace.once((self._fitted, course), lambda: reference.start_search(options))
+        if workspace.brief:
+            options = replace(options, least_terms=0)
+        self.path_ = search.until(options.stop)
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
         if shortfall := self.path_.shortfall(self.size, self.threshold):
@@ -174,16 +166,11 @@ class Projection(Bayesian):
         if self.set_aside is None:
             return []
         design = reference.design
-        models = [
-            reference.project(design.candidates, clusters=1, outcome=o)
-            for o in reference.posteriors
-        ]
-        terms = list(
-            dict.fromkeys(t for m in models for t in led_by_level(m, design, self.set_aside))
-        )
-        if terms:
-            self.notes_.append(f"Set aside for {self.set_aside!r}: {', '.join(terms)}.")
-        return terms
+        terms = []
+        for outcome in reference.posteriors:
+            model = reference.project(design.candidates, clusters=1, outcome=outcome)
+            terms += led_by_level(model, design, self.set_aside)
+        return list(dict.fromkeys(terms))
 
     def _note_sacrifices(self) -> None:
         """A rule serves every outcome, but a fixed size or a budget may not."""

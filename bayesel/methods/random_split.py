@@ -35,11 +35,11 @@ class RandomSplit(Resampling):
 
     def _draw(self, cohort: Cohort, seed: int) -> Array:
         require_folds(cohort, 2)
-        seeds = (derive_seed(seed, split) for split in range(self.n_resamples))
+        seeds = (derive_seed(seed, split) for split in range(self._count))
         return np.array([assign_folds(cohort, 2, own) for own in seeds])
 
     def _draw_units(self, units: Array, random: np.random.Generator) -> Array:
-        return random.multivariate_hypergeometric(units, units.sum() // 2, self.n_resamples)
+        return random.multivariate_hypergeometric(units, units.sum() // 2, self._count)
 
     def _select(
         self, design: Design, family: Family, outcome: Outcome, counts: Array, units: Array

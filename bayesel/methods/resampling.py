@@ -14,7 +14,6 @@ from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled, batches, term_order
-from bayesel.fitting.reselection import allowing_for_selection
 from bayesel.fitting.stepwise import Selections, Stepper
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
@@ -70,7 +69,7 @@ class Resampling(Stepping):
     significance : The level at which a gain, or a term in a held-out half, is significant.
     """
 
-    n_resamples: int = RESAMPLES
+    n_resamples: int | None = None
     resamples: Sequence[Sequence[int]] | None = None
     min_gain: float | None = None
     min_frequency: float | None = None
@@ -89,15 +88,18 @@ class Resampling(Stepping):
         *("importance_", "cumulative_", "frequency_", "resamples_", "ranking_"),
     )
 
+    @property
+    def _count(self) -> int:
+        return (self.n_resamples or RESAMPLES) if self.resamples is None else len(self.resamples)
+
     def _procedure(self) -> str:
-        count = self.n_resamples if self.resamples is None else len(self.resamples)
         if self.size is not None:
             kept = f"the first {self.size}"
         elif self.min_frequency is not None:
             kept = f"those that scored at least {self.min_frequency:g}"
         else:
             kept = "terms in that order until the gains were negligible"
-        ranking = f"ranked the terms by {self._steps()} in {count:,} {self._samples}"
+        ranking = f"ranked the terms by {self._steps()} in {self._count:,} {self._samples}"
         return f"{ranking}, and refitted {kept}"
 
     def _tables(self) -> dict[str, Finding]:
@@ -122,7 +124,8 @@ class Resampling(Stepping):
 
     def check(self, cohort: Cohort, design: Design) -> None:
         super().check(cohort, design)
-        require_count(self.n_resamples, "n_resamples")
+        if self.n_resamples is not None:
+            require_count(self.n_resamples, "n_resamples")
         require_share(self.significance, "significance")
         rules = ["min_gain", "min_frequency", "size"]
         if len(given := [rule for rule in rules if getattr(self, rule) is not None]) > 1:
@@ -151,7 +154,7 @@ class Resampling(Stepping):
             for rows in resamples
         ):
             raise DataError(f"resamples must be lists of row positions, from 0 to {length - 1}.")
-        if self.n_resamples not in (RESAMPLES, len(resamples)):
+        if self.n_resamples not in (None, len(resamples)):
             raise DataError(f"n_resamples is {self.n_resamples}, but {len(resamples)} are given.")
         return np.array([np.bincount(rows, minlength=length)[cohort.rows] for rows in resamples])
 
@@ -193,10 +196,7 @@ class Resampling(Stepping):
         self.importance_, self.cumulative_ = by_outcome(importance), by_outcome(cumulative)
         self.frequency_, self.resamples_ = self.importance_["frequency"], by_outcome(resamples)
         self.ranking_ = overall_ranking(design, [t[self._score] for t in importance.values()])
-        if workspace.brief:
-            return models
-        # One stepwise selection stands in for the thousand that each resample would need.
-        return allowing_for_selection(models, cohort, design, self._rule())
+        return models
 
     def _size(self, table: pd.DataFrame, scores: pd.Series) -> int:
         if self.size is not None:

@@ -42,3 +42,7 @@ def led_by_level(model: LinearModel, design: Design, level: str | None) -> list[
             if _is_level(term.name, term.columns[strongest], level):
                 found.append(term.name)
     return found
+
+
+def set_aside_notes(level: str | None, terms: list[str]) -> list[str]:
+    return [f"Set aside for {level!r}: {', '.join(terms)}."] if terms else []

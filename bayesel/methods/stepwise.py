@@ -11,7 +11,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.maximum_likelihood import require_enough_rows
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled
-from bayesel.fitting.reselection import allowing_for_selection
+from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule, Stepper
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Finding
@@ -68,6 +68,10 @@ class Stepping(Method):
             )
         return rule
 
+    def _reselection(self) -> Reselection:
+        # After resampling, one selection stands in for the thousand that each draw would need.
+        return Reselection(self._rule())
+
     def check(self, cohort: Cohort, design: Design) -> None:
         self._rule()
         for outcome in cohort.outcomes.values():
@@ -110,6 +114,4 @@ class Stepwise(Stepping):
             kept = [batch.terms[term] for term in np.flatnonzero(found.held[0])]
             models |= refit(cohort.only(name), design, kept)
         self.steps_ = by_outcome(tables)
-        if workspace.brief:
-            return models
-        return allowing_for_selection(models, cohort, design, self._rule())
+        return models

@@ -50,7 +50,7 @@ def _stability(paths: list[list[str]], ranking: list[str]) -> pd.DataFrame | Non
     return pd.DataFrame(counts.cumsum(axis=0) / len(paths), sizes, terms)
 
 
-class Trace:
+class ScoredSearch:
     """A search that goes as far as it is asked, so that several size rules can share it."""
 
     def __init__(
@@ -100,23 +100,16 @@ class Trace:
     def until(self, stop: Callable[[Path], str | None]) -> Path:
         """The path up to the first size at which no term is left, or `stop` gives a reason."""
         size, wide = 0, self.search.design.matrix.shape[1] > len(self.cohort)
+        empty = Path(
+            [], self.forced, {}, self.reference, None, self.validation, "", self.notes, wide
+        )
         while True:
             ranking = self.ranking[:size]
             curves = {
                 n: pd.DataFrame(rows[: size + 1]).rename_axis("size")
                 for n, rows in self.rows.items()
             }
-            path = Path(
-                ranking,
-                self.forced,
-                curves,
-                self.reference,
-                None,
-                self.validation,
-                "",
-                self.notes,
-                wide,
-            )
+            path = replace(empty, ranking=ranking, curves=curves)
             if limit := stop(path) if self.search.options(ranking) else self._exhausted(ranking):
                 stability = _stability(self.validator.fold_paths(), ranking)
                 return replace(path, stability=stability, limit=limit)

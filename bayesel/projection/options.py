@@ -15,23 +15,53 @@ GREATEST_DEPTH = 50
 MOST_FORWARD_TERMS = 100
 
 
-@dataclass(frozen=True, kw_only=True)
-class SearchOptions:
-    """See `Reference.search`. `least_terms` is how far to go although the rule is already met."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class SearchSettings:
+    """What `Projection` and `Reference.search` both take.
 
+    Parameters
+    ----------
+    size : {"default", "one_se", "within", "explained"} or int, default="default"
+        The rule for how many terms to keep, or their number beyond the forced ones.
+    threshold : float, default=None
+        Replaces the rule's own: a share, a number of standard errors, or a margin in elpd.
+    max_terms : int, default=None
+        How many terms to rank. By default 15, and more until the size rule is met.
+    clusters : int, default=20
+        How many clusters of draws the search fits.
+    draws : int, default=400
+        How many draws are projected to score each size.
+    validate : {"loo", "kfold", None}, default="loo"
+        The cross-validation in whose folds the search is repeated. None searches once.
+    folds : int, default=5
+        The number of folds in K-fold validation.
+    costs : dict of str to float, default=None
+        The price of each column or panel. The search then ranks by gain per cost.
+    panels : dict of str to list of str, default=None
+        Columns that are paid for together, such as {"blood count": ["hb", "platelets"]}.
+    budget : float, default=None
+        The most that the kept terms may cost, forced ones included.
+    """
+
+    size: SizeRule = "default"
+    threshold: float | None = None
     max_terms: int | None = None
     clusters: int = 20
     draws: int = 400
     validate: str | None = "loo"
-    method: str = "auto"
     folds: int = 5
-    thin_search: bool = False
     costs: Mapping[str, float] | None = None
     panels: Mapping[str, Sequence[str]] | None = None
     budget: float | None = None
+
+
+@dataclass(kw_only=True)
+class SearchOptions(SearchSettings):
+    """See `Reference.search`. `least_terms` is how far to go although the rule is already met."""
+
+    method: str = "auto"
+    thin_search: bool = False
     exclude: Sequence[str] = ()
-    size: SizeRule = "default"
-    threshold: float | None = None
     least_terms: int = USUAL_DEPTH
 
     def __post_init__(self) -> None:

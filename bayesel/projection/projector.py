@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesel.errors import FitError, listed
 from bayesel.families import Pointwise
-from bayesel.fitting.breslow import model_of_draws
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
@@ -69,7 +68,7 @@ class Submodel:
 
     def model(self, projected: Projected, clustered: bool = False) -> LinearModel:
         likelihood = projected.likelihood
-        return model_of_draws(
+        return LinearModel.of_draws(
             self.posterior.design.subset(self.terms),
             likelihood,
             likelihood.base(projected.theta),

@@ -14,7 +14,7 @@ from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.model import LinearModel
-from bayesel.projection.curves import Trace
+from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.draws import clustered, thinned
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
@@ -99,9 +99,9 @@ class Reference:
     def search(
         self,
         max_terms: int | None = None,
-        clusters: int = 20,
-        draws: int = 400,
-        validate: str | None = "loo",
+        clusters: int = SearchOptions.clusters,
+        draws: int = SearchOptions.draws,
+        validate: str | None = SearchOptions.validate,
         **options: Any,
     ) -> Path:
         """Rank the terms, and score each size on held-out rows.
@@ -122,12 +122,12 @@ class Reference:
             max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
         with one_thread():
-            return self.trace(settings).until(settings.stop)
+            return self.start_search(settings).until(settings.stop)
 
-    def trace(self, options: SearchOptions) -> Trace:
+    def start_search(self, options: SearchOptions) -> ScoredSearch:
         for name in options.exclude:
             require_known(name, self.design.encoder.names, "exclude")
-        return Trace(self.cohort, *self._validator(options))
+        return ScoredSearch(self.cohort, *self._validator(options))
 
     def _validator(self, options: SearchOptions) -> tuple[Validator, str | None, list[str]]:
         method = options.method_for(self.design, len(self._each()))
@@ -195,7 +195,7 @@ class Reference:
             require_known(term, self.design.encoder.names, "terms")
         if draws is not None and clusters is not None:
             raise DataError("Project either draws or clusters, not both.")
-        count = next(given for given in (clusters, draws, 400) if given is not None)
+        count = next(given for given in (clusters, draws, SearchOptions.draws) if given is not None)
         require_count(count, "draws" if clusters is None else "clusters")
         if outcome is None and len(self.posteriors) == 1:
             (outcome,) = self.posteriors

@@ -128,7 +128,8 @@ class Scorer:
         held_out, previous = self.held_out, self.fits
         sets: dict[frozenset[str], int] = defaultdict(lambda: len(sets))
         set_of_path = np.array([sets[frozenset(path)] for path in paths])
-        set_of_row = set_of_path[held_out.groups if len(paths) > 1 else 0 * held_out.groups]
+        path_of_row = held_out.groups if len(paths) > 1 else np.zeros_like(held_out.groups)
+        set_of_row = set_of_path[path_of_row]
         self.fits, rows, parts = {}, [], []
         for terms, label in sets.items():
             path = paths[int(np.argmax(set_of_path == label))]

@@ -10,7 +10,6 @@ import pandas as pd
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.families.products import linear_predictors
-from bayesel.fitting.breslow import model_of_draws
 from bayesel.fitting.model import LinearModel
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
@@ -37,7 +36,7 @@ class Regression:
 
     @cached_property
     def model(self) -> LinearModel:
-        return model_of_draws(self.design, self.likelihood, self.base, self.slopes)
+        return LinearModel.of_draws(self.design, self.likelihood, self.base, self.slopes)
 
     def eta_of(self, table: pd.DataFrame) -> Array:
         return linear_predictors(self.design.standardise(table), self.slopes)

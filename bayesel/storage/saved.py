@@ -101,11 +101,12 @@ def _target(given: str | Path) -> Path:
 
 
 def _results(content: dict[str, Any]) -> Results:
-    models = unpacked(content["models"])
-    accounts = content["accounts"] if "accounts" in content else version_1.accounts(content)
-    for name, model in models.items():
+    if "accounts" not in content:
+        version_1.upgrade(content)
+    content["models"], accounts = unpacked(content["models"]), content["accounts"]
+    for name, model in content["models"].items():
         accounts[name] = replace(accounts[name], models=model.models_)
-    return Results(**content | {"models": models, "accounts": accounts})
+    return Results(**content)
 
 
 def load(path: str | Path) -> Any:

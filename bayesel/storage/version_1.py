@@ -1,5 +1,6 @@
 """Accounts for the models and results of format version 1, which stored none."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -13,6 +14,8 @@ CHAINED = (
     "a missing predictor value was predicted by regression on the patient's other predictors, "
     "without the outcome (regression imputation)"
 )
+# A row's label may be a patient's ID.
+_ROW = re.compile(r", row [^:\n]+:")
 
 
 def account(name: str, options: Mapping[str, Any], fitted: Mapping[str, Any]) -> Account:
@@ -22,23 +25,29 @@ def account(name: str, options: Mapping[str, Any], fitted: Mapping[str, Any]) ->
     kind = getattr(bayesel, name) if name in bayesel.__all__ else Method
     if not issubclass(kind, Method):
         raise ValueError(f"{name} is not a method")
-    method = kind(**{o.name: options[o.name] for o in fields(kind) if o.name in options})
+    method: Any = kind(**{o.name: options[o.name] for o in fields(kind) if o.name in options})
     if isinstance(estimator := options.get("estimator"), dict):
         method.set_params(estimator=estimator["class"])
-    vars(method).update(fitted)
+    attributes = method.__dict__
+    attributes.update(fitted)
     if isinstance(path := fitted.get("path_"), dict):
-        vars(method)["path_"] = Path(**{k: path[k] for k in path.keys() - {"table", "sizes"}})
+        attributes["path_"] = Path(**{k: path[k] for k in path.keys() - {"table", "sizes"}})
     is_chained = options.get("imputations", 1) > 1 or options.get("impute") == "chained"
     return replace(
         method._findings() if fitted else method.describe(),
         imputation=method._imputation(CHAINED if is_chained else MEDIAN),
         holds_extremes=False,
+        notes=[_ROW.sub(":", note) for note in fitted.get("notes_", ())],
         summary=fitted.get("summary"),
     )
 
 
-def accounts(results: Mapping[str, Any]) -> dict[str, Account]:
-    return {
+def upgrade(results: dict[str, Any]) -> None:
+    """Give stored results their accounts, and take patients' labels out of their messages."""
+    for table, column in (("failures", "reason"), ("fit_notes", "note")):
+        results[table][column] = results[table][column].replace(_ROW, ":", regex=True)
+    results["notes"] = [_ROW.sub(":", note) for note in results["notes"]]
+    results["accounts"] = {
         name: account(about["class"], about["parameters"], results["details"].get(name, {}))
         for name, about in results["methods"].items()
     }

@@ -115,7 +115,7 @@ def test_refits_from_a_separated_parent_reach_the_maximum(seed):
     design = learn_design(cohort.table, DesignOptions())
     batch = Resampled(design, cohort.families["died"], cohort.outcomes["died"], np.ones((8, 50)))
     parents, fewer = batch.fit(np.ones((8, 8), bool)), ~np.eye(8, dtype=bool)
-    warm = batch.refit(parents, np.arange(8), fewer)
+    warm = batch.refit(parents, np.arange(8), np.arange(8))
     np.testing.assert_allclose(warm.value, batch.fit(fewer).value, atol=1e-5)
 
 
