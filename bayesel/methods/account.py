@@ -10,7 +10,7 @@ from bayesel.projection.path import Path
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class FitTable:
     """A table that a fit made.
 
     Parameters
@@ -69,7 +69,7 @@ class Account:
         The terms kept.
     ranking : sequence of str or None
         The terms, best first, if the method ranks them.
-    tables : mapping of str to Finding
+    tables : mapping of str to FitTable
         By what they hold: "performance_by_size", "sizes", "reference", "stability",
         "reference_effects", "diagnostics", "penalties", "bic_by_size", "frequencies",
         "gain_by_size" or "steps".
@@ -99,7 +99,7 @@ class Account:
     candidates: Sequence[str] = ()
     selected: Sequence[str] | None = None
     ranking: Sequence[str] | None = None
-    tables: Mapping[str, Finding] = field(default_factory=dict)
+    tables: Mapping[str, FitTable] = field(default_factory=dict)
     search: Path | None = None
     size: int | None = None
     notes: Sequence[str] = ()

@@ -14,7 +14,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.subsets import Subsets, Terms
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
@@ -69,12 +69,12 @@ class BaBIC(Method):
         search = "the LASSO" if self.search == "lasso" else "backward elimination"
         return f"refitted {kept}, with each outcome's own best model found by {search}"
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         main = list(self.path_.columns.drop("columns"))
         if self.combine == "babic":
             each = [f"nbic[{outcome}]" for outcome in self.individual_]
             main = ["term", "babic", *(each if len(each) > 1 else []), "chosen"]
-        return {"bic_by_size": Finding("path", "BIC by size", self.path_, "", main)}
+        return {"bic_by_size": FitTable("path", "BIC by size", self.path_, "", main)}
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.combine, ["babic", "union", "intersection", "individual"], "combine")

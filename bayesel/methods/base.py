@@ -23,7 +23,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_selection
 from bayesel.fitting.rows import per_row
-from bayesel.methods.account import Account, Finding
+from bayesel.methods.account import Account, FitTable
 from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
@@ -210,7 +210,7 @@ class Method(Selector, BaseEstimator):
     def _imputation(self, how: str) -> str:
         return how
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         return {}
 
     def _findings(self) -> Account:

@@ -10,7 +10,7 @@ from bayesel.design import Design, DesignOptions
 from bayesel.errors import DataError, require_count
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
@@ -54,9 +54,9 @@ class Bayesian(Method):
             "conventional multiple imputation"
         )
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
-        return {"diagnostics": Finding("diagnostics", "Sampling", self.diagnostics_, note)}
+        return {"diagnostics": FitTable("diagnostics", "Sampling", self.diagnostics_, note)}
 
     def design_options(self) -> DesignOptions:
         options = super().design_options()

@@ -14,7 +14,7 @@ from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.lasso import LassoPath, lasso_path
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
@@ -55,8 +55,8 @@ class Lasso(Method):
         }[self.rule]
         return f"was the {'group LASSO' if self.group else 'LASSO'}, at the penalty {rule}"
 
-    def _tables(self) -> dict[str, Finding]:
-        return {"penalties": Finding("path", "Fit by penalty", self.path_)}
+    def _tables(self) -> dict[str, FitTable]:
+        return {"penalties": FitTable("path", "Fit by penalty", self.path_)}
 
     def check(self, cohort: Cohort, design: Design) -> None:
         require_known(self.rule, ["min", "one_se", "bic"], "rule")

@@ -13,7 +13,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule
 from bayesel.fitting.tables import by_outcome
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.lasso import Lasso
@@ -52,7 +52,7 @@ class LassoFrequency(Method):
             f"{self.folds * self.repeats} LASSO fits to cross-validation folds kept"
         )
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         return {"frequencies": frequencies(self.importance_)}
 
     def _lasso(self) -> Lasso:

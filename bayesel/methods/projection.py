@@ -11,7 +11,7 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
-from bayesel.methods.account import Account, Finding
+from bayesel.methods.account import Account, FitTable
 from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
@@ -82,7 +82,7 @@ class Projection(SearchSettings, Bayesian):
             f"and up to {self.draws} draws were projected onto those terms"
         )
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         path, sizes = self.path_, self.path_.sizes
         table, checked = path.table, VALIDATIONS[path.validation]
         headlines = [name for name in path.reference if name in table and "elpd" not in name]
@@ -90,17 +90,17 @@ class Projection(SearchSettings, Bayesian):
         main = [name for name in main if name in table]
         stopped = f"Empty where no size met the rule. The search stopped because {path.limit}."
         tables = {
-            "performance_by_size": Finding("path", "Performance by size", table, checked, main),
-            "reference": Finding(
+            "performance_by_size": FitTable("path", "Performance by size", table, checked, main),
+            "reference": FitTable(
                 "reference", "The reference model", path.reference, "", ["elpd", *headlines]
             ),
-            "sizes": Finding("sizes", "The size under each rule", sizes, stopped, list(sizes)),
-            "reference_effects": Finding(
+            "sizes": FitTable("sizes", "The size under each rule", sizes, stopped, list(sizes)),
+            "reference_effects": FitTable(
                 "reference_summary", "Effects in the reference model", self.reference_summary_
             ),
         }
         if path.stability is not None:
-            tables["stability"] = Finding("stability", "Folds that keep each term", path.stability)
+            tables["stability"] = FitTable("stability", "Folds that keep each term", path.stability)
         return super()._tables() | tables
 
     def _findings(self) -> Account:

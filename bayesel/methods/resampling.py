@@ -16,7 +16,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.resampled import Resampled, batches, term_order
 from bayesel.fitting.stepwise import Selections, Stepper
 from bayesel.fitting.tables import by_outcome
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.cumulative import cumulative_table, size_by_gain
 from bayesel.methods.full import refit
 from bayesel.methods.stepwise import Stepping
@@ -102,12 +102,12 @@ class Resampling(Stepping):
         ranking = f"ranked the terms by {self._steps()} in {self._count:,} {self._samples}"
         return f"{ranking}, and refitted {kept}"
 
-    def _tables(self) -> dict[str, Finding]:
+    def _tables(self) -> dict[str, FitTable]:
         note = "These figures are apparent ones, and optimistic."
         main = list(self.cumulative_.columns.drop("columns"))
         return {
             "frequencies": frequencies(self.importance_),
-            "gain_by_size": Finding("cumulative", "Gain by size", self.cumulative_, note, main),
+            "gain_by_size": FitTable("cumulative", "Gain by size", self.cumulative_, note, main),
         }
 
     @abstractmethod

@@ -14,7 +14,7 @@ from bayesel.fitting.resampled import Resampled
 from bayesel.fitting.reselection import Reselection
 from bayesel.fitting.stepwise import Rule, Stepper
 from bayesel.fitting.tables import by_outcome
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
@@ -90,8 +90,8 @@ class Stepwise(Stepping):
     def _procedure(self) -> str:
         return f"was {self._steps()}"
 
-    def _tables(self) -> dict[str, Finding]:
-        return {"steps": Finding("steps", "Steps", self.steps_, "", list(self.steps_))}
+    def _tables(self) -> dict[str, FitTable]:
+        return {"steps": FitTable("steps", "Steps", self.steps_, "", list(self.steps_))}
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         models: dict[str, LinearModel] = {}

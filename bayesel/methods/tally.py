@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesel.design import Design
 from bayesel.errors import FitError
-from bayesel.methods.account import Finding
+from bayesel.methods.account import FitTable
 
 
 def ranked(design: Design, preference: Sequence[str]) -> list[str]:
@@ -37,5 +37,5 @@ def failure_note(failures: Sequence[str], outcome: str) -> str | None:
     return f"{told} The frequencies are those among the others."
 
 
-def frequencies(importance: pd.DataFrame) -> Finding:
-    return Finding("importance", "Terms over resamples", importance, "", list(importance))
+def frequencies(importance: pd.DataFrame) -> FitTable:
+    return FitTable("importance", "Terms over resamples", importance, "", list(importance))

@@ -17,7 +17,7 @@ from bayesel.errors import DataError
 from bayesel.families import FAMILIES
 from bayesel.families.survival import Baseline
 from bayesel.fitting.model import LinearModel
-from bayesel.methods.account import Account, Finding
+from bayesel.methods.account import Account, FitTable
 from bayesel.projection.path import Path
 
 CLASSES: dict[str, type] = {
@@ -33,7 +33,7 @@ CLASSES: dict[str, type] = {
     "linear_model": LinearModel,
     "path": Path,
     "account": Account,
-    "finding": Finding,
+    "fit_table": FitTable,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _NUMBERS = {name: name for name in ("bool", "int32", "int64", "float32", "float64")}
