@@ -1,21 +1,22 @@
 """`bayesel describe`: how each column was read."""
 
-import json
-from typing import Any
+from typing import Any, cast
 
 import click
 import pandas as pd
 
-from bayesel.cli.options import Given
+from bayesel.cli.options import Given, with_flags
 from bayesel.cli.outcomes import Outcomes
 from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
-from bayesel.cli.text import aligned
 from bayesel.data.description import describe_columns
 from bayesel.data.leaks import restating_columns
+from bayesel.data.plain import json_text
 from bayesel.data.reading import Source
 from bayesel.errors import DataError, printable
 from bayesel.families import Family
 from bayesel.fitting.cohort import read_cohort
+from bayesel.report import text
+from bayesel.report.table import Table
 
 SHOWN_LEVELS = 6
 
@@ -27,24 +28,27 @@ def run_describe(given: Given) -> None:
     table, candidates, facts = describe_columns(source)
     table = source.cells.assign(**table)
     outcomes = Outcomes(given, list(table.columns))
+    for found in facts.values():
+        if "problem" in found:
+            found["problem"] = with_flags(cast(str, found["problem"]))
     for name in outcomes.columns:
         if problem := facts[name].get("problem"):
-            raise DataError(problem)
+            raise DataError(str(problem))
         facts[name]["left_out"] = "it gives the outcome"
         candidates = candidates.drop(columns=name, errors="ignore")
     with recorded_warnings() as warned:
         families = outcomes.families(table)
         y = outcomes.labels(table, families)
-        found = [_events(y, name, one, candidates, facts) for name, one in families.items()]
+        counts = [_events(y, name, one, candidates, facts) for name, one in families.items()]
     report = {
         "rows": len(table),
         "candidates": candidates.shape[1],
         "candidate_columns": _parameters(candidates),
         "columns": facts,
-        "outcomes": found,
+        "outcomes": counts,
         "notes": all_notes(source.notes, warned),
     }
-    click.echo(json.dumps(report, indent=2) if given["json"] else _text(report))
+    click.echo(json_text(report) if given["json"] else _text(report))
 
 
 def _parameters(candidates: pd.DataFrame) -> int:
@@ -84,29 +88,27 @@ def _values(facts: dict[str, Any]) -> str:
     if facts["type"] == "number":
         return "{min:.6g} to {max:.6g}, median {median:.6g}, {distinct} distinct".format(**facts)
     levels = [
-        f"{level}{'*' * (level == facts['reference'])} ({count})"
+        f"{level}* ({count})" if level == facts["reference"] else f"{level} ({count})"
         for level, count in facts.get("levels", {}).items()
     ]
-    more = f" and {len(levels) - SHOWN_LEVELS} more" * (len(levels) > SHOWN_LEVELS)
-    return ", ".join(levels[:SHOWN_LEVELS]) + more
+    shown, more = ", ".join(levels[:SHOWN_LEVELS]), len(levels) - SHOWN_LEVELS
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def _text(report: dict[str, Any]) -> str:
-
     columns = report["columns"]
-    counts_events = any("events" in outcome for outcome in report["outcomes"])
-    rows = [["column", "type", "missing", *["events"] * counts_events, "values (* reference)"]]
-    for name, facts in columns.items():
-        missing = f"{facts['missing_share']:.1%}" if "missing" in facts else ""
-        events = "/".join(map(str, facts.get("events", {}).values()))
-        rows.append([name, facts["type"], missing, *[events] * counts_events, _values(facts)])
-    lines = [
-        aligned(rows),
-        "",
-        "{rows:,} rows; {candidates} candidates, making {candidate_columns} columns.".format(
-            **report
-        ),
-    ]
+    shown = pd.DataFrame(
+        {
+            "column": name,
+            "type": facts["type"],
+            "missing": f"{facts['missing_share']:.1%}" if "missing" in facts else "",
+            "events": "/".join(map(str, facts.get("events", {}).values())),
+            "values (* reference)": _values(facts),
+        }
+        for name, facts in columns.items()
+    )
+    counts = "{rows:,} rows; {candidates} candidates, making {candidate_columns} columns."
+    lines = [counts.format(**report)]
     for outcome in report["outcomes"]:
         line = "Outcome {name}: {rows:,} rows, and {missing:,} without it; "
         if "events" in outcome:
@@ -116,4 +118,4 @@ def _text(report: dict[str, Any]) -> str:
         lines.append(line.format(**outcome))
     lines += [f"Note: {note}" for note in report["notes"]]
     lines += [f"Problem: {facts['problem']}" for facts in columns.values() if "problem" in facts]
-    return printable("\n".join(lines))
+    return text.joined([text.table(Table.of("", shown, wraps=True)), printable("\n".join(lines))])

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from bayesel.cli import text
 from bayesel.cli.cohorts import Reader
 from bayesel.cli.options import (
     SCREENING,
@@ -21,16 +20,20 @@ from bayesel.cli.workers import local_workers, processes
 from bayesel.data.disk import writing
 from bayesel.data.labels import find_names
 from bayesel.data.options import ReadOptions
+from bayesel.data.plain import json_text
 from bayesel.data.writing import write_csv
 from bayesel.errors import DataError
 from bayesel.exploration import associations, characteristics, screen_markers
+from bayesel.report import text
+from bayesel.report.table import Table, cells
+from bayesel.report.wording import spaced, with_limits
 
 SHOWN_PAIRS = 15
+_GAINS = {"gain": "estimate", "gain_lower": "lower", "gain_upper": "upper"}
 
 
 def run_explore(given: Given) -> None:
     reading = reading_of(given)
-
     for key in (*SCREENING, "groups", "jobs"):
         if given[key] not in (None, ()) and not given["screen"]:
             raise DataError(f"{flag_of(key)} applies to screening: add --screen.")
@@ -43,7 +46,7 @@ def run_explore(given: Given) -> None:
     for name, path in paths.items():
         write_csv(tables[name], path)
     if given["json"]:
-        click.echo(text.as_json(tables | {"notes": notes}))
+        click.echo(json_text(tables | {"notes": notes}))
     else:
         click.echo(text.joined([*_shown(tables), text.notes(notes)]))
 
@@ -87,25 +90,23 @@ def _tables(given: Given, reading: ReadOptions) -> tuple[dict[str, pd.DataFrame]
     return tables, study.notes
 
 
-def _shown(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
+def _section(title: str, data: pd.DataFrame) -> str:
+    return f"{text.heading(title)}\n{text.table(Table('', cells(data), keys=2))}"
 
-    yield f"{text.heading('Characteristics')}\n{text.table(tables['characteristics'], 2)}"
+
+def _shown(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
+    yield _section("Characteristics", tables["characteristics"])
     names, matrix = tables["associations"].columns[1:], tables["associations"].to_numpy()[:, 1:]
     found = [(names[a], names[b], matrix[a, b]) for a, b in combinations(range(len(names)), 2)]
     pairs = pd.DataFrame(found, columns=["variable", "with", "Cramér's V"])
     if len(pairs):
-        strongest = text.table(pairs.nlargest(SHOWN_PAIRS, "Cramér's V"), 2)
-        yield f"{text.heading('Strongest associations')}\n{strongest}"
+        yield _section("Strongest associations", pairs.nlargest(SHOWN_PAIRS, "Cramér's V"))
     for outcome, rows in tables["screening"].groupby("outcome") if "screening" in tables else ():
-        gains = rows[["gain", "gain_lower", "gain_upper"]].set_axis(
-            ["estimate", "lower", "upper"], axis=1
-        )
-        shown = rows[["column", "prior", "rows"]].assign(
-            column=rows["column"].fillna(rows["marker"])
-        )
+        gains = rows.filter(like="gain").rename(columns=_GAINS)
+        shown = rows[["column", "prior", "rows"]].fillna({"column": rows["marker"]})
         measure, metric = (next(iter(rows[key].dropna()), key) for key in ("measure", "metric"))
-        shown[measure.replace("_", " ")] = rows.apply(text.interval, axis=1)
-        shown[f"{metric} gain"] = gains.apply(text.interval, axis=1)
+        shown[spaced(measure)] = rows.apply(with_limits, axis=1, brief=True)
+        shown[f"{metric} gain"] = gains.apply(with_limits, axis=1, brief=True)
         noted = rows[rows["note"].fillna("") != ""]
-        yield f"{text.heading(f'Single markers for {outcome}')}\n{text.table(shown, 2)}"
+        yield _section(f"Single markers for {outcome}", shown)
         yield text.notes(f"{row.marker}: {row.note}" for row in noted.itertuples())

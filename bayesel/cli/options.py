@@ -15,8 +15,11 @@ Given = dict[str, Any]
 """A command's options as typed, by key."""
 
 SEED = 1
-_KEYS = {"header": "header_row", "sample_weight": "weights", "n_jobs": "jobs"}
-"""The options whose Python arguments have other names."""
+_FLAGS = {
+    "header": "--header-row",
+    "event": "--outcome COLUMN=EVENT, or --survival TIME,STATUS=EVENT",
+}
+"""For the Python arguments that have no flag of their own name."""
 
 
 def repeating(metavar: str, text: str) -> dict[str, Any]:
@@ -107,6 +110,8 @@ COMPARE: Group = {
     "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
     "no_importance": flag("Skip permutation importance."),
 }
+AS_GIVEN = ("baseline", "threshold", "level")
+"""The options that go to `compare` unchanged, under the same names."""
 SEEDED: Group = {"seed": count("Repeats a run exactly.", least=0, default=SEED, show_default=True)}
 LOCAL: Group = {
     "out": single("DIR", "A folder for the results."),
@@ -149,8 +154,11 @@ def flag_of(key: str) -> str:
 
 def with_flags(text: str) -> str:
     """The library's messages name Python arguments, so the flags for those are added."""
-    flags = [flag_of(_KEYS.get(option, option)) for option in Message.of(text).options]
-    return text + f" On the command line: {', '.join(flags)}." if flags else text
+    message = Message.of(text)
+    flags = ", ".join(_FLAGS.get(option, flag_of(option)) for option in message.options)
+    if flags:
+        message += f" On the command line: {flags}."
+    return Message(message, anonymous=message.anonymous)
 
 
 def taking(*groups: Group) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import click
 import pandas as pd
 
-from bayesel.cli import options, text
+from bayesel.cli import options
 from bayesel.cli.options import Given
 from bayesel.cli.reading import all_notes, load_rows, reading_of, recorded_warnings
 from bayesel.cli.targets import check_target, out_path
@@ -17,10 +17,13 @@ from bayesel.data.labels import find_names, label_text
 from bayesel.data.notation import Notation, record_of
 from bayesel.data.numerals import Kind
 from bayesel.data.options import ReadOptions
+from bayesel.data.plain import json_text
 from bayesel.data.roles import may_name_identifier
 from bayesel.data.writing import csv_text, write_csv
-from bayesel.errors import BayeselWarning, DataError, counted, listed, require_known
+from bayesel.errors import BayeselWarning, DataError, counted, listed, printable, require_known
 from bayesel.methods.inputs import input_notations
+from bayesel.report import text
+from bayesel.report.table import cells
 from bayesel.storage import SavedModel, load
 
 REMARKS = ["refused", "marked", "assumed"]
@@ -28,7 +31,6 @@ REMARKS = ["refused", "marked", "assumed"]
 
 def run_predict(given: Given) -> None:
     reading = reading_of(given)
-
     if out := out_path(given):
         check_target(out, [given["model"], given["data"]], given["overwrite"])
     model = _model(given["model"], given["method"])
@@ -38,7 +40,7 @@ def run_predict(given: Given) -> None:
     if out:
         write_csv(predictions, out)
     if given["json"]:
-        click.echo(text.as_json({"predictions": predictions, "notes": notes}))
+        click.echo(json_text({"predictions": predictions, "notes": notes}))
     else:
         if out:
             notes.append(f"Wrote {out}.")
@@ -63,7 +65,10 @@ def _for_a_terminal(predictions: pd.DataFrame) -> str:
     lines = []
     for row in predictions[(predictions[REMARKS] != "").any(axis=1)].to_dict("records"):
         lines += [f"Row {row['row']}, {kind}: {row[kind]}" for kind in REMARKS if row[kind]]
-    return text.joined([text.table(predictions.drop(columns=REMARKS)), text.notes(lines)])
+    # A file may hold many thousands of rows, which rich would take seconds to lay out.
+    shown = cells(predictions.drop(columns=REMARKS)).map(printable).rename(columns=printable)
+    shown = shown.set_index("row").rename_axis(index=None, columns="row")
+    return text.joined([shown.to_string(line_width=text.width()), text.notes(lines)])
 
 
 def _model(path: str, method: str | None) -> SavedModel:

@@ -1,6 +1,5 @@
 """`bayesel prepare`: laboratory series to one row per patient."""
 
-import json
 from pathlib import Path
 
 import click
@@ -8,16 +7,17 @@ import click
 from bayesel.cli.options import READING, Given
 from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
 from bayesel.cli.targets import check_target
-from bayesel.cli.text import aligned
 from bayesel.data import labs as laboratory
 from bayesel.data.labs import Prepared
+from bayesel.data.plain import json_text
 from bayesel.data.writing import write_csv
 from bayesel.errors import DataError
+from bayesel.report import text
+from bayesel.report.table import Table
 
 
 def run_prepare(given: Given) -> None:
     reading = reading_of(given)
-
     labs, out, as_json = given.pop("labs"), given.pop("out"), given.pop("json")
     target = Path(out).expanduser()
     check_target(target, [labs, given["patients"], given["ranges"]], given.pop("overwrite"))
@@ -62,26 +62,26 @@ def _document(prepared: Prepared, out: str) -> str:
         "out": out,
         "patients": len(prepared.table),
         "columns": list(prepared.table.columns),
-        "flow": prepared.flow.to_dict("records"),
-        "readings": prepared.readings.to_dict(),
+        "flow": prepared.flow,
+        "readings": prepared.readings,
         "tests": prepared.tests.to_dict("index"),
         "sparse": prepared.sparse,
         "notes": all_notes(prepared.notes),
     }
-    return json.dumps(document, indent=2)
+    return json_text(document)
 
 
 def _text(prepared: Prepared, out: str) -> str:
 
-    flow = [[step, left, gone or ""] for step, left, gone in prepared.flow.to_numpy()]
-    readings = [[fate, count] for fate, count in prepared.readings.items() if count]
-    parts = [
-        aligned([["Patients", "left", "excluded"], *flow]),
-        aligned([["Readings", ""], *readings]),
+    flow = prepared.flow.set_axis(["patients", "left", "excluded"], axis=1)
+    readings = prepared.readings[prepared.readings > 0]
+    sparse = prepared.tests.loc[prepared.sparse, "patients"]
+    frames = [
+        flow.replace({"excluded": {0: None}}),
+        readings.rename_axis("readings").reset_index(name="count"),
+        sparse.rename_axis("too sparse").reset_index(),
     ]
-    if prepared.sparse:
-        sparse = prepared.tests.loc[prepared.sparse, "patients"].items()
-        parts.append(aligned([["Too sparse", "patients"], *sparse]))
+    parts = [text.table(Table.of("", frame)) for frame in frames if len(frame)]
     lines = [f"Note: {note}" for note in all_notes(prepared.notes)]
     lines.append("Wrote {} patients and {} columns to {}.".format(*prepared.table.shape, out))
-    return "\n\n".join([*parts, "\n".join(lines)])
+    return text.joined([*parts, "\n".join(lines)])

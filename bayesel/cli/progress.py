@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+from bayesel.report.text import paragraph
 
 LOG_EVERY = 15  # seconds
 
@@ -43,9 +47,6 @@ class Estimate:
 @contextmanager
 def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
     """A function of the splits done and their total. `title` comes before the first."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TimeElapsedColumn
-
     estimate, logged = Estimate(), list[float]()
     columns = SpinnerColumn(), BarColumn(20), TimeElapsedColumn(), "{task.description}"
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
@@ -54,7 +55,7 @@ def showing_progress(title: str) -> Iterator[Callable[[int, int], None]]:
     def show(done: int, total: int) -> None:
         line, now = estimate.line(done, total), time.monotonic()
         if not logged:
-            click.echo(title, err=True)
+            click.echo(paragraph(title, "  "), err=True)
         if is_live:
             # The report is still to be written after the last split.
             bar.update(task, completed=done, total=total + (done == total), description=line)

@@ -9,19 +9,22 @@ from typing import Any
 import click
 import pandas as pd
 
-from bayesel.cli import study_file, text
+from bayesel.cli import study_file
 from bayesel.cli.cohorts import Cohorts, Reader
 from bayesel.cli.methods import build_methods
-from bayesel.cli.options import Given, is_condition, items
+from bayesel.cli.options import AS_GIVEN, Given, is_condition, items
 from bayesel.cli.progress import showing_progress
 from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
-from bayesel.cli.results_text import results_document, results_text
 from bayesel.cli.targets import out_path
 from bayesel.cli.workers import local_workers, processes
+from bayesel.data.plain import json_text
 from bayesel.errors import DataError, require_known
 from bayesel.families import Family, resolve_families
 from bayesel.methods.base import Method
 from bayesel.metrics import metrics_for
+from bayesel.report import text
+from bayesel.report.document import results_document
+from bayesel.report.screen import results_text
 from bayesel.storage.folder import PRIVATE
 from bayesel.storage.outputs import REPORT
 from bayesel.validation.compare import Provenance, compare
@@ -51,9 +54,7 @@ def run_on_file(names: Sequence[str], given: Given) -> None:
         cohorts = reader.cohorts(forced, grouping, in_use)
     _hide(cohorts.hidden, methods)
     source = Provenance(Path(given["data"]).name, all_notes(cohorts.notes, warned), reading.missing)
-    study: dict[str, Any] = {
-        key: given[key] for key in ("threshold", "baseline", "level") if key in given
-    }
+    study: dict[str, Any] = {key: given[key] for key in AS_GIVEN if key in given}
     study |= {role: cohorts.roles.get(role) for role in ("groups", "counts")}
     study |= {"horizon": cohorts.horizons, "importance": not given.get("no_importance")}
     study |= {"schemes": _schemes(given, cohorts) if "folds" in given else []}
@@ -106,11 +107,7 @@ def _run(
     outcomes = "; ".join(family.describe() for family in families.values())
     title = f"Running {', '.join(methods)} on {len(y.dropna()):,} rows, for {outcomes}"
     try:
-        with (
-            local_workers(),
-            showing_progress(text.paragraph(title, "  ")) as progress,
-            recorded_warnings() as warned,
-        ):
+        with local_workers(), showing_progress(title) as progress, recorded_warnings() as warned:
             results = compare(
                 methods,
                 X,
@@ -131,7 +128,7 @@ def _run(
     # The warnings are the notes with their row numbers, which stored results leave out.
     results = replace(results, notes=all_notes(warned))
     if given["json"]:
-        click.echo(text.as_json(results_document(results)))
+        click.echo(json_text(results_document(results)))
     else:
         click.echo(results_text(results, metrics))
     if out:

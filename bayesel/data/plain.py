@@ -1,5 +1,6 @@
 """Any value as strict JSON can hold it."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from math import isfinite
@@ -7,6 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+
+def json_text(document: Any) -> str:
+    return json.dumps(plain(document), indent=2, allow_nan=False)
 
 
 def plain(value: Any) -> Any:

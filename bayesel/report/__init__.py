@@ -1,5 +1,5 @@
-"""Showing results: figures, and one HTML page. Nothing here computes a statistic."""
+"""The presentation layer. Nothing here computes a statistic, or asks which class made a table.
 
-from bayesel.report.page import notebook_html, write_report
-
-__all__ = ["notebook_html", "write_report"]
+`tables`, `model_tables`, `answer` and `methods_text` turn results into tables and sentences.
+`screen`, `page` and `document` arrange those as text, HTML and JSON.
+"""

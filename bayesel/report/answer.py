@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from bayesel.data.labels import name_list
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
+from bayesel.methods.account import Account
 from bayesel.methods.preselected import OPTIMISTIC
 from bayesel.report import reading
-from bayesel.report.plots.paths import headline_of
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import capital, joined, limits, number, percent, with_limits
+from bayesel.report.wording import capital, limits, number, with_limits
 from bayesel.validation import intervals
 from bayesel.validation.intervals import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import AVERAGE, Results
+from bayesel.wording import joined, percent
 
 # The bootstrap's limits and a spread over splits are no test of a difference.
 TESTS = (
@@ -53,16 +52,16 @@ def answer(results: Results, method: str | None) -> Answer:
     if method is None:
         failed = "No method could be fitted to all the rows. The failed fits give the reasons."
         return Answer(failed, {}, [], [], "")
-    about, summary = results.methods[method], results.details[method]["summary"]
-    own = {name: set(rows["term"]) for name, rows in each_outcome(summary).items()}
-    terms = {"": about["selected"]}
+    account = results.accounts[method]
+    own = {name: set(rows["term"]) for name, rows in each_outcome(account.summary).items()}
+    terms = {"": list(account.selected or [])}
     if len(results.outcomes) > 1 and terms[""]:
         names = results.outcomes["outcome"]
         each = {name: [t for t in terms[""] if t in own.get(name, ())] for name in names}
         terms = terms if all(kept == terms[""] for kept in each.values()) else each
     performance = [*_validated(results, method)] or [*_unvalidated(results, method)]
     return Answer(
-        _kept(method, about),
+        _kept(method, account),
         terms,
         performance,
         [*_comparison(results, method)],
@@ -70,14 +69,13 @@ def answer(results: Results, method: str | None) -> Answer:
     )
 
 
-def _kept(method: str, about: dict[str, Any]) -> str:
-    kept, offered = len(about["selected"]), counted(len(about["terms"]), "candidate term")
+def _kept(method: str, account: Account) -> str:
+    kept, offered = len(account.selected or []), counted(len(account.candidates), "candidate term")
     if not kept:
         return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
-    force = about["parameters"].get("force") or []
-    forced = f" Forced in: {joined(name_list(force))}." * bool(force)
-    if about["class"] in reading.KEEP_EVERY_TERM and kept == len(about["terms"]):
+    if not account.selects and kept == len(account.candidates):
         return f"“{method}” uses every one of the {offered}."
+    forced = f" Forced in: {joined(account.forced)}." if account.forced else ""
     return f"“{method}” keeps {kept} of the {offered}.{forced}"
 
 
@@ -87,28 +85,23 @@ def _for(results: Results, outcome: str) -> str:
     return ", averaged over the outcomes" if outcome == AVERAGE else f", for {outcome}"
 
 
-def _schemes(results: Results) -> list[str]:
-    return [s for s in reading.schemes_of(results) if results.schemes[s]["kind"] != "cv_external"]
-
-
 def _validated(results: Results, method: str) -> Iterator[str]:
-    for scheme in _schemes(results):
+    for scheme, about in reading.main_schemes(results).items():
         for outcome, main in reading.headlines(results).items():
             rows = rows_of(results.estimates, scheme=scheme, method=method, outcome=outcome)
             rows = rows.set_index("metric").dropna(subset="estimate")
             if main not in rows.index:
                 continue
-            figures = [f"{reading.metric_label(results, main)} {with_limits(rows.loc[main])}"]
+            figures = [f"{reading.metric_labels(results)[main]} {with_limits(rows.loc[main])}"]
             if "calibration_slope" in rows.index:
                 figures.append(f"calibration slope {with_limits(rows.loc['calibration_slope'], 2)}")
-            title = reading.scheme_title(results, scheme)
             caveats = "".join(_caveats(results, scheme, method, rows.loc[main]))
-            yield f"{title}{_for(results, outcome)}: {', '.join(figures)}.{caveats}"
+            yield f"{about['title']}{_for(results, outcome)}: {', '.join(figures)}.{caveats}"
 
 
 def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iterator[str]:
     about = results.schemes[scheme]
-    if about["kind"] == "optimism":
+    if about["corrected"]:
         yield " This is corrected for optimism"
         if is_blended := row["note"] in (PLUS_632, OUT_OF_BAG):
             yield f" as {row['note']}"
@@ -120,27 +113,27 @@ def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iter
             yield f" With only {about['shared']} resamples, its limits are rough and too narrow."
         if is_blended:
             yield " The slope is of the out-of-bag rows."
-        elif results.methods[method]["class"] == "Learner":  # in results of format version 1
+        elif results.accounts[method].can_memorise:  # in results of format version 1
             yield " The correction is too small for a flexible learner, so it may be optimistic."
     if row["note"] == OPTIMISTIC:
         yield f" It is {row['note']}."
-    if about["kind"] != "external" and (lost := about["splits"] - about["shared"] + row.undefined):
+    if about["internal"] and (lost := about["splits"] - about["shared"] + row.undefined):
         yield f" {lost} of the {about['splits']} splits failed or gave no value, and are left out."
 
 
 def _unvalidated(results: Results, method: str) -> Iterator[str]:
     why = "Validation gave no figure for it" if results.schemes else "This run had no validation"
     yield f"{why}, so how well it predicts for new patients is not established."
-    details = results.details[method]
-    if isinstance(path := details.get("path_"), dict):
+    account = results.accounts[method]
+    if path := account.search:
         checked = "cross-validated, but it also chose the size, so it may be somewhat optimistic"
-        status = checked if path["validation"] else "optimistic: these rows also chose the terms"
-        for outcome, curve in path["curves"].items():
-            metric = headline_of(curve)
-            own, reference = curve[metric][details["size_"]], path["reference"][metric][outcome]
+        status = checked if path.validation else "optimistic: these rows also chose the terms"
+        for outcome, curve in path.curves.items():
+            metric = reading.headlines(results)[outcome]
+            own, reference = curve[metric][account.size], path.reference[metric][outcome]
             yield (
                 f"Within the search{_for(results, outcome)}: "
-                f"{reading.metric_label(results, metric)} {number(own)}, against "
+                f"{reading.metric_labels(results)[metric]} {number(own)}, against "
                 f"{number(reference)} for the reference model. This figure is {status}."
             )
 
@@ -151,20 +144,17 @@ def _glossary(results: Results) -> Iterator[str]:
         yield MEANINGS["calibration_slope"]
     if len(results.estimates):
         yield from _brackets(results)
-    kinds = {about["kind"] for about in results.schemes.values()}
-    if kinds - {"external", "cv_external"}:
+    schemes = results.schemes.values()
+    if any(about["internal"] for about in schemes):
         yield "Internal validation tests the whole procedure, whose terms vary between splits."
-    if "external" not in kinds:
+    if all(about["internal"] for about in schemes):
         yield "The model has not been tested on an external cohort."
 
 
 def _brackets(results: Results) -> Iterator[str]:
     shown = results.estimates[results.estimates["metric"] != "terms"]
-    kinds = shown.loc[shown["scheme"].isin(_schemes(results)), "interval"].unique()
-    spreads, level = (
-        [kind for kind in kinds if intervals.is_spread(kind)],
-        results.settings["level"],
-    )
+    kinds = shown.loc[shown["scheme"].isin(reading.main_schemes(results)), "interval"].unique()
+    spreads, level = list(filter(intervals.is_spread, kinds)), results.settings["level"]
     if {*kinds} - {*spreads, intervals.NONE}:
         unless = ", unless they say “spread”" if spreads else ""
         yield f"Brackets hold {percent(level)} intervals{unless}."
@@ -185,11 +175,11 @@ def _comparison(results: Results, method: str) -> Iterator[str]:
         return
     pairs = results.pairs[results.pairs["interval"].isin(TESTS) & (results.pairs["note"] == "")]
     verdicts = []
-    for scheme in _schemes(results):
+    for scheme, about in reading.main_schemes(results).items():
         for outcome, metric in _judged(results).items():
             rows = rows_of(pairs, scheme=scheme, outcome=outcome, metric=metric)
-            if len(rows) and results.schemes[scheme]["kind"] != "optimism":
-                where = f"{reading.scheme_title(results, scheme)}{_for(results, outcome)}"
+            if len(rows) and not about["corrected"]:
+                where = f"{about['title']}{_for(results, outcome)}"
                 verdicts.append(f"{where}: {_verdict(results, rows, method)}")
     yield from verdicts
     if not verdicts:
@@ -207,7 +197,7 @@ def _comparison(results: Results, method: str) -> Iterator[str]:
 
 def _verdict(results: Results, pairs: pd.DataFrame, method: str) -> str:
     metric = pairs["metric"].iloc[0]
-    label = reading.metric_label(results, metric)
+    label = reading.metric_labels(results)[metric]
     lower_is_better = results.metrics.set_index("metric")["best"][metric] == "low"
     wins = pairs[(-pairs["upper"] if lower_is_better else pairs["lower"]) > ROUNDING_ERROR]
     judged = list(pairs["method"].unique())

@@ -29,7 +29,7 @@ MOST_INPUTS = 100
 
 def calculator_of(results: Results, method: str | None) -> Plain | None:
     """The calculator of a method's final model, if that has an equation."""
-    models = reading.linear_models(results, method)
+    models = reading.linear_models(results.accounts[method]) if method else {}
     if method is None or not models:
         return None
     fitted, settings = results.models[method], results.settings

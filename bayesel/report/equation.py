@@ -11,8 +11,8 @@ from bayesel.design import Encoder
 from bayesel.design.expressions import FUNCTIONS, Expression
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform
 from bayesel.fitting.model import LinearModel
-from bayesel.report.tables import Table
-from bayesel.report.wording import joined
+from bayesel.report.table import Table
+from bayesel.wording import joined
 
 BASELINE_TIMES = 10
 

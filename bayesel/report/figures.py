@@ -47,10 +47,9 @@ class Image:
 
 def _planned(results: Results, method: str | None) -> Planned:
     """Each figure's section, kind, subject and maker."""
-    plots, schemes = ResultsPlots(results, method), reading.schemes_of(results)
-    kinds = {scheme: results.schemes[scheme]["kind"] for scheme in schemes}
-    internal = [scheme for scheme in schemes if "external" not in kinds[scheme]]
-    for scheme in [*(s for s in schemes if kinds[s] == "external"), *internal[:1]]:
+    plots, schemes = ResultsPlots(results, method), reading.main_schemes(results)
+    internal = [scheme for scheme, about in schemes.items() if about["internal"]]
+    for place, scheme in enumerate(name for name in schemes if name not in internal[1:]):
         compared = reading.rows_of(results.pairs, scheme=scheme)["baseline"].unique()
         if len(compared):
             baseline = results.settings["baseline"]
@@ -58,12 +57,12 @@ def _planned(results: Results, method: str | None) -> Planned:
             yield "performance", "methods", "", partial(plots.methods, scheme=scheme)
             paired = partial(plots.differences, scheme=scheme, baseline=baseline)
             yield "performance", "differences", "", paired
-            if scheme == schemes[0]:
+            if place == 0:
                 yield "performance", "terms", "", partial(plots.terms, scheme=scheme)
         for kind in ("roc", "calibration", "decision"):
             if (getattr(results, kind)["scheme"] == scheme).any():
                 yield "performance", kind, "", partial(getattr(plots, kind), scheme)
-    for name in sorted(results.details, key=lambda name: name != method):
+    for name in sorted(reading.fitted(results), key=lambda name: name != method):
         for kind in ("sizes", "stability", "costs", "babic", "frequency"):
             yield "selection", kind, name, partial(getattr(plots, kind), name)
     yield "selection", "selection", "", partial(plots.selection, most=MOST_TERMS)
@@ -91,6 +90,6 @@ def figures(results: Results, method: str | None) -> dict[str, list[Image]]:
             image = BytesIO()
             figure.savefig(image, format="svg", metadata={"Date": None})
             address = f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
-            caption = f"“{subject}”. " * bool(subject) + CAPTIONS[kind]
+            caption = f"“{subject}”. {CAPTIONS[kind]}" if subject else CAPTIONS[kind]
             found[section].append(Image(f"{kind} {subject}", caption, address))
     return found

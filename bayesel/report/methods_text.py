@@ -1,31 +1,19 @@
 """A methods section, from the settings that were used."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from bayesel.data.labels import name_list
 from bayesel.errors import counted
-from bayesel.fitting.reselection import RESAMPLES
+from bayesel.families import FAMILIES
 from bayesel.report import reading
-from bayesel.report.procedures import DESCRIPTIONS, Options
-from bayesel.report.tables import Table
-from bayesel.report.wording import joined, percent
+from bayesel.report.table import Table
 from bayesel.validation import intervals
 from bayesel.validation.intervals import PLUS_632
 from bayesel.validation.results import Results
+from bayesel.wording import joined, percent
 
-MODELS = {
-    "binomial": "logistic regression",
-    "gaussian": "linear regression",
-    "poisson": "Poisson regression",
-    "negative_binomial": "negative binomial regression",
-    "ordinal": "cumulative logit regression",
-    "multinomial": "multinomial logistic regression",
-    "cox": "proportional hazards regression",
-    "fine_gray": "Fine and Gray's proportional subdistribution hazards regression",
-}
 LIMITS = {
     intervals.PATIENTS: "a bootstrap of the patients' cross-validated predictions (widened for the "
     "models' shared training rows)",
@@ -36,23 +24,6 @@ LIMITS = {
     intervals.SHIFTED: "the location-shifted bootstrap for figures corrected for optimism",
     intervals.SUBTRACTED: "percentiles of a corrected figure whose apparent value varies little",
 }
-_REGRESSION = (
-    "a missing predictor value was replaced by its expected value (for a category, each level's "
-    "probability) under a linear regression on the patient's other predictors, estimated by the "
-    "EM algorithm without the outcome (regression imputation)"
-)
-IMPUTATIONS = {
-    "regression": f"{_REGRESSION}, and a predictor with ten or more gaps had a missing indicator",
-    "chained": _REGRESSION,
-    "indicator": "a missing number took the median and a missing category the levels' frequencies, "
-    "except that with ten or more gaps a number had a missing indicator and a category a level",
-}
-# What was done for results stored in format version 1, without and with impute="chained".
-VERSION_1_IMPUTATIONS = (
-    "a missing number took the median and an indicator, and a missing category was a level",
-    "a missing predictor value was predicted by regression on the patient's other predictors, "
-    "without the outcome (regression imputation)",
-)
 # These options may have an entry for each patient.
 BY_ROW = ("folds", "resamples")
 
@@ -60,16 +31,16 @@ BY_ROW = ("folds", "resamples")
 def _data(results: Results) -> Iterator[str]:
     for cohort, rows in results.cohorts.groupby("cohort", sort=False):
         first = rows.iloc[0]
-        groups = f" in {first['groups']:,} groups" * bool(first["groups"] < first["rows"])
+        groups = f" in {first['groups']:,} groups" if first["groups"] < first["rows"] else ""
         if identifier := results.settings.get("grouped_by", {}).get(cohort):
             groups += f" (the patients, by the repeated identifier {identifier})"
-        lost = counted(int(first["missing_outcomes"]), "row")
-        left_out = f", after {lost} without an outcome" * bool(first["missing_outcomes"])
-        left_out += " had been left out" * bool(left_out)
+        left_out = ""
+        if lost := int(first["missing_outcomes"]):
+            left_out = f", after {counted(lost, 'row')} without an outcome had been left out"
         yield f"The {cohort} cohort had {first['rows']:,} rows{groups}{left_out}."
     for row in results.outcomes.itertuples():
         horizon = "" if pd.isna(row.horizon) else f", with risks scored at time {row.horizon:g}"
-        model = MODELS.get(row.family, row.family)
+        model = FAMILIES[row.family].regression
         yield f"The regression model for {row.description} was {model}{horizon}."
     if results.settings.get("sampled"):
         yield "Rows had sampling weights, in the fits and in the measures of performance."
@@ -82,7 +53,7 @@ def _data(results: Results) -> Iterator[str]:
             "statistics, information criteria and posteriors were corrected by each term's design "
             "effect (Rao and Scott; Lumley and Scott)."
         )
-    found = [name for one in results.details.values() for name in one.get("overdispersed_", ())]
+    found = [name for one in results.accounts.values() for name in one.overdispersed]
     if found:
         yield (
             f"The counts of {joined(dict.fromkeys(found))} were overdispersed, so variances, "
@@ -90,52 +61,15 @@ def _data(results: Results) -> Iterator[str]:
         )
 
 
-def _missing(about: Options) -> str:
-    count = about["parameters"].get("imputations", 1)
-    if "impute" in about:
-        how = IMPUTATIONS[about["impute"]]
-    else:
-        is_chained = count > 1 or about["parameters"].get("impute") == "chained"
-        how = VERSION_1_IMPUTATIONS[is_chained]
-    if count == 1:
-        return how
-    return (
-        f"{how}. That model was estimated {count} times, and the posterior draws of the {count} "
-        "fits were pooled. No residual noise was added, so this is not conventional multiple "
-        "imputation"
-    )
-
-
 def _models(results: Results) -> Iterator[str]:
     handling: dict[str, list[str]] = {}
-    for name, about in results.methods.items():
-        options = about["parameters"]
-        describe = DESCRIPTIONS.get(about["class"], lambda _: "was a method of the authors' own")
-        yield f"“{name}” {describe(options)}."
-        path = results.details.get(name, {}).get("path_")
-        if isinstance(path, dict) and path["validation"] != options["validate"]:
-            yield "Leave-one-out was not reliable for its final fit, which used K-fold instead."
-        if isinstance(path, dict) and path.get("wide") and options["size"] == "default":
-            yield (
-                "With more columns than rows, a size within a standard error of the reference's "
-                "predictive density was enough, whatever its share of the divergence."
-            )
-        if formula := options.get("formula"):
-            yield f"Its candidates were {formula}."
-        if force := options.get("force"):
-            yield f"It always kept {joined(name_list(force))}."
-        if about.get("averages_groups"):
-            yield "Group effects were integrated out, so it predicts for a new group."
-        if about.get("reselected"):
-            yield (
-                "Its intervals and p-values allow for the selection, which was repeated on "
-                f"{RESAMPLES:,} draws from the full model's sampling distribution, a dropped term "
-                "counting as zero."
-            )
-        handling.setdefault(_missing(about), []).append(f"“{name}”")
+    for name, account in results.accounts.items():
+        yield f"“{name}” {account.procedure}."
+        yield from account.remarks
+        handling.setdefault(account.imputation, []).append(f"“{name}”")
     for how, names in handling.items():
         yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
-    if any("impute" in about for about in results.methods.values()):
+    if any(account.holds_extremes for account in results.accounts.values()):
         yield (
             "Any number far beyond the rest of its column was held at the end of the others' "
             "range, and any code such as 999 was taken as missing, by limits learned from the "
@@ -177,15 +111,14 @@ def _validation(results: Results) -> Iterator[str]:
     else:
         schemes = (about["description"] for about in results.schemes.values())
         yield f"Validation: {'; '.join(text[0].lower() + text[1:] for text in schemes)}."
-        if any("external" not in about["kind"] for about in results.schemes.values()):
+        if any(about["internal"] for about in results.schemes.values()):
+            together = ", and a group's rows stayed together" if settings["grouped"] else ""
             yield (
                 "The methods shared the same splits. In each, imputation, tuning, selection and "
-                "fitting were repeated on the training rows alone"
-                + ", and a group's rows stayed together" * settings["grouped"]
-                + "."
+                f"fitting were repeated on the training rows alone{together}."
             )
         mains = dict.fromkeys(reading.headlines(results).values())
-        yield f"The main measure was {joined(reading.metric_label(results, m) for m in mains)}."
+        yield f"The main measure was {joined(reading.metric_labels(results)[m] for m in mains)}."
         yield from _measures(results)
         used = [
             text for kind, text in LIMITS.items() if (results.estimates["interval"] == kind).any()
@@ -208,7 +141,7 @@ def _written(value: Any) -> str:
     return f"({', '.join(_options(value))})" if isinstance(value, dict) else str(value)
 
 
-def _options(parameters: Options) -> Iterator[str]:
+def _options(parameters: Mapping[str, Any]) -> Iterator[str]:
     for key, value in parameters.items():
         if key in BY_ROW and isinstance(value, list | dict):
             yield f"{key} = ({len(value)} given)"

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesel.data.disk import write_atomically
 from bayesel.data.writing import csv_text
-from bayesel.report import methods_text, reading, tables, tripod
+from bayesel.report import methods_text, model_tables, reading, tables, tripod
 from bayesel.report.answer import answer
 from bayesel.report.calculator import calculator_of
 from bayesel.report.equation import equation
 from bayesel.report.figures import figures
-from bayesel.report.wording import joined, percent, without_rows
 from bayesel.validation.results import Results
+from bayesel.wording import joined, percent
 
 
 def _csv_address(table: pd.DataFrame) -> str:
@@ -37,11 +38,24 @@ def _templates() -> Environment:
     return environment
 
 
+def _of(results: Results, outcome: str) -> str:
+    return f": {outcome}" if len(results.outcomes) > 1 else ""
+
+
+def _parts(results: Results, table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str]]:
+    """The rows and a title for each scheme and outcome, the hardest test first."""
+    for scheme in reading.schemes_of(results):
+        for outcome, rows in reading.rows_of(table, scheme=scheme).groupby("outcome", sort=False):
+            yield rows, results.schemes[scheme]["description"] + _of(results, outcome)
+
+
 def _opening(results: Results, method: str | None) -> dict[str, Any]:
+    hardest = results.estimates["scheme"].isin(reading.schemes_of(results)[:1])
+    main = reading.of_metrics(results.estimates[hardest], tables.MAIN_METRICS)
     return {
         "answer": answer(results, method),
-        "notes": [without_rows(note) for note in results.notes],
-        "overview": [*tables.overview(results)],
+        "notes": results.notes,
+        "overview": [tables.scores(results, *part) for part in _parts(results, main)],
     }
 
 
@@ -53,9 +67,13 @@ def notebook_html(results: Results) -> str:
 
 def report_html(results: Results, method: str | None = None) -> str:
     method = reading.featured(results, method)
-    models, settings = reading.linear_models(results, method), results.settings
+    accounts, settings = reading.fitted(results), results.settings
+    models = reading.linear_models(accounts[method]) if method else {}
     horizons = settings["horizons"]
-    effects = {name: [*tables.effects(results, name)] for name in results.details}
+    effects = {name: [*model_tables.effects(results, name)] for name in accounts}
+    estimates, paired = _parts(results, results.estimates), _parts(results, results.differences())
+    optimism = results.optimism.groupby(["outcome", "metric"], sort=False)
+    searches = [model_tables.findings(one, f"{name}: ") for name, one in accounts.items()]
     page = _opening(results, method) | {
         "title": f"Predicting {joined(results.outcomes['outcome'])}",
         "source": settings.get("data"),
@@ -63,21 +81,21 @@ def report_html(results: Results, method: str | None = None) -> str:
         "level": percent(settings["level"]),
         "cohort": [*tables.cohort(results)],
         "figures": figures(results, method),
-        "performance": [*tables.performance(results)],
-        "differences": [*tables.differences(results)],
+        "performance": [tables.every_score(results, *part) for part in estimates],
+        "differences": [tables.differences(results, *part) for part in paired],
         "sites": [*tables.sites(results, method)],
-        "optimism": [*tables.optimism(results)],
-        "kept": tables.kept_terms(results),
-        "searches": [*tables.searches(results)],
+        "optimism": [tables.optimism(results, rows, _of(results, o)) for (o, _), rows in optimism],
+        "kept": model_tables.kept_terms(results),
+        "searches": [table for found in searches for table in found],
         "effects": effects.pop(method or "", []),
         "rivals": [table for found in effects.values() for table in found],
         "equations": [equation(name, m, horizons.get(name)) for name, m in models.items()],
         "calculator": calculator_of(results, method),
         "failures": len(results.failures),
-        "diagnostics": [*tables.diagnostics(results)],
+        "diagnostics": [*model_tables.sampling(results), *tables.diagnostics(results)],
         "methods": methods_text.paragraphs(results),
         "settings": [*methods_text.settings(results)],
-        "tripod": tripod.checklist(results, method),
+        "tripod": tripod.checklist(results, bool(models)),
     }
     return _templates().get_template("report.html").render(page)
 

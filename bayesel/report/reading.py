@@ -1,41 +1,35 @@
 """Which parts of the results come first, and what they are called."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from bayesel.errors import require_known
 from bayesel.fitting.model import LinearModel
+from bayesel.methods.account import Account
 from bayesel.methods.preselected import OPTIMISTIC
-from bayesel.report.wording import joined
 from bayesel.validation.intervals import OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import Results
+from bayesel.wording import joined
 
-# From the hardest test of a model to the mildest.
-SCHEME_TITLES = {
-    "external": "External cohort",
-    "sites": "Sites held out",
-    "cv": "Cross-validation",
-    "optimism": "Bootstrap",
-    "cv_external": "Folds' models on the external cohort",
-}
-KEEP_EVERY_TERM = ("Full", "Horseshoe", "FlatPrior", "Learner")
 GISTS = {OPTIMISTIC: "optimistic", PLUS_632: ".632+", OUT_OF_BAG: "out of bag"}
 
 
 def schemes_of(results: Results) -> list[str]:
     """The schemes that gave estimates, the hardest test first."""
-    kinds, found = list(SCHEME_TITLES), results.estimates["scheme"].unique()
-    return sorted(found, key=lambda name: kinds.index(results.schemes[name]["kind"]))
+    found = results.estimates["scheme"].unique()
+    return sorted(found, key=lambda name: results.schemes[name]["rank"])
 
 
-def scheme_title(results: Results, scheme: str) -> str:
-    kind = results.schemes[scheme]["kind"]
-    return f"{SCHEME_TITLES[kind]} {scheme.removeprefix(kind)}".strip()
+def main_schemes(results: Results) -> dict[str, dict[str, Any]]:
+    """Those of them that the answer and the figures are about."""
+    found = {name: results.schemes[name] for name in schemes_of(results)}
+    return {name: about for name, about in found.items() if not about["supplementary"]}
 
 
-def metric_label(results: Results, metric: str) -> str:
-    return results.metrics.set_index("metric")["label"][metric]
+def metric_labels(results: Results) -> dict[str, str]:
+    return dict(zip(results.metrics["metric"], results.metrics["label"], strict=True))
 
 
 def headlines(results: Results) -> dict[str, str]:
@@ -49,6 +43,13 @@ def rows_of(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:
         if value is not None:
             table = table[table[column] == value]
     return table
+
+
+def of_metrics(table: pd.DataFrame, metrics: Iterable[str]) -> pd.DataFrame:
+    """The rows of these metrics, in their order."""
+    places = {metric: place for place, metric in enumerate(dict.fromkeys(metrics))}
+    found = table[table["metric"].isin(places)]
+    return found.sort_values("metric", key=lambda names: names.map(places), kind="stable")
 
 
 def marked(method: str, note: str) -> str:
@@ -68,7 +69,7 @@ def remarks(results: Results, rows: pd.DataFrame) -> list[str]:
     for note, own in noted.groupby("note", sort=False):
         subject, metrics = ", ".join(own["method"].unique()), own["metric"].unique()
         if note != usual and len(metrics) < count:
-            subject += f", for {', '.join(metric_label(results, metric) for metric in metrics)}"
+            subject += f", for {', '.join(metric_labels(results)[metric] for metric in metrics)}"
         sentences.append(f"{subject}: {note}.")
     return sentences
 
@@ -81,9 +82,21 @@ def thresholds(results: Results) -> str:
     return joined(f"{risk:g} for {outcome}" for outcome, risk in threshold.items())
 
 
-def linear_models(results: Results, method: str | None) -> dict[str, LinearModel]:
+def notes(results: Results) -> list[str]:
+    """The study's notes, then those of the final fits."""
+    final = rows_of(results.fit_notes, scheme="final")
+    own = [f"Method {row.method!r}: {row.note}" for row in final.itertuples()]
+    return list(dict.fromkeys([*results.notes, *own]))
+
+
+def fitted(results: Results) -> dict[str, Account]:
+    """The accounts of the methods that have a final model."""
+    return {name: one for name, one in results.accounts.items() if one.selected is not None}
+
+
+def linear_models(account: Account) -> dict[str, LinearModel]:
     """A method's final model for each outcome, or nothing if it has no equation."""
-    models = results.models[method].models_ if method and method in results.models else {}
+    models = account.models
     return dict(models) if all(isinstance(m, LinearModel) for m in models.values()) else {}
 
 
@@ -92,13 +105,8 @@ def featured(results: Results, method: str | None = None) -> str | None:
 
     Performance has no say, since the best of several figures is an optimistic one.
     """
-    fitted = [name for name, about in results.methods.items() if about["selected"] is not None]
+    accounts = fitted(results)
     if method is not None:
-        require_known(method, fitted, "method (with a final model)")
+        require_known(method, list(accounts), "method (with a final model)")
         return method
-
-    def rank(name: str) -> tuple[bool, ...]:
-        kind = results.methods[name]["class"]
-        return kind != "Projection", kind in KEEP_EVERY_TERM, kind == "Learner"
-
-    return min(fitted, key=rank, default=None)
+    return min(accounts, key=lambda name: accounts[name].precedence, default=None)

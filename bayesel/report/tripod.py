@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bayesel.report import reading
-from bayesel.report.tables import Table
+from bayesel.report.table import Table
 from bayesel.validation.results import Results
 
 # Number, topic, what the run must have, the section that has material, and what is left to write.
@@ -40,14 +40,14 @@ ITEMS = (
 )
 
 
-def checklist(results: Results, method: str | None) -> list[Table]:
+def checklist(results: Results, has_equation: bool) -> list[Table]:
     schemes = reading.schemes_of(results)
     has = {
         "": True,
         None: False,
         "validated": bool(schemes),
-        "sites": "sites" in schemes,
-        "equation": bool(reading.linear_models(results, method)),
+        "sites": any(results.schemes[name]["unit"] for name in schemes),
+        "equation": has_equation,
     }
     table = pd.DataFrame(ITEMS, None, ["Item", "Topic", "needs", "Section", "Still to add"])
     filled = pd.Series([has[item[2]] for item in ITEMS])

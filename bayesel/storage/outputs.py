@@ -2,14 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from bayesel.data.writing import write_csv
 from bayesel.errors import BayeselWarning, DataError, listed
+from bayesel.methods.account import Account
 from bayesel.storage.saved import UNSAVABLE, can_save
 from bayesel.validation.results import Results
 
@@ -38,7 +38,7 @@ def patterns(methods: Collection[str]) -> list[str]:
 def missing_models(results: Results) -> list[str]:
     """A note on the methods that get no model file, if there are any."""
     names = [name for name, model in results.models.items() if not can_save(model)]
-    return [f"There is no model file for {listed(names)}: {UNSAVABLE}"] * bool(names)
+    return [f"There is no model file for {listed(names)}: {UNSAVABLE}"] if names else []
 
 
 def write_outputs(results: Results, folder: Path) -> None:
@@ -48,23 +48,18 @@ def write_outputs(results: Results, folder: Path) -> None:
     for method, model in results.models.items():
         if can_save(model):
             model.save(folder / f"{stems[method]}.bayesel")
-        for name, table in model_tables(results.details[method]):
+        for name, table in file_tables(results.accounts[method]).items():
             write_csv(table, folder / f"{stems[method]}-{name}.csv")
     with warnings.catch_warnings(action="ignore", category=BayeselWarning):  # it is in the notes
         results.save(folder / RESULTS)
     results.report(folder / REPORT)
 
 
-def model_tables(details: Mapping[str, Any]) -> Iterator[tuple[str, pd.DataFrame]]:
+def file_tables(account: Account) -> dict[str, pd.DataFrame]:
     """A final model's tables by name, with their indexes as columns."""
-    for name, value in details.items():
-        found = {"coefficients" if name == "summary" else name.rstrip("_"): value}
-        if name == "path_" and isinstance(value, Mapping):
-            found = {"path": value["table"]}
-            found |= {part: value[part] for part in ("reference", "sizes", "stability")}
-        for label, table in found.items():
-            if label == "resamples":
-                continue  # a thousand rows that the failures and frequencies sum up
-            if isinstance(table, pd.DataFrame):
-                unnamed = table.index.names == [None] and table.index.dtype.kind == "i"
-                yield label, table.reset_index(drop=unnamed, allow_duplicates=True)
+    tables = {} if account.summary is None else {"coefficients": account.summary}
+    tables |= {finding.name: finding.rows for finding in account.tables.values()}
+    return {
+        name: table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
+        for name, table in tables.items()
+    }

@@ -11,10 +11,14 @@ from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 
 import bayesel as bs
-from bayesel.cli import main, text
+from bayesel.cli import main
 from bayesel.cli.methods import build_methods
+from bayesel.cli.options import with_flags
 from bayesel.cli.progress import Estimate
+from bayesel.errors import Message
 from bayesel.methods.registry import DEFAULT_METHODS, EIGHT_TECHNIQUES, METHODS
+from bayesel.report import text
+from bayesel.report.table import Table
 
 FULL = "select cohort.csv --method full --json"
 SMALL = "compare cohort.csv --outcome died --predictors a,b,g,noise0 --no-importance"
@@ -127,7 +131,7 @@ def test_a_column_outside_the_predictors_cannot_fail(run, cohort):
 
 def test_the_comparison_shows_every_scheme_within_80_columns(run):
     shown = run(f"{SMALL} --methods babic,full --folds 2 --repeats 1 --optimism 3 --sites site")
-    for part in ("cv: Stratified 2-fold", "optimism: ", "sites: ", "corrected", ".632+"):
+    for part in ("cv: Stratified 2-fold", "optimism: ", "sites: ", "Corrected", ".632+"):
         assert part in shown
     assert shown.count("each method minus babic") == 3
     assert max(map(len, shown.splitlines())) <= 80
@@ -249,10 +253,26 @@ def test_explore_gives_the_tables_before_modelling(run, cohort):
 def test_a_wide_table_is_folded_and_never_cut(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     wide = pd.DataFrame({"term": ["x" * 50], **{f"measure {k}": [k + 0.5] for k in range(9)}})
-    shown = text.table(wide)
+    shown = text.table(Table.of("", wide))
     assert max(map(len, shown.splitlines())) <= 80
     assert all(f"{k}.500" in shown for k in range(9))
     assert shown.count("x" * 50) == shown.count("\n\n") + 1
+
+
+def test_a_label_is_never_markup_and_a_long_note_wraps(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    labels = ["g[bold]", "[/red]", ":smile:", "年齢"]
+    rows = pd.DataFrame({"[link=x]": labels, "note": "a few words " * 20})
+    shown = text.table(Table.of("[b]", rows, "[i]", wraps=True))
+    assert all(label in shown for label in (*labels, "[link=x]", "[b]", "[i]"))
+    assert shown.count("words") == 80 and max(map(len, shown.splitlines())) <= 80
+
+
+def test_a_librarys_message_gains_its_flags_once():
+    message = Message("Row 7: give header=.", options=["header"], anonymous="Give header=.")
+    flagged = with_flags(with_flags(message))
+    assert flagged == "Row 7: give header=. On the command line: --header-row."
+    assert flagged.anonymous == "Give header=. On the command line: --header-row."
 
 
 def test_the_time_remaining_ignores_resumed_splits():
@@ -276,7 +296,7 @@ def test_projection_prints_its_ranking_and_a_site_stays_out_of_the_others(run):
         f"{SMALL} --methods projection,full --external site=va --no-cv "
         "--reference 'y ~ . + (1|site)'"
     )
-    assert "Size by rule: default " in shown
+    assert shown.split("The size under each rule")[1].splitlines()[2].startswith("default ")
     ranked = [line.split()[1] for line in shown.split("(no terms)")[1].splitlines()[1:5]]
     assert (ranked[0], ranked[-1]) == ("a", "noise0")
     assert next(line for line in shown.splitlines() if line.startswith("full")).endswith(" 4.0")

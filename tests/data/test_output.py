@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from bayesel.cli import main, text
+from bayesel.cli import main
 from bayesel.data.writing import write_csv
+from bayesel.report import text
+from bayesel.report.table import Table
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell and file modes")
 
@@ -56,7 +58,7 @@ def test_control_characters_do_not_reach_the_terminal(tmp_path):
     shown = [
         CliRunner().invoke(main, arguments, color=True).output,
         CliRunner().invoke(main, ["describe", name], color=True).output,
-        text.table(pd.DataFrame({name: [name]})),
+        text.table(Table(name, pd.DataFrame({name: [name]}), note=name)),
         text.notes([name]),
     ]
     assert all("title" in one and one.replace("\n", "").isprintable() for one in shown)

@@ -7,7 +7,6 @@ from functools import cache
 from html import unescape
 
 import pytest
-from simulate import laplace_reference
 from sklearn.naive_bayes import GaussianNB
 from support import binary_outcome, planted
 
@@ -67,29 +66,20 @@ def compared(awkward):
 
 @pytest.fixture(scope="session")
 def projected():
-    """A `select` run, in which a normal approximation stands in for the sampler."""
+    """A `select` run of a real projection, from a short chain."""
 
     @cache
     def run(validate="loo"):
         X, eta = planted(150, noise=1)
-        y = binary_outcome(eta)
-        results = bs.compare({"projection": bs.Full()}, X, y, [], random_state=1)
-        reference = laplace_reference(X, y, draws=100)
-        costs = dict(zip(X, [5, 1, 2, 3], strict=True))
-        path = reference.search(clusters=2, draws=30, validate=validate, costs=costs)
-        model = reference.project(path.ranking[:3], draws=30)
-        results.models["projection"].models_ = {"died": model}
-        results.methods["projection"] |= {
-            "class": "Projection",
-            "parameters": bs.Projection(validate=validate, costs=costs).get_params(),
-            "selected": path.ranking[:3],
-        }
-        results.details["projection"] = {
-            "summary": model.summary(),
-            "reference_summary_": reference.project(list(X), draws=30).summary(),
-            "path_": vars(path) | {"table": path.table, "sizes": path.sizes},
-            "size_": 3,
-        }
-        return results, path
+        method = bs.Projection(
+            sampler=bs.Sampler(chains=2, draws=100),
+            clusters=2,
+            draws=30,
+            size=3,
+            validate=validate,
+            costs=dict(zip(X, [5, 1, 2, 3], strict=True)),
+        )
+        results = bs.compare({"projection": method}, X, binary_outcome(eta), [], random_state=1)
+        return results, results.models["projection"].path_
 
     return run

@@ -11,7 +11,7 @@ from simulate import OUTCOMES
 import bayesel as bs
 from bayesel.report.answer import answer
 from bayesel.report.reading import featured
-from bayesel.report.wording import number, without_rows
+from bayesel.report.wording import number
 from bayesel.validation import intervals
 
 SELECTOR, LEARNER = "_b $x^$", "<u>bayes</u>"
@@ -104,7 +104,3 @@ def test_outcomes_with_terms_of_their_own_are_listed_apart():
 def test_rounding_never_hides_which_side_of_zero_a_limit_is(value):
     shown = float(number(value))
     assert (shown > 0, shown < 0) == (value > 0, value < 0)
-
-
-def test_a_message_loses_the_label_of_the_row():
-    assert without_rows("Column 'x', row NHS-123: no.") == "Column 'x': no."

@@ -3,6 +3,7 @@
 import csv
 import re
 from base64 import b64decode
+from copy import copy
 from dataclasses import replace
 from html import unescape
 from xml.etree import ElementTree
@@ -17,11 +18,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import bayesel as bs
-from bayesel.data.plain import plain
+from bayesel.errors import Message
 from bayesel.methods.registry import METHODS
-from bayesel.report import methods_text, notebook_html, write_report
+from bayesel.report import methods_text
 from bayesel.report.equation import equation
-from bayesel.report.page import report_html
+from bayesel.report.page import notebook_html, report_html, write_report
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +98,10 @@ def test_a_select_run_shows_its_search_and_is_repeatable(projected):
 
 def test_the_methods_say_when_the_search_fell_back_on_k_fold(projected):
     results, _ = projected()
-    details = results.details["projection"]
-    other = {"projection": details | {"path_": details["path_"] | {"validation": "kfold"}}}
-    assert "K-fold instead" in methods_text.paragraphs(replace(results, details=other))[1]
+    model = copy(results.models["projection"])
+    model.path_ = replace(model.path_, validation="kfold")
+    other = replace(results, accounts={"projection": model.account()})
+    assert "K-fold instead" in methods_text.paragraphs(other)[1]
     assert "K-fold instead" not in methods_text.paragraphs(results)[1]
 
 
@@ -113,7 +115,7 @@ def test_reopened_results_give_the_same_page(tmp_path):
 
 class Failing(DummyClassifier):
     def fit(self, X, y):
-        raise bs.FitError("Column 'a', row patient-77: no fit.")
+        raise bs.FitError(Message("Row patient-77: no fit.", anonymous="A row: no fit."))
 
 
 def test_failed_methods_and_learners_are_reported_without_a_calculator():
@@ -126,8 +128,8 @@ def test_failed_methods_and_learners_are_reported_without_a_calculator():
     assert "patient-77" not in page + "".join(embedded(page, "text/csv"))
     with pytest.raises(bs.DataError, match="final model"):
         report_html(results, "broken")
-    nothing = {name: about | {"selected": None} for name, about in results.methods.items()}
-    assert "No method could be" in report_html(replace(results, methods=nothing, details={}))
+    nothing = dict.fromkeys(methods, results.accounts["broken"])
+    assert "No method could be" in report_html(replace(results, accounts=nothing))
 
 
 def test_a_failed_write_names_the_cause_and_leaves_nothing(tmp_path):
@@ -183,8 +185,7 @@ def test_the_printed_pieces_give_the_splines_columns():
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_has_a_sentence(name):
-    method = bs.method(name)
-    assert methods_text.DESCRIPTIONS[type(method).__name__](plain(method.get_params(deep=False)))
+    assert "authors' own" not in bs.method(name).describe().procedure
 
 
 def test_the_methods_follow_the_settings_but_list_no_patients_fold():

@@ -78,15 +78,10 @@ def test_a_search_shows_its_table_and_the_size(projected):
     assert elpd.patches[0].get_label() == "suggested size: 2"
     assert_allclose(marks(path.plot.costs().axes[0]), path.table[["cost", "auc"]])
     assert_allclose(path.plot.stability().axes[0].collections[0].get_array(), path.stability.T)
-    details, (axes,) = (
-        results.details["projection"],
-        ResultsPlots(results).ratios(dropped=True).axes,
-    )
-    reference = details["reference_summary_"]["estimate"]
+    model, (axes,) = results.models["projection"], ResultsPlots(results).ratios(dropped=True).axes
+    reference = model.reference_summary_["estimate"]
     assert_allclose(marks(axes, "reference")[:, 0], reference[rows(axes)])
-    assert_allclose(
-        marks(axes, "submodel")[:, 0], details["summary"]["estimate"].reindex(rows(axes))
-    )
+    assert_allclose(marks(axes, "submodel")[:, 0], model.summary()["estimate"].reindex(rows(axes)))
 
 
 def test_cumulative_incidence_is_the_predicted_risk():
@@ -148,12 +143,12 @@ def test_series_differ_without_their_colours():
 def test_plotting_and_reporting_leave_pyplot_and_the_style_alone(tmp_path):
     code = f"""
 import sys, matplotlib, pandas as pd, bayesel as bs
-from bayesel.report import plots, write_report
+from bayesel.report import plots
 matplotlib.rcParams["font.size"] = 20
 before = repr(dict.items(matplotlib.rcParams))
 results = bs.compare("full", pd.DataFrame({{"x": [1.5, 2, 4, 3, 7] * 4}}), [1, 3, 2, 5, 4] * 4, [])
 assert plots.ResultsPlots(results).ratios()._repr_png_().startswith(b"\\x89PNG")
-write_report(results, {str(tmp_path / "report.html")!r})
+results.report({str(tmp_path / "report.html")!r})
 assert repr(dict.items(matplotlib.rcParams)) == before
 assert not {{"matplotlib.pyplot", "pymc"}} & set(sys.modules)
 """

@@ -7,14 +7,25 @@ from simulate import OUTCOMES
 from support import binary_outcome, planted
 
 import bayesel as bs
-from bayesel.report import methods_text, tables
+from bayesel.report import methods_text, model_tables, tables
 from bayesel.report.answer import answer
 
 LEARNER = "<u>bayes</u>"
 
 
+def by_scheme(results, table, build):
+    return [build(results, rows, scheme) for scheme, rows in table.groupby("scheme")]
+
+
+def performance(results):
+    return by_scheme(results, results.estimates, tables.every_score)
+
+
 def test_no_table_or_figure_calls_a_spread_limits(compared):
-    for table in [*tables.performance(compared), *tables.differences(compared)]:
+    for table in [
+        *performance(compared),
+        *by_scheme(compared, compared.differences(), tables.differences),
+    ]:
         assert not re.search("limits: [^.]*(spread|quantiles)", table.note)
         cells = " ".join(table.shown.to_numpy().ravel())
         assert cells.count("(spread ") == table.data["interval"].str.startswith("spread").sum()
@@ -27,7 +38,7 @@ def test_a_learners_bootstrap_figure_is_named_wherever_it_is_shown(compared):
     for plot in (compared.plot.methods, compared.plot.differences):
         names = [text.get_text() for text in plot(scheme="optimism").axes[0].get_yticklabels()]
         assert [".632+" in name for name in names] == ["bayes" in name for name in names]
-    assert [".632+" in table.note for table in tables.performance(compared)].count(True) == 1
+    assert [".632+" in table.note for table in performance(compared)].count(True) == 1
     assert ".632+" in methods_text.paragraphs(compared)[-1]
 
 
@@ -55,7 +66,7 @@ def test_the_methods_say_what_the_intervals_allow_for():
     def said(method, **options):
         results = bs.compare(method, X, y, [], family=family, random_state=1, **options)
         text = " ".join(
-            [*methods_text.paragraphs(results), next(tables.effects(results, method)).note]
+            [*methods_text.paragraphs(results), next(model_tables.effects(results, method)).note]
         )
         phrases = [
             "overdispersed",

@@ -20,7 +20,26 @@ LONGEST_COLUMN_NAME = 16
 
 
 def plot_associations(associations: pd.DataFrame) -> Plot:
-    """The table of Cramér's V that `associations` returns."""
+    """Draw the associations between variables as a shaded square.
+
+    Parameters
+    ----------
+    associations : DataFrame
+        The table of Cramér's V that `associations` returns, of up to 100 variables.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure, which pyplot does not know of.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from bayesel.data.simulated import labs
+    >>> figure = bs.plot_associations(bs.associations(labs().iloc[:, :4]))
+    >>> len(figure.axes[0].get_yticklabels())
+    4
+    """
     if not isinstance(associations, pd.DataFrame) or not associations.index.equals(
         associations.columns
     ):
@@ -42,12 +61,24 @@ def plot_associations(associations: pd.DataFrame) -> Plot:
 
 @dataclass(frozen=True)
 class PreparedPlots:
-    """What `prepared.plot` offers."""
+    """The figures of a prepared cohort, as `prepared.plot` offers them.
+
+    Parameters
+    ----------
+    prepared : Prepared
+        What `prepare` returned.
+    """
 
     prepared: Prepared
 
     def flow(self) -> Plot:
-        """The patients left and excluded at each step."""
+        """The patients left and excluded at each step.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure, which pyplot does not know of.
+        """
         steps = self.prepared.flow
         figure = Plot((6.4, 0.6 + 1.05 * len(steps)), layout="constrained")
         axes = figure.add_subplot(xlim=(0, 1), ylim=(len(steps) - 0.5, -0.5))
@@ -70,7 +101,17 @@ class PreparedPlots:
     def timeline(self, patient: object, tests: str | Sequence[str] | None = None) -> Plot:
         """One patient's results over time: the window, the reading used, and the outcome.
 
-        By default it shows the first 12 tests in the table of which they have a result.
+        Parameters
+        ----------
+        patient : object
+            The patient's ID.
+        tests : str or sequence of str, optional
+            The tests to show. By default, the first 12 in the table of which they have a result.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure, which pyplot does not know of.
         """
         history, known = self.prepared.history, self.prepared.tests
         place, kept = history.find(patient), list(known.index[known["kept"]])
@@ -106,13 +147,8 @@ def _results(axes: Axes, readings: pd.DataFrame) -> None:
         )
         values = levels.codes
     colour, used = style.COLOURS[0], readings["used"].to_numpy(bool)
-    line: style.Look = {
-        "color": colour,
-        "linewidth": 0.8,
-        "markersize": 4,
-        "markerfacecolor": "white",
-    }
-    axes.plot(days, values, "o-", label="result", **line)
+    line: style.Look = {"color": colour, "linewidth": 0.8, "markerfacecolor": "white"}
+    axes.plot(days, values, "o-", markersize=4, label="result", **line)
     if used.any():
         axes.plot(days[used], values[used], "D", color=colour, markersize=7, label="used")
     axes.margins(y=0.2)

@@ -1,8 +1,6 @@
 """The figures of one fitted model, and of one search."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,14 +9,16 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from bayesel.data.frames import as_table
 from bayesel.errors import DataError, require_count
-from bayesel.families.survival import Survival
 from bayesel.fitting.tables import each_outcome
+from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.projection.path import Path
 from bayesel.projection.sizes import SizeRule
 from bayesel.report.plots import paths, style
+from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
-from bayesel.report.wording import capital, percent, spaced
+from bayesel.report.wording import capital, spaced
+from bayesel.wording import percent
 
 MOST_ROWS = 50
 MOST_CURVES = 10
@@ -26,42 +26,50 @@ MOST_CURVES = 10
 WIDEST_RATIO = 1e4
 
 
+@documented
 @dataclass(frozen=True)
 class PathPlots:
-    """`path.plot()` is `path.plot.sizes()`. `size` is a rule or a number of terms, to be marked."""
+    """The figures of a search, as `path.plot` offers them. `path.plot()` is `path.plot.sizes()`.
+
+    Parameters
+    ----------
+    path : Path
+        What `Reference.search` returned.
+    """
 
     path: Path
 
     def sizes(self, size: SizeRule = "default", metric: str | None = None) -> Plot:
         """Performance by size against the reference."""
-        return paths.sizes(vars(self.path), self.path.suggest_size(size), metric)
+        return paths.sizes(self.path, self.path.suggest_size(size), metric)
 
     __call__ = sizes
 
     def stability(self, size: SizeRule = "default", most: int = MOST_ROWS) -> Plot:
         """How often the folds rank each term within each size."""
-        require_count(most, "most")
-        return paths.stability(vars(self.path), self.path.suggest_size(size), most)
+        return paths.stability(self.path, self.path.suggest_size(size), most)
 
     def costs(self, size: SizeRule = "default") -> Plot:
         """Accuracy against the cost of the measurements."""
-        return paths.costs(vars(self.path), self.path.suggest_size(size))
+        return paths.costs(self.path, self.path.suggest_size(size))
 
 
+@documented
 class FitPlots:
-    """The figures that need only what `Results.details` holds of a method."""
+    """The figures that need only a method's account."""
 
-    def __init__(self, details: Mapping[str, Any], level: float) -> None:
-        self._details, self._level = details, level
+    def __init__(self, account: Account, level: float) -> None:
+        self._account, self._level = account, percent(level)
 
-    def _detail(self, name: str) -> Any:
-        return self._details.get(name)
+    def _table(self, holds: str, needs: str) -> pd.DataFrame:
+        if holds not in self._account.tables:
+            raise NothingToPlot(f"This figure needs {needs}.")
+        return self._account.tables[holds].rows
 
-    def _search(self) -> tuple[paths.Fields, int]:
-        path = self._detail("path_")
-        if not isinstance(path, Path | Mapping):
+    def _search(self) -> tuple[Path, int]:
+        if self._account.search is None or self._account.size is None:
             raise NothingToPlot("This figure needs the search of a Projection.")
-        return vars(path) if isinstance(path, Path) else path, self._detail("size_")
+        return self._account.search, self._account.size
 
     def sizes(self, metric: str | None = None) -> Plot:
         """A projection's performance by size against its reference."""
@@ -69,7 +77,6 @@ class FitPlots:
 
     def stability(self, most: int = MOST_ROWS) -> Plot:
         """How often the folds of a projection's search rank each term within each size."""
-        require_count(most, "most")
         return paths.stability(*self._search(), most)
 
     def costs(self) -> Plot:
@@ -78,60 +85,50 @@ class FitPlots:
 
     def babic(self) -> Plot:
         """Normalised BIC by size."""
-        if self._detail("babic_") is None:
-            raise NothingToPlot("This figure needs the path of a BaBIC.")
-        return paths.babic(self._detail("path_"))
+        return paths.babic(self._table("bic_by_size", "the path of a BaBIC"))
 
     def frequency(self, most: int = MOST_ROWS) -> Plot:
         """How often a resampling selector chose each term."""
         require_count(most, "most")
-        if self._detail("frequency_") is None:
-            raise NothingToPlot("This figure needs a resampling selector.")
-        shares = pd.DataFrame(each_outcome(self._detail("frequency_")))
+        frequencies = self._table("frequencies", "a resampling selector")["frequency"]
+        shares = pd.DataFrame(each_outcome(frequencies))
         shown = shares.loc[shares.mean(axis=1).nlargest(most).index]
-        kept = each_outcome(self._detail("summary"))
+        kept = each_outcome(self._account.summary)
         figure, panels = style.row_panels(list(shown.index), list(shown))
         for axes, (outcome, share) in zip(panels, shown.items(), strict=True):
             held = share.index.isin(kept[outcome]["term"] if outcome in kept else [])
             for rows, name, face in ((held, "kept", style.COLOURS[0]), (~held, "dropped", "white")):
                 if rows.any():
-                    look: style.Look = {
-                        "facecolor": face,
-                        "edgecolor": style.COLOURS[0],
-                        "label": name,
-                    }
-                    axes.barh(np.flatnonzero(rows), share[rows], 0.65, **look)
+                    look: style.Look = {"facecolor": face, "edgecolor": style.COLOURS[0]}
+                    axes.barh(np.flatnonzero(rows), share[rows], 0.65, label=name, **look)
             axes.set(xlim=(0, 1), xlabel="Share of resamples")
             axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
         cut = style.first_of(len(shown), len(shares))
         return style.finish(figure, f"Selection frequency{cut}", below=True)
 
     def ratios(self, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
-        """Ratios with intervals, beside the reference's for a projection.
-
-        With `dropped`, the reference's other terms are shown too.
-        """
+        """Ratios with intervals, beside the reference's for a projection."""
         require_count(most, "most")
-        summary, reference = self._detail("summary"), self._detail("reference_summary_")
-        if summary["estimate"].isna().all():
+        summary, reference = self._account.summary, self._account.tables.get("reference_effects")
+        if summary is None or summary["estimate"].isna().all():
             raise NothingToPlot("This model has no coefficients to show.")
         if dropped and reference is None:
             raise NothingToPlot("dropped=True needs a Projection's reference.")
-        own, others = each_outcome(summary), {} if reference is None else each_outcome(reference)
+        own, others = each_outcome(summary), each_outcome(reference.rows) if reference else {}
         tables = [*own.values(), *(others.values() if dropped else ())]
         names = list(dict.fromkeys(column for table in tables for column in table.index))
         shown = names[:most]
         figure, panels = style.row_panels(shown, list(own), row=0.32 if others else 0.23)
-        rows = np.arange(len(shown)) - 0.16 * bool(others)
+        rows, key = np.arange(len(shown)) - (0.16 if others else 0), "submodel" if others else ""
         for axes, (outcome, table) in zip(panels, own.items(), strict=True):
-            style.intervals(axes, rows, table.reindex(shown), 0, "submodel" * bool(others))
+            style.intervals(axes, rows, table.reindex(shown), 0, key)
             if outcome in others:
                 style.intervals(axes, rows + 0.32, others[outcome].reindex(shown), 1, "reference")
             for row in np.flatnonzero(pd.Index(shown).isin(table.index[table["estimate"].isna()])):
                 where = axes.get_yaxis_transform()
                 axes.text(0.02, rows[row], "no estimate", transform=where, va="center", fontsize=8)
             _ratio_axis(axes, table["measure"].iloc[0])
-        limits = f", with {percent(self._level)} intervals" * bool(summary["lower"].notna().any())
+        limits = f", with {self._level} intervals" if summary["lower"].notna().any() else ""
         title = f"Effects per unit{limits}{style.first_of(len(shown), len(names))}"
         return style.finish(figure, title, below=True)
 
@@ -153,16 +150,21 @@ def _ratio_axis(axes: Axes, measure: str) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
+@documented
 class ModelPlots(FitPlots):
-    """What `model.plot` offers."""
+    """The figures of a fitted or loaded model, as `model.plot` offers them.
+
+    Parameters
+    ----------
+    model : Predictor
+        The model.
+    level : float, default=0.95
+        The level of the intervals.
+    """
 
     def __init__(self, model: Predictor, level: float = 0.95) -> None:
-        self._model, self._level = model, level
-
-    def _detail(self, name: str) -> Any:
-        if name == "summary":
-            return self._model.summary(self._level)
-        return getattr(self._model, name, None)
+        super().__init__(model.account(level), level)
+        self._model = model
 
     def cumulative_incidence(self, X: object, outcome: str | None = None) -> Plot:
         """The predicted risk over time of each row of X, which is named by its index."""
@@ -170,10 +172,10 @@ class ModelPlots(FitPlots):
         if not 0 < len(table) <= MOST_CURVES:
             raise DataError(f"Give 1 to {MOST_CURVES} rows, one for each curve, not {len(table)}.")
         names = list(model.models_) if outcome is None else [outcome]
-        names = [name for name in names if isinstance(model.model_of(name).family, Survival)]
+        names = [name for name in names if model.model_of(name).family.needs_time]
         if not names:
             raise NothingToPlot("Cumulative incidence needs a survival outcome.")
-        figure, panels = style.panels([name * (len(model.models_) > 1) for name in names])
+        figure, panels = style.panels(names if len(model.models_) > 1 else [""])
         for axes, name in zip(panels, names, strict=True):
             family = model.model_of(name).family
             baseline = family.fitted_baseline

@@ -1,21 +1,18 @@
 """Figures of a search: what each further term adds."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bayesel.errors import require_known
+from bayesel.errors import require_count, require_known
 from bayesel.fitting.tables import each_outcome
 from bayesel.metrics.registry import METRICS
+from bayesel.projection.path import Path
 from bayesel.report.plots import style
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
-
-Fields = Mapping[str, Any]
-"""A `Path`'s fields by name, as `Results.details` holds them."""
 
 LABELS = {metric.name: metric.label for metric in METRICS} | {
     "elpd_diff": "elpd less the reference's (± 1 SE)",
@@ -29,7 +26,7 @@ VALIDATION = {
 MOST_NUMBERED_SIZES = 20
 
 
-def headline_of(curve: pd.DataFrame) -> str:
+def _headline(curve: pd.DataFrame) -> str:
     return next(metric.name for metric in METRICS if metric.name in curve)
 
 
@@ -42,28 +39,28 @@ def _mark_row(axes: Axes, row: int, name: str) -> None:
     axes.axhspan(row - 0.5, row + 0.5, color=style.PALE, zorder=0, label=name)
 
 
-def _measures(path: Fields, metric: str | None) -> list[tuple[str, str]]:
+def _measures(path: Path, metric: str | None) -> list[tuple[str, str]]:
     """The outcome and column of each panel."""
-    curves = path["curves"]
+    curves = path.curves
     if metric is not None:
         known = [name for name in LABELS if any(name in curve for curve in curves.values())]
         require_known(metric, known, "metric")
         return [(name, metric) for name, curve in curves.items() if metric in curve]
     found = [(name, "elpd_diff") for name in curves]
-    return found + [(name, headline_of(curves[name])) for name in curves if len(curves) == 1]
+    return found + [(name, _headline(curves[name])) for name in curves if len(curves) == 1]
 
 
-def _reference(path: Fields, outcome: str, column: str) -> float:
+def _reference(path: Path, outcome: str, column: str) -> float:
     fixed = {"elpd_diff": 0, "explained": 1}
-    return fixed[column] if column in fixed else path["reference"].loc[outcome, column]
+    return fixed[column] if column in fixed else path.reference.loc[outcome, column]
 
 
-def sizes(path: Fields, size: int, metric: str | None = None) -> Plot:
-    measures, several = _measures(path, metric), len(path["curves"]) > 1
-    names = _steps(path["ranking"], bool(path["forced"]))
-    figure, panels = style.row_panels(names, [name * several for name, _ in measures])
+def sizes(path: Path, size: int, metric: str | None = None) -> Plot:
+    measures, several = _measures(path, metric), len(path.curves) > 1
+    names = _steps(path.ranking, bool(path.forced))
+    figure, panels = style.row_panels(names, [name if several else "" for name, _ in measures])
     for axes, (outcome, column) in zip(panels, measures, strict=True):
-        curve = path["curves"][outcome]
+        curve = path.curves[outcome]
         if column == "elpd_diff":
             limits = (curve[column] + sign * curve["elpd_diff_se"] for sign in (-1, 1))
             axes.hlines(curve.index, *limits, color=style.COLOURS[0])
@@ -71,19 +68,19 @@ def sizes(path: Fields, size: int, metric: str | None = None) -> Plot:
         axes.axvline(_reference(path, outcome, column), label="reference", **GUIDE)
         _mark_row(axes, size, f"suggested size: {size}")
         axes.set_xlabel(style.label(LABELS[column], 24 if several else 44))
-    title = f"Performance as terms are added ({VALIDATION[path['validation']]})"
+    title = f"Performance as terms are added ({VALIDATION[path.validation]})"
     return style.finish(figure, title, below=True)
 
 
-def costs(path: Fields, size: int) -> Plot:
-    curves = path["curves"]
+def costs(path: Path, size: int) -> Plot:
+    curves = path.curves
     first = next(iter(curves.values()))
     if "cost" not in first:
         raise NothingToPlot("This search had no costs. Give Projection(costs=) the prices.")
-    named = path["ranking"][: min(size + 3, MOST_NUMBERED_SIZES)]
-    figure, panels = style.panels([name * (len(curves) > 1) for name in curves])
+    named = path.ranking[: min(size + 3, MOST_NUMBERED_SIZES)]
+    figure, panels = style.panels(style.outcome_titles(curves))
     for axes, (outcome, curve) in zip(panels, curves.items(), strict=True):
-        column = headline_of(curve)
+        column = _headline(curve)
         axes.plot(curve["cost"], curve[column], drawstyle="steps-post", **style.series(0))
         axes.axhline(_reference(path, outcome, column), label="reference", **GUIDE)
         axes.plot(
@@ -97,13 +94,14 @@ def costs(path: Fields, size: int) -> Plot:
         axes.set(xlabel="Total cost of the measurements", ylabel=LABELS[column])
     for step, term in enumerate(named, 1):
         panels[-1].plot([], [], " ", label=style.key(f"{step}: {term}"))
-    return style.finish(figure, f"Accuracy against cost ({VALIDATION[path['validation']]})")
+    return style.finish(figure, f"Accuracy against cost ({VALIDATION[path.validation]})")
 
 
-def stability(path: Fields, size: int, most: int) -> Plot:
-    if path["stability"] is None or path["stability"].empty:
+def stability(path: Path, size: int, most: int) -> Plot:
+    require_count(most, "most")
+    if path.stability is None or path.stability.empty:
         raise NothingToPlot("Stability needs a search that was validated, by 'loo' or 'kfold'.")
-    shares = path["stability"].T.iloc[:most]
+    shares = path.stability.T.iloc[:most]
     count = shares.shape[1]
     figure, (axes,) = style.row_panels(list(shares.index), [""], min(6.5, 2.6 + 0.3 * count))
     texts = shares.map(lambda share: f"{100 * share:.0f}" if share >= 0.005 else "")
@@ -114,7 +112,7 @@ def stability(path: Fields, size: int, most: int) -> Plot:
     axes.set_xticks(ticks, [str(tick + 1) for tick in ticks])
     axes.axvline(size - 0.5, color=style.COLOURS[1], linewidth=2, label=f"suggested size: {size}")
     axes.set_xlabel("Size")
-    cut = style.first_of(len(shares), path["stability"].shape[1])
+    cut = style.first_of(len(shares), path.stability.shape[1])
     return style.finish(figure, f"Folds (%) that include each term by each size{cut}", below=True)
 
 

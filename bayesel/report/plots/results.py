@@ -1,7 +1,6 @@
 """The figures of a comparison."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,30 +9,34 @@ from matplotlib.axes import Axes
 from bayesel.errors import require_count, require_known
 from bayesel.report import reading
 from bayesel.report.plots import style
+from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import limits, percent
+from bayesel.report.wording import limits
 from bayesel.validation.intervals import NONE
 from bayesel.validation.results import Results
+from bayesel.wording import percent
 
 Name = str | None
 
 
+@documented
 class ResultsPlots:
-    """What `results.plot` offers. Each method returns a matplotlib figure.
+    """The figures of a comparison, as `results.plot` offers them.
 
-    `scheme` defaults to the hardest test that has the figure: external, sites, cv, optimism.
-    Without `outcome` or `method`, all are shown. `lead` is the method whose detail is drawn where
-    there is room for one.
+    Parameters
+    ----------
+    results : Results
+        What `compare` returned.
+    lead : str, optional
+        The method whose detail is drawn where there is room for one. By default, the one that
+        leads the report.
     """
 
     def __init__(self, results: Results, lead: Name = None) -> None:
         self._results, self._lead = results, reading.featured(results, lead)
-
-    @cached_property
-    def _level(self) -> str:
-        return percent(self._results.settings["level"])
+        self._level = percent(results.settings["level"])
 
     def _rows(self, name: str, scheme: Name, **wanted: Name) -> tuple[pd.DataFrame, str]:
         """A table's rows for one scheme, and that scheme's title."""
@@ -45,9 +48,9 @@ class ResultsPlots:
         if table.empty:
             raise NothingToPlot(f"These results have no {name} to show: see their schemes.")
         if "scheme" not in table:
-            return table, reading.SCHEME_TITLES["optimism"]
+            return table, ""
         scheme = next(s for s in reading.schemes_of(results) if (table["scheme"] == s).any())
-        return rows_of(table, scheme=scheme), reading.scheme_title(results, scheme)
+        return rows_of(table, scheme=scheme), results.schemes[scheme]["title"]
 
     def _by_outcome(self, table: pd.DataFrame, metric: Name) -> dict[str, pd.DataFrame]:
         """Each outcome's rows for the metric, which is by default its main one."""
@@ -63,10 +66,10 @@ class ResultsPlots:
         return found
 
     def _title(self, outcome: str) -> str:
-        return outcome * (len(self._results.outcomes) > 1)
+        return outcome if len(self._results.outcomes) > 1 else ""
 
     def _label(self, rows: pd.DataFrame) -> str:
-        return reading.metric_label(self._results, rows["metric"].iloc[0])
+        return reading.metric_labels(self._results)[rows["metric"].iloc[0]]
 
     def _limits(self, table: pd.DataFrame) -> str:
         kinds = table.loc[table["interval"] != NONE, "interval"].unique()
@@ -124,7 +127,7 @@ class ResultsPlots:
         wide = table.pivot(index="term", columns="method")
         shares = wide["frequency"].loc[table["term"].unique(), table["method"].unique()]
         shown = shares.loc[shares.astype(float).mean(axis=1).nlargest(most).index]
-        final = wide["final"].reindex_like(shown).map(lambda kept: " •" * (kept is True))
+        final = wide["final"].reindex_like(shown).map(lambda kept: " •" if kept is True else "")
         texts = shown.map(lambda share: "" if pd.isna(share) else f"{100 * share:.0f}") + final
         upright = max(map(len, shown.columns)) > 12 or shown.shape[1] > 8
         width = max(3.0, (0.55 if upright else 0.95) * shown.shape[1])
@@ -203,12 +206,8 @@ class ResultsPlots:
             key = style.key(f"{self._level} limits of {name}")
             axes.fill_between(predicted, lead["lower"], lead["upper"], label=key, **band)
             heights, key = 0.12 * lead["share"] / lead["share"].max(), f"predictions of {name}"
-            spikes: style.Look = {
-                "transform": axes.get_xaxis_transform(),
-                "color": "#999999",
-                "zorder": 1,
-            }
-            axes.vlines(predicted, 0, heights, linewidth=2.5, label=style.key(key), **spikes)
+            spikes: style.Look = {"transform": axes.get_xaxis_transform(), "color": "#999999"}
+            axes.vlines(predicted, 0, heights, lw=2.5, zorder=1, label=style.key(key), **spikes)
             axes.axline((predicted.iloc[0],) * 2, slope=1, label="perfect", **GUIDE)
             axes.set(xlabel="Predicted", ylabel="Observed")
 
@@ -244,39 +243,39 @@ class ResultsPlots:
             axes.set(xlabel="Final model's prediction", ylabel="Bootstrap models' predictions")
         return style.finish(figure, "Instability of the predictions")
 
-    def _fit(self, method: Name, needs: str) -> FitPlots:
-        """The named method, or else the lead or the first other one that has this detail."""
-        details = self._results.details
-        if method is not None:
-            require_known(method, list(details), "method (with a final model)")
-        able = (name for name in [self._lead, *details] if needs in details.get(name or "", ()))
-        if (name := method or next(able, self._lead)) is None:
+    def _fit(self, method: Name, needs: str = "") -> FitPlots:
+        """The named method, or else the lead or the first other one that has this table."""
+        results = self._results
+        able = [name for name, one in reading.fitted(results).items() if needs in one.tables]
+        if method is None and able and self._lead not in able:
+            method = able[0]
+        if (name := reading.featured(results, method or self._lead)) is None:
             raise NothingToPlot("No method has a final model.")
-        return FitPlots(details[name], self._results.settings["level"])
+        return FitPlots(results.accounts[name], results.settings["level"])
 
     def sizes(self, method: Name = None, metric: Name = None) -> Plot:
         """A projection's performance by size against its reference."""
-        return self._fit(method, "size_").sizes(metric)
+        return self._fit(method, "performance_by_size").sizes(metric)
 
     def stability(self, method: Name = None, most: int = MOST_ROWS) -> Plot:
         """How often the folds of a projection's search rank each term within each size."""
-        return self._fit(method, "size_").stability(most)
+        return self._fit(method, "performance_by_size").stability(most)
 
     def costs(self, method: Name = None) -> Plot:
         """A projection's accuracy against the cost of the measurements."""
-        return self._fit(method, "size_").costs()
+        return self._fit(method, "performance_by_size").costs()
 
     def babic(self, method: Name = None) -> Plot:
         """Normalised BIC by size."""
-        return self._fit(method, "babic_").babic()
+        return self._fit(method, "bic_by_size").babic()
 
     def frequency(self, method: Name = None, most: int = MOST_ROWS) -> Plot:
         """How often a resampling selector chose each term, in its fit to all the rows."""
-        return self._fit(method, "frequency_").frequency(most)
+        return self._fit(method, "frequencies").frequency(most)
 
     def ratios(self, method: Name = None, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
         """A final model's ratios with intervals, beside the reference's for a projection."""
-        return self._fit(method, "summary").ratios(most, dropped)
+        return self._fit(method).ratios(most, dropped)
 
     def cumulative_incidence(self, X: object, method: Name = None, outcome: Name = None) -> Plot:
         """A final model's predicted risk over time, for each row of X."""

@@ -1,7 +1,7 @@
 """What the figures share. Every series differs in shape or dash as well as in colour."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from io import BytesIO
 from math import ceil
 from typing import Any
@@ -48,6 +48,11 @@ def label(name: object, width: int = 44) -> str:
     if len(lines) > MOST_LINES:
         lines = [*lines[: MOST_LINES - 1], "…" + text[1 - width :]]
     return "\n".join(lines).replace("$", r"\$")
+
+
+def outcome_titles(outcomes: Collection[str]) -> list[str]:
+    """For a panel each. An only outcome needs no naming."""
+    return list(outcomes) if len(outcomes) > 1 else [""]
 
 
 def series(index: int) -> Look:
@@ -166,7 +171,7 @@ def shade(axes: Axes, shares: pd.DataFrame, texts: pd.DataFrame | None = None) -
 def name_columns(axes: Axes, names: Sequence[object], upright: bool) -> None:
     """Name each column of cells. Names on their side need a taller figure."""
     labels = [label(name, 44 if upright else 12) for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=90 * upright)
+    axes.set_xticks(range(len(names)), labels, rotation=90 if upright else 0)
     if upright:
         figure: Any = axes.figure
         longest = max(len(line) for text in labels for line in text.split("\n"))
