@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayesel.fitting.tables import each_outcome
-from bayesel.methods.account import Account, Finding
+from bayesel.methods.account import Account, FitTable
 from bayesel.report import reading
 from bayesel.report.table import Table
 from bayesel.report.wording import spaced
@@ -65,7 +65,7 @@ def findings(account: Account, subject: str = "", brief: bool = False) -> Iterat
             yield Table.of(title, data, finding.note, verbatim=account.models, keys=keys)
 
 
-def _readable(finding: Finding) -> dict[str, pd.DataFrame]:
+def _readable(finding: FitTable) -> dict[str, pd.DataFrame]:
     if not finding.main_columns or finding.rows.empty:
         return {}
     return each_outcome(finding.rows) if finding.rows.index.nlevels > 1 else {"": finding.rows}
