@@ -10,13 +10,12 @@ from bayesel import outputs
 from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
-from bayesel.data.labels import find_names
 from bayesel.data.labs.criteria import Criteria
 from bayesel.data.labs.history import History
 from bayesel.data.labs.markers import FATES, Markers, row_fates
 from bayesel.data.labs.ranges import Ranges
 from bayesel.data.labs.records import Records
-from bayesel.data.labs.timeline import Ending, days_between, ending, key_dates
+from bayesel.data.labs.timeline import days_between, ending, key_dates
 from bayesel.data.roles import may_name_identifier
 from bayesel.errors import DataError, counted, listed
 
@@ -95,18 +94,10 @@ class _Flow:
 
 def assemble(records: Records, criteria: Criteria, ranges: Ranges | None) -> Prepared:
     key = key_dates(records, criteria.key_date)
-    needs_time = (
-        not criteria.after_outcome
-        or criteria.survival
-        or criteria.landmark
-        or bool(criteria.horizon)
-    )
-    course = ending(records, criteria.outcome, criteria.end, needs_time)
-    kept = find_names(criteria.keep, records.columns, "keep")
-    markers = Markers(
-        records, criteria, row_fates(records, criteria, key, course.last), ranges, kept
-    )
-    facts = _facts(records, criteria, kept, markers.known)
+    course = ending(records, criteria.outcome, criteria.end, criteria.needs_time)
+    markers = Markers(records, criteria, row_fates(records, criteria, key, course.last), ranges)
+    history = History(records, markers, criteria, key, course)
+    facts = _facts(records, criteria, markers)
 
     flow = _Flow(len(records))
     if criteria.key_date:
@@ -117,9 +108,9 @@ def assemble(records: Records, criteria: Criteria, ranges: Ranges | None) -> Pre
         had = np.concatenate([markers.tested(test) for test in markers.names] or [np.arange(0)])
         enough = np.bincount(had, minlength=len(records)) >= criteria.min_tests
         flow.require(f"with at least {counted(criteria.min_tests, 'test')}", enough)
-    outcomes = _outcomes(records, criteria, key, course, flow) if criteria.outcome else []
+    outcomes = _outcomes(history, flow) if criteria.outcome else []
 
-    taken = _taken(records, criteria, markers, flow.included)
+    taken = _taken(records, markers, flow.included, criteria.min_share)
     results = [markers.column(test, criteria.bands) for test in taken.index[taken["kept"]]]
     if not criteria.outcome and criteria.end is None and not criteria.after_outcome:
         records.notes.append("No outcome is named, so readings taken after it may be in the table.")
@@ -137,19 +128,17 @@ def assemble(records: Records, criteria: Criteria, ranges: Ranges | None) -> Pre
         taken,
         pd.Series(markers.account, FATES, name="readings"),
         list(dict.fromkeys(notes)),
-        History(records, markers, criteria, key, course),
+        history,
     )
 
 
-def _facts(
-    records: Records, criteria: Criteria, kept: list[str], tests: list[str]
-) -> list[pd.Series]:
+def _facts(records: Records, criteria: Criteria, markers: Markers) -> list[pd.Series]:
     if criteria.keep is not None:
-        facts = [records.fact(name) for name in kept if name != records.patient]
+        facts = [records.fact(name) for name in markers.kept if name != records.patient]
     else:
         found = (records.fact(name) for name in records.facts if name not in records.used)
         facts = [fact for fact in found if not holds_dates(fact)]
-    placed = {*records.used, *tests, *(fact.name for fact in facts)}
+    placed = {*records.used, *markers.known, *(fact.name for fact in facts)}
     if unused := [name for name in records.columns if name not in placed]:
         records.notes.append(f"These columns are not carried over: {listed(unused, 30)}.")
     return facts
@@ -164,42 +153,31 @@ def _meets(records: Records, markers: Markers, text: str) -> tuple[str, np.ndarr
     return str(condition), condition.holds(column).to_numpy() == 1
 
 
-def _outcomes(
-    records: Records, criteria: Criteria, key: np.ndarray, course: Ending, flow: _Flow
-) -> list[pd.Series]:
+def _outcomes(history: History, flow: _Flow) -> list[pd.Series]:
+    records, criteria, key, course = history.records, history.criteria, history.key, history.course
     start = key + criteria.window[1] * records.day if criteria.landmark else key
     happened = course.happened == 1
     days = days_between(records, start, np.where(happened, course.event, course.end))
     unknown = np.isnan(course.happened) | (np.isnan(days) & criteria.survival)
     flow.require("with a known outcome", ~unknown)
-    early = _ends_within_window(records, criteria, key, course)
+    # These patients had less than the whole window to be tested in.
+    first, last = (records.as_precise_as(when, records.times) for when in (key, course.last))
+    early = last - first <= criteria.window[1] * records.day
     if criteria.landmark:
         flow.require("followed and event-free up to the window's end", ~(early | (days <= 0)))
     else:
         flow.require("followed and event-free up to the key date", ~(days < 0))
-        _settle_early_endings(records, criteria, early & flow.included, happened & flow.included)
+        _settle_early_endings(history, early & flow.included, happened & flow.included)
     if criteria.horizon is not None:
         short = flow.included & ~happened & ~(days >= criteria.horizon)
         if not criteria.survival:
             _settle_short_follow_up(records, criteria, short, flow)
         happened, days = happened & (days <= criteria.horizon), np.minimum(days, criteria.horizon)
-    status = pd.Series(happened.astype(int), name=criteria.name)
-    return (
-        [pd.Series(days, name=f"{criteria.name}_time"), status] if criteria.survival else [status]
-    )
+    time = [pd.Series(days, name=f"{criteria.name}_time")] if criteria.survival else []
+    return [*time, pd.Series(happened.astype(int), name=criteria.name)]
 
 
-def _ends_within_window(
-    records: Records, criteria: Criteria, key: np.ndarray, course: Ending
-) -> np.ndarray:
-    """Whose event or end of follow-up left them less than the whole window to be tested in."""
-    start, last = (records.as_precise_as(when, records.times) for when in (key, course.last))
-    return last - start <= criteria.window[1] * records.day
-
-
-def _settle_early_endings(
-    records: Records, criteria: Criteria, early: np.ndarray, happened: np.ndarray
-) -> None:
+def _settle_early_endings(history: History, early: np.ndarray, happened: np.ndarray) -> None:
     if not early.any():
         return
     found = []
@@ -207,17 +185,17 @@ def _settle_early_endings(
         found.append(f"{events} of {counted(int(happened.sum()), 'event')}")
     if left := int((early & ~happened).sum()):
         found.append(f"the end of follow-up of {counted(left, 'patient')} without an event")
-    problem = f"The window of readings holds {', and '.join(found)}" + records.naming(early)
+    problem = f"The window of readings holds {', and '.join(found)}" + history.records.naming(early)
     problem += (
         ". With less time to be tested, a test that was not taken can seem to predict the outcome."
     )
-    if criteria.landmark is None:
+    if history.criteria.landmark is None:
         advice = (
             " Choose landmark=True to predict from the window's end, for those still followed and "
             "event-free then, or a shorter window. landmark=False keeps everyone, with that bias."
         )
         raise DataError(problem + advice, options=["landmark", "window"])
-    records.notes.append(problem)
+    history.records.notes.append(problem)
 
 
 def _settle_short_follow_up(
@@ -240,22 +218,20 @@ def _settle_short_follow_up(
         records.notes.append(f"Counted as event-free: {who}.")
 
 
-def _taken(
-    records: Records, criteria: Criteria, markers: Markers, included: np.ndarray
-) -> pd.DataFrame:
+def _taken(records: Records, markers: Markers, included: np.ndarray, least: float) -> pd.DataFrame:
     rows = {}
     for test in markers.names:
         # A rare test is set aside unread, so that its odd cells stop nothing.
         asked, patients = test in markers.asked, included[markers.tested(test)]
-        if asked or patients.sum() / included.sum() >= criteria.min_share:
+        if asked or patients.sum() / included.sum() >= least:
             patients = included[markers.chosen(test).patients]
         share = patients.sum() / included.sum()
-        rows[test] = (patients.sum(), share, asked or (share >= criteria.min_share and share > 0))
+        rows[test] = (patients.sum(), share, asked or (share >= least and share > 0))
     taken = pd.DataFrame(rows.values(), pd.Index(rows, name="test"), ["patients", "share", "kept"])
     taken = taken.astype({"patients": int, "share": float, "kept": bool})
     if len(sparse := taken.index[~taken["kept"]]):
         records.notes.append(
-            f"Left out {counted(len(sparse), 'test')} that under {criteria.min_share:.0%} of "
+            f"Left out {counted(len(sparse), 'test')} that under {least:.0%} of "
             f"patients had in the window: {listed(sparse)}."
         )
     return taken

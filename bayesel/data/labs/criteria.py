@@ -33,6 +33,11 @@ class Criteria:
     min_tests: int
     min_share: float
 
+    @property
+    def needs_time(self) -> bool:
+        """Whether the outcome must be dated."""
+        return bool(not self.after_outcome or self.survival or self.landmark or self.horizon)
+
     def __post_init__(self) -> None:
         numbers = all(isinstance(edge, Real) for edge in self.window)
         if len(self.window) != 2 or not numbers or not self.window[0] <= self.window[1]:

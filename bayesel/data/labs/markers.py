@@ -53,15 +53,11 @@ class Markers:
     """`names` lists the tests that were asked for, or else all, and then the derived markers."""
 
     def __init__(
-        self,
-        records: Records,
-        criteria: Criteria,
-        fates: np.ndarray,
-        ranges: Ranges | None,
-        kept: list[str],
+        self, records: Records, criteria: Criteria, fates: np.ndarray, ranges: Ranges | None
     ) -> None:
         self._records, self._fates, self._ranges = records, fates, ranges
-        self.known = self._tests(kept)
+        self.kept = find_names(criteria.keep, records.columns, "keep")
+        self.known = self._tests()
         if not self.known:
             raise DataError("The table holds no test. For a long table, give test and value.")
         self._derived = {
@@ -87,11 +83,11 @@ class Markers:
         self._read: dict[str, Readings] = {}
         self.account = np.zeros(len(FATES), int)
 
-    def _tests(self, kept: list[str]) -> list[str]:
+    def _tests(self) -> list[str]:
         records = self._records
         if records.test is not None:
             return list(records.long_tests)
-        taken = {*records.used, *kept, *records.facts}
+        taken = {*records.used, *self.kept, *records.facts}
         columns = records.labs.cells.items()
         return [name for name, column in columns if name not in taken and _may_be_test(column)]
 
