@@ -338,7 +338,7 @@ class Likelihood(ABC):
     def information(self, theta: Array, members: Members = ALL) -> Array:
         """What tests and intervals use: minus the Hessian, or a stand-in that is never negative."""
 
-    def curvature(self, theta: Array, members: Members, free: Array | None) -> Array:
+    def curvature(self, theta: Array, members: Members = ALL, free: Array | None = None) -> Array:
         """What Newton's method steps by. It need only be right among the `free` parameters."""
         return self.information(theta, members)
 

@@ -63,7 +63,7 @@ class CanonicalGLM(Pointwise):
     def information(self, theta: Array, members: Members = ALL) -> Array:
         return weighted_grams(self.with_ones, self._row_weights(theta, members))
 
-    def curvature(self, theta: Array, members: Members, free: Array | None) -> Array:
+    def curvature(self, theta: Array, members: Members = ALL, free: Array | None = None) -> Array:
         if free is None or free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
             return self.information(theta, members)
         return masked_grams(self.with_ones, self._row_weights(theta, members), free)

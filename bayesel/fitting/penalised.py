@@ -135,7 +135,7 @@ class PenalisedPath:
                 self.working[np.argsort(-outside, kind="stable")[:wanted]] = True
                 self._focus()
             if self.information is None or worst > 0.2 * previous:
-                self.information = self.focused.information(self.theta[:, self.parameters])
+                self.information = self.focused.curvature(self.theta[:, self.parameters])
             previous = worst
             accuracy = np.maximum(breach.max(axis=1) * 1e-2, tolerance / 4)
             target = self.theta.copy()
