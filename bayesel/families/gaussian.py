@@ -47,11 +47,8 @@ class Gaussian(Measurement):
     name = "gaussian"
     regression = "linear regression"
     link = IDENTITY
+    base_names = ("Intercept", "sigma")
     takes_outside_draws = True
-
-    @property
-    def base_names(self) -> tuple[str, ...]:
-        return ("Intercept", "sigma")
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         return Outcome.of(complete_numbers(y, str(self.column), "outcome"))

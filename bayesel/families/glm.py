@@ -45,7 +45,7 @@ class CanonicalGLM(Pointwise):
         return linear + self.outcome.offset if self.has_offset else linear
 
     def linear(self, eta: Array, base: Array) -> Array:
-        return eta[..., 0] + base[:, :1] + self.outcome.offset
+        return self.family.linked(eta, base, self.outcome.offset)
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
         weights = of_members(self.weights, members)

@@ -45,15 +45,9 @@ class NegativeBinomial(Poisson):
 
     name = "negative_binomial"
     regression = "negative binomial regression"
+    base_names = ("Intercept", "log_theta")
+    may_be_overdispersed = False
     takes_outside_draws = False
-
-    @property
-    def may_be_overdispersed(self) -> bool:
-        return False
-
-    @property
-    def base_names(self) -> tuple[str, ...]:
-        return ("Intercept", "log_theta")
 
     def check(self, outcome: Outcome) -> None:
         super().check(outcome)

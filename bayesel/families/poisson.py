@@ -48,6 +48,7 @@ class Poisson(Family):
     ratio = "rate_ratio"
     link = LOG
     quantity = "expected count"
+    may_be_overdispersed = True
     takes_outside_draws = True
     least_mean = 0.0
 
@@ -55,10 +56,6 @@ class Poisson(Family):
         given = [value for value in (self.exposure, self.offset) if value is not None]
         if len(given) > 1 or not all(isinstance(value, str) for value in given):
             raise DataError("Give either exposure= or offset=, as the name of a column of X.")
-
-    @property
-    def may_be_overdispersed(self) -> bool:
-        return True
 
     @property
     def input_columns(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Literal
 from bayesel.families import Family, Outcome
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import accuracy, calibration, discrimination
-from bayesel.metrics.scored import WITH_CATEGORIES, WITH_MEAN, WITH_RISK, Scored
+from bayesel.metrics.scored import Scored
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ def _any_row(scored: Scored) -> float:
     return accuracy.one_row(scored.outcome.weights)
 
 
+WITH_RISK = ("binary", "survival")
+WITH_MEAN = ("continuous", "count")
+WITH_CATEGORIES = ("ordinal", "nominal")
 _BINARY, _SURVIVAL, _ORDINAL = ("binary",), ("survival",), ("ordinal",)
 _SHARE, _POSITIVE, _UP_TO_ONE = (0, 1), (0, inf), (-inf, 1)
 

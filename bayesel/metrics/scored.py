@@ -9,9 +9,6 @@ from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 
 THRESHOLD = 0.5
-WITH_RISK = ("binary", "survival")
-WITH_MEAN = ("continuous", "count")
-WITH_CATEGORIES = ("ordinal", "nominal")
 
 
 @dataclass(frozen=True, eq=False)

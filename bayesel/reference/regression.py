@@ -43,8 +43,8 @@ class Regression:
 
     def posterior(self) -> Posterior:
         eta = linear_predictors(self.design.matrix, self.slopes)
-        twins, power = self.tempering.nuisance, self.tempering.power
-        nuisance = linear_predictors(twins, self.nuisance) if twins.size else None
+        copies, power = self.tempering.nuisance, self.tempering.power
+        nuisance = linear_predictors(copies, self.nuisance) if copies.size else None
         return Posterior(
             self.design, self.likelihood, eta, self.base, self.eta_of, nuisance, power=power
         )

@@ -53,8 +53,8 @@ class Scaled:
         return sample(nutpie_model(values, self.likelihood, prior), sampler, seed)
 
     def _prior_data(self, prior: Prior) -> dict[str, Array]:
-        likelihood, twins = self.likelihood, self.tempering.nuisance.shape[1]
-        fixed_sd = np.append(prior.fixed_sd(self.forced), np.ones(twins))
+        likelihood, copies = self.likelihood, self.tempering.nuisance.shape[1]
+        fixed_sd = np.append(prior.fixed_sd(self.forced), np.ones(copies))
         global_scale = prior.global_scale(self.design, unit_information(likelihood))
         evidence, pull = rough_evidence(likelihood, prior, fixed_sd**2, global_scale)
         fixed_sd = fixed_sd.repeat(likelihood.family.width)

@@ -1,9 +1,9 @@
 """Making the posterior as sure as the data allow, where the likelihood alone is not.
 
 The likelihood is raised to the power 1 / d for the least design effect d. A patient's sex has a
-larger one than a value measured at each visit, so such a column also gets a nuisance twin with a
+larger one than a value measured at each visit, so such a column also gets a nuisance copy with a
 standard normal prior: the part of the patients' own effects that happens to lie along it. The
-twin absorbs the excess variance, and predicts nothing.
+copy absorbs the excess variance, and predicts nothing.
 """
 
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from bayesel.families import Family, Outcome, Pointwise
 from bayesel.fitting.design_effects import centred, design_effects, intercept_effect
 from bayesel.runtime import Array
 
-MOST_TWINS = 60
+MOST_COPIES = 60
 NEGLIGIBLE_EXCESS = 1.25
 
 
 @dataclass(frozen=True, eq=False)
 class Tempering:
-    """`nuisance` is rows x twins, in the units of the linear predictor."""
+    """`nuisance` is rows x copies, in the units of the linear predictor."""
 
     power: float
     nuisance: Array
@@ -31,14 +31,13 @@ class Tempering:
             return cls(1.0, np.empty((len(outcome), 0)))
         slopes = design_effects(matrix, outcome, width).reshape(-1, width).mean(axis=1)
         effects = np.append(slopes, intercept_effect(outcome))
-        shared = np.sort(slopes if len(slopes) else effects)[-MOST_TWINS:][0]
+        shared = np.sort(slopes if len(slopes) else effects)[-MOST_COPIES:][0]
         excess = np.flatnonzero(effects > NEGLIGIBLE_EXCESS * shared)
         weights = outcome.weights * outcome.curvatures.mean(axis=1)
-        twins = np.column_stack([_uncorrelated(matrix, weights), np.ones(len(matrix))])[:, excess]
-        twins *= np.sqrt((effects[excess] - shared) / np.maximum(weights @ twins**2, 1e-300))
-        return cls(
-            float(f"{1 / shared:.4g}"), twins
-        )  # rounded, so that a change of units changes nothing
+        copies = np.column_stack([_uncorrelated(matrix, weights), np.ones(len(matrix))])[:, excess]
+        copies *= np.sqrt((effects[excess] - shared) / np.maximum(weights @ copies**2, 1e-300))
+        # Rounded, so that a change of units changes nothing.
+        return cls(float(f"{1 / shared:.4g}"), copies)
 
     def likelihood(self, family: Family, outcome: Outcome) -> Pointwise:
         plain = family.pointwise(outcome)
