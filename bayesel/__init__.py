@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from bayesel.families import Binomial as Binomial
     from bayesel.families import Cox as Cox
     from bayesel.families import FineGray as FineGray
+    from bayesel.families import Gamma as Gamma
     from bayesel.families import Gaussian as Gaussian
     from bayesel.families import Multinomial as Multinomial
     from bayesel.families import NegativeBinomial as NegativeBinomial
@@ -57,6 +58,7 @@ _MODULES = {
         "Binomial",
         "Cox",
         "FineGray",
+        "Gamma",
         "Gaussian",
         "Multinomial",
         "NegativeBinomial",

@@ -26,6 +26,8 @@ def _simulate(kind, rows, seed):
         return X, y, bs.Binomial(trials="n")
     if kind == "gaussian":
         return X, pd.Series(50 + eta + random.normal(size=rows), name="y"), None
+    if kind == "gamma":
+        return X, pd.Series(np.exp(1 + eta) * random.gamma(2, 0.5, rows), name="y"), bs.Gamma()
     if kind in ("poisson", "negative_binomial"):
         years, mixed = random.choice([1.0, 5.0], rows), kind != "poisson"
         mean = years * np.exp(eta - 1) * (random.gamma(2, 0.5, rows) if mixed else 1)
@@ -42,7 +44,7 @@ def _simulate(kind, rows, seed):
 
 
 KINDS = ["binomial", "trials", "gaussian", "poisson", "negative_binomial"]
-KINDS += ["ordinal", "multinomial", "cox", "fine_gray"]
+KINDS += ["ordinal", "multinomial", "cox", "fine_gray", "gamma"]
 OUTCOMES = {kind: partial(_simulate, kind) for kind in KINDS}
 
 

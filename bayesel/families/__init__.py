@@ -4,6 +4,7 @@ from bayesel.families.base import Family, Likelihood, Outcome, Pointwise
 from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
+from bayesel.families.gamma import Gamma
 from bayesel.families.gaussian import Gaussian
 from bayesel.families.multinomial import Multinomial
 from bayesel.families.negative_binomial import NegativeBinomial
@@ -18,6 +19,7 @@ __all__ = [
     "Family",
     "FamilySpec",
     "FineGray",
+    "Gamma",
     "Gaussian",
     "Likelihood",
     "Multinomial",

@@ -10,6 +10,7 @@ from bayesel.families.base import Family
 from bayesel.families.binomial import Binomial
 from bayesel.families.cox import Cox
 from bayesel.families.fine_gray import FineGray
+from bayesel.families.gamma import Gamma
 from bayesel.families.gaussian import Gaussian
 from bayesel.families.labels import Label, labels_of
 from bayesel.families.multinomial import Multinomial
@@ -28,6 +29,7 @@ FAMILIES: dict[str, type[Family]] = {
         Multinomial,
         Cox,
         FineGray,
+        Gamma,
     )
 }
 

@@ -11,6 +11,7 @@ from simulate import OUTCOMES, simulated_cohort
 
 import bayesel as bs
 from bayesel.families import FAMILIES, Outcome
+from bayesel.families.base import ALL
 from bayesel.fitting.newton import maximise
 
 every_family = pytest.mark.parametrize("kind", OUTCOMES)
@@ -44,14 +45,14 @@ def test_derivatives_match_finite_differences(kind, seed):
     gradient = central_differences(lambda point: likelihood.score(point)[0], theta)
     np.testing.assert_allclose(likelihood.score(theta)[1][0], gradient, atol=1e-5)
     hessian = central_differences(lambda point: likelihood.score(point)[1], theta)
-    information = likelihood.information(theta)[0]
+    information = likelihood.curvature(theta, ALL, None)[0]
     assert np.linalg.eigvalsh(information).min() > 0
     if kind == "negative_binomial":  # the curvature in theta is kept positive
         information[1, 1] = -hessian[1, 1]
     np.testing.assert_allclose(information, -hessian, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in OUTCOMES if kind != "gaussian"])
+@pytest.mark.parametrize("kind", [kind for kind in OUTCOMES if kind not in ("gaussian", "gamma")])
 def test_log_densities_sum_to_the_objective_up_to_a_constant(kind):
     likelihood, theta = likelihood_at(kind, 1)
     both = np.vstack([theta, 0.9 * theta])
@@ -65,6 +66,9 @@ DENSITIES = {
         np.round(o.y * o.trials), o.trials, expit(z[:, 0] + base[0])
     ),
     "gaussian": lambda o, z, base: stats.norm.logpdf(o.y, z[:, 0] + base[0], base[1]),
+    "gamma": lambda o, z, base: stats.gamma.logpdf(
+        o.y, 1 / base[1], scale=np.exp(z[:, 0] + base[0]) * base[1]
+    ),
     "poisson": lambda o, z, base: stats.poisson.logpmf(o.y, np.exp(z[:, 0] + base[0] + o.offset)),
     "negative_binomial": lambda o, z, base: stats.nbinom.logpmf(
         o.y, np.exp(base[1]), expit(base[1] - z[:, 0] - base[0] - o.offset)
@@ -97,7 +101,9 @@ def test_integer_weights_equal_repeated_rows(kind):
     pd.testing.assert_frame_equal(weighted, repeated, rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["binomial", "gaussian", "poisson", "ordinal", "multinomial"])
+@pytest.mark.parametrize(
+    "kind", ["binomial", "gaussian", "gamma", "poisson", "ordinal", "multinomial"]
+)
 def test_the_scale_of_sampling_weights_does_not_matter(kind):
     X, y, family = OUTCOMES[kind](150, 4)
     weights = np.random.default_rng(0).uniform(0.2, 3, 150)

@@ -147,7 +147,7 @@ def test_a_failed_write_names_the_cause_and_leaves_nothing(tmp_path):
 def test_the_printed_equation_gives_the_models_prediction(kind):
     X, y, family = OUTCOMES[kind](150, 0)
     model = bs.Full(family=family).fit(X, y).model_of()
-    time = 0.75 if model.family.kind == "survival" else None
+    time = 0.75 if model.family.needs_time else None
     written, row = equation("y", model, time), X.iloc[0]
     values = {**row, f"g[{row['g']}]": 1}
     eta, thresholds = [], []
@@ -161,15 +161,16 @@ def test_the_printed_equation_gives_the_models_prediction(kind):
             eta[-1] += float(sign + slope) * values.get(column, 0)
     odds = np.exp([0, *eta])
     by_hand = {
-        "binary": lambda: expit(eta[0]),
-        "continuous": lambda: eta[0],
-        "count": lambda: odds[1],
-        "ordinal": lambda: np.diff([0, *expit(np.array(thresholds) - eta), 1]),
-        "nominal": lambda: odds / odds.sum(),
-        "survival": lambda: (
+        "risk = 1 / (1 + exp(-η))": lambda: expit(eta[0]),
+        "mean = η": lambda: eta[0],
+        "mean = exp(η)": lambda: odds[1],
+        "expected count = exp(η)": lambda: odds[1],
+        bs.Ordinal.equation: lambda: np.diff([0, *expit(np.array(thresholds) - eta), 1]),
+        bs.Multinomial.equation: lambda: odds / odds.sum(),
+        "risk by time t = 1 - exp(-exp(log H(t) + η))": lambda: (
             1 - np.exp(-np.exp(written.tables[0].data.set_index("t")["log H(t)"][time] + eta[0]))
         ),
-    }[model.family.kind]()
+    }[written.lines[0]]()
     assert_allclose(by_hand, model.predict(X[:1], time)[0], rtol=1e-5)
 
 

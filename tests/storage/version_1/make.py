@@ -47,7 +47,7 @@ def stop(done, total):
         raise KeyboardInterrupt
 
 
-for kind in KINDS:
+for kind in [kind for kind in KINDS if kind != "gamma"]:  # version 1 had no gamma family
     table, y, family = OUTCOMES[kind](80, 0)
     model = bs.Full(family=family, formula="a + b + g").fit(table, y)
     keep(kind, model, table[model.inputs_][:3].round(3).assign(a=[0.5, None, -1]))
