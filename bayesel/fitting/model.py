@@ -93,7 +93,20 @@ class LinearModel:
         return means.mask(means.index.isin(self.unestimable))
 
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
-        """A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`."""
+        """The slopes, with intervals and p-values.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The level of the intervals.
+        selection : {"repeated", "ignored"}, default="repeated"
+            Whether they allow for a selection that came before the fit.
+
+        Returns
+        -------
+        DataFrame
+            A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`.
+        """
         require_share(level, "level")
         require_known(selection, ["repeated", "ignored"], "selection")
         estimate = self.mean_slopes
@@ -145,7 +158,20 @@ class LinearModel:
             yield self.family.mean(eta, self.base, offset[rows], time)
 
     def predict(self, data: object, time: float | None = None) -> Array:
-        """The mean, the risk (by `time`, for survival) or each category's probability."""
+        """The mean, the risk or each category's probability.
+
+        Parameters
+        ----------
+        data : DataFrame
+            New rows, with the columns in `inputs`.
+        time : float, default=None
+            For survival, the time by which the event occurs.
+
+        Returns
+        -------
+        ndarray
+            A value per row, or rows x categories.
+        """
         return np.concatenate(
             [means.mean(axis=0) for means in self._means(*self._read(data), time)]
         )

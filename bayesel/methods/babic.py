@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import listed, require_known
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.elimination import TIE, Criterion, Elimination, eliminate
@@ -38,19 +39,53 @@ class OwnSearch:
         return self.gain if self.gain > TIE else self.subsets.log_size
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaBIC(Method):
-    """Select by BIC for outcomes of any families, and refit the kept terms unpenalised.
+    """One set of terms for several outcomes, by the best average normalised BIC.
 
-    After fitting, `path_` gives BIC and nBIC by size. `individual_` lists each outcome's own best
-    terms, `individual_paths_` holds those searches, and `babic_` is the result's mean nBIC.
+    An outcome's normalised BIC (nBIC) is 0 at its own best model and 1 at its full model. The
+    outcomes may be of any families. The kept terms are refitted by maximum likelihood.
 
     Parameters
     ----------
-    combine : "babic" eliminates backward by the outcomes' mean normalised BIC. "union" and
-        "intersection" combine each outcome's own best terms, and "individual" leaves it its own.
-    search : How each outcome's own best model is found: "backward" elimination, or the "lasso"
-        at the penalty of least BIC.
+    combine : {"babic", "union", "intersection", "individual"}, default="babic"
+        "babic" eliminates backward by the outcomes' mean nBIC. "union" and "intersection" combine
+        each outcome's own best terms, and "individual" leaves it its own.
+    search : {"backward", "lasso"}, default="backward"
+        How each outcome's own best model is found: by backward elimination, or by the LASSO at the
+        penalty of least BIC.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    ranking_ : list of str
+        With `combine="babic"`, the candidates from the last dropped to the first.
+    path_ : DataFrame
+        BIC and nBIC by size.
+    babic_ : float
+        The mean nBIC of the result.
+    individual_ : dict of str to list of str
+        Each outcome's own best terms.
+    individual_paths_ : dict of str to DataFrame
+        The searches that found them.
+
+    References
+    ----------
+    Diaz-Ramirez LG, et al. (2021). A novel method for identifying a parsimonious and accurate
+    predictive model for multiple clinical outcomes. Computer Methods and Programs in Biomedicine
+    204, 106073.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> outcomes = y.to_frame("score").assign(severe=y > 200)
+    >>> model = bs.BaBIC(family={"score": "gaussian", "severe": "binomial"}).fit(X, outcomes)
+    >>> sorted(model.ranking_[:2])
+    ['bmi', 's5']
     """
 
     combine: str = "babic"

@@ -50,20 +50,30 @@ RESELECTED = (
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Method(Selector, BaseEstimator):
-    """A subclass adds its options as fields, and implements `_fit`.
+    """What every method shares.
+
+    A subclass adds its options as fields, implements `_fit` and `_procedure`, names its fitted
+    attributes in `_attributes`, and gives any tables in `_tables`.
 
     Parameters
     ----------
-    family : What y means: a name, a family, or a dict of them for several outcomes. By default
-        two values are binomial and other numbers Gaussian.
-    force : Terms that every model keeps, unpenalised.
-    formula : The candidate terms, such as "ns(age, df=3) + log(crp) + sex * smoker". By default
-        each column is a term.
-    impute : "regression", the default, predicts a gap from the row's other columns, and flags it
-        if training had ten gaps. "chained" does so without the flag. "indicator" gives it the
-        median and a flag, or makes it a level.
-    trust : Columns whose extreme values are real, so that none is held in training or refused in
-        a new row.
+    family : str, Family or dict, default=None
+        What y means: a name, a family, or a dict of them for several outcomes. By default two
+        values are binomial and other numbers Gaussian.
+    force : list of str, default=None
+        Terms that every model keeps, unpenalised.
+    formula : str, default=None
+        The candidate terms, such as "ns(age, df=3) + log(crp) + sex * smoker". By default each
+        column is a term.
+    impute : {"regression", "chained", "indicator"}, default=None
+        "regression", the default, predicts a gap from the row's other columns, and flags it if
+        training had ten gaps. "chained" does so without the flag. "indicator" gives it the median
+        and a flag, or makes it a level.
+    trust : list of str, default=None
+        Columns whose extreme values are real, so that none is held in training or refused in a new
+        row.
+    random_state : int, default=None
+        The seed that makes the fit repeatable.
     """
 
     family: FamilySpec = None
@@ -94,14 +104,27 @@ class Method(Selector, BaseEstimator):
         sample_weight: object = None,
         counts: object = None,
     ) -> Self:
-        """Fit to a raw table. The last three take a value per row, or the name of a column of X.
+        """Fit to a raw table.
 
         Parameters
         ----------
-        groups : Each row's patient. A patient's rows stay together in any resampling, and tests
-            and intervals allow for their likeness. By default, an identifier that repeats.
-        sample_weight : Sampling or class weights, whose scale does not matter.
-        counts : How many identical patients each row stands for.
+        X : DataFrame or array
+            A row per patient or visit. Text and missing values are allowed.
+        y : Series, DataFrame or array
+            The outcome, or the columns that the families name.
+        groups : str or array, default=None
+            Each row's patient, or the column of X that holds it. A patient's rows stay together in
+            any resampling, and tests and intervals allow for their likeness. By default, an
+            identifier that repeats.
+        sample_weight : str or array, default=None
+            Sampling or class weights, whose scale does not matter, or their column.
+        counts : str or array, default=None
+            How many identical patients each row stands for, or that column.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         options = self.design_options()
         cohort = read_cohort(
@@ -245,7 +268,20 @@ class Method(Selector, BaseEstimator):
         self.warnings_.append(message)
 
     def score(self, X: object, y: object) -> float:
-        """AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better."""
+        """How well the model predicts these rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows to predict.
+        y : Series, DataFrame or array
+            The outcome, or the columns that the families name.
+
+        Returns
+        -------
+        float
+            AUC, C or minus the RMSE, averaged over the outcomes, so that higher is better.
+        """
         families = {name: model.family for name, model in self._models().items()}
         table, y = self._read(X), as_pandas(y)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):

@@ -30,12 +30,14 @@ OVER_IMPUTATIONS = {
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Bayesian(Method):
-    """`diagnostics_` has a row per outcome, and `reference_` can be searched and projected.
+    """What the methods that sample a posterior share.
 
     Parameters
     ----------
-    sampler : NUTS settings, such as `Sampler(draws=1000)`.
-    imputations : How many completed tables to fit, pooling their draws. More than one implies
+    sampler : Sampler, default=None
+        NUTS settings, such as `Sampler(draws=1000)`.
+    imputations : int, default=1
+        How many completed tables to fit, pooling their draws. More than one implies
         `impute="chained"`.
     """
 
@@ -104,9 +106,20 @@ class Bayesian(Method):
         return self._reference(self._fitted.posteriors())
 
     def to_arviz(self, outcome: str | None = None, imputation: int = 0) -> Any:
-        """The reference's posterior for ArviZ, with sampler statistics and log-likelihood.
+        """The reference's posterior for ArviZ.
 
-        Each imputation has chains of its own, which R-hat must not compare with another's.
+        Parameters
+        ----------
+        outcome : str, default=None
+            Which outcome, if there are several.
+        imputation : int, default=0
+            Which completed table. Each has chains of its own, which R-hat must not compare with
+            another's.
+
+        Returns
+        -------
+        InferenceData or DataTree
+            The draws, with sampler statistics and the log-likelihood.
         """
         self.model_of(outcome)
         fits = self.regressions_[next(iter(self.regressions_)) if outcome is None else outcome]

@@ -5,17 +5,49 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesel.docstrings import shared_parameters
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import bootstrap_counts
 from bayesel.methods.resampling import Resampling
 from bayesel.runtime import Array
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class BootstrapFrequency(Resampling):
-    """`importance_` gives each term's frequency, and its mean p-value where it was selected.
+    """Terms ranked by how often stepwise selection keeps them in bootstrap resamples.
 
-    The smaller mean p-value breaks a tie. See `Resampling` and `Stepping` for the options.
+    The smaller mean p-value breaks a tie. The first few terms are refitted by maximum likelihood.
+    Several outcomes are treated one by one.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    ranking_ : list of str
+        The candidates, best first.
+    importance_ : DataFrame
+        Each term's `frequency`, and its `mean_p_value` where it was selected.
+    frequency_ : Series
+        The share of resamples that select each term.
+    cumulative_ : DataFrame
+        Apparent performance as the terms enter in rank order.
+    resamples_ : DataFrame
+        A row per resample, with what it selected and any failure.
+
+    References
+    ----------
+    Beyene J, et al. (2009). Determining relative importance of variables in developing and
+    validating predictive models. BMC Medical Research Methodology 9, 64.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.BootstrapFrequency(n_resamples=50, size=2, random_state=1).fit(X, y)
+    >>> sorted(model.selected_)
+    ['bmi', 's5']
     """
 
     _score = "frequency"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.bayesian import Bayesian
@@ -11,9 +12,33 @@ from bayesel.methods.workspace import Workspace
 from bayesel.reference.priors import Flat, Prior
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class FlatPrior(Bayesian):
-    """All terms under a flat prior. Where maximum likelihood has no estimate, nor has this."""
+    """Bayesian regression on all terms, without shrinkage.
+
+    Where maximum likelihood has no estimate, nor has this.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        Every term.
+    diagnostics_ : DataFrame
+        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
+    reference_ : Reference
+        The posterior, ready to be searched and projected.
+    idata_ : InferenceData or DataTree
+        The posterior for ArviZ, if there is one outcome.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.FlatPrior(formula="age + bmi + bp + s5", random_state=1).fit(X, y)
+    >>> model.summary()["lower"].gt(0).tolist()
+    [False, True, True, True]
+    """
 
     selects = False
     precedence = 2

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
 from bayesel.fitting.model import LinearModel
@@ -20,9 +21,30 @@ def refit(cohort: Cohort, design: Design, terms: Collection[str]) -> dict[str, L
     }
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class Full(Method):
-    """The ordinary regression on all terms, with no selection or shrinkage."""
+    """The ordinary regression on all terms, by maximum likelihood.
+
+    There is no selection or shrinkage. A coefficient that is aliased or separated is named, and has
+    no estimate.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        Every term.
+    coef_ : Series
+        The slopes, in the data's units.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.Full(formula="bmi + bp").fit(X, y)
+    >>> model.summary()["estimate"].round().tolist()
+    [790.0, 402.0]
+    """
 
     selects = False
     precedence = 2

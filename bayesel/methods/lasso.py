@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError, require_count, require_known
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
@@ -23,18 +24,51 @@ from bayesel.runtime import Array
 FOLDS = 5
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class Lasso(Method):
-    """Several outcomes are fitted one by one. `path_` tabulates each lambda.
+    """The LASSO, with glmnet's objective and a penalty chosen inside the fit.
+
+    Several outcomes are fitted one by one.
 
     Parameters
     ----------
-    rule : "min" takes the lambda of least cross-validated deviance, "one_se" the largest within
-        one standard error of that, and "bic" the one of least BIC.
-    folds : The number of inner folds, or each row's fold.
-    lambdas : The penalties to try. By default 100, on glmnet's grid.
-    group : Penalise each term as a whole, rather than each column.
-    set_aside : A level, such as "not taken". A term whose strongest level it is is left out.
+    rule : {"min", "one_se", "bic"}, default="min"
+        "min" takes the penalty of least cross-validated deviance, "one_se" the largest within one
+        standard error of that, and "bic" the one of least BIC.
+    folds : int or array, default=None
+        The number of inner folds, 5 by default, or each row's fold. "bic" uses none.
+    lambdas : list of float, default=None
+        The penalties to try. By default 100, on glmnet's grid.
+    group : bool, default=False
+        Whether to penalise each term as a whole, rather than each column.
+    set_aside : str, default=None
+        A level, such as "not taken". A term whose strongest level it is is left out.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    lambda_ : float or Series
+        The chosen penalty, by outcome if there are several.
+    path_ : DataFrame
+        For each penalty: the number of slopes, BIC, the held-out deviance, and whether it is
+        chosen.
+    set_aside_ : list of str
+        The terms that `set_aside` excluded.
+
+    References
+    ----------
+    Tibshirani R (1996). Regression shrinkage and selection via the lasso. Journal of the Royal
+    Statistical Society B 58, 267-288.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> bs.Lasso(rule="bic").fit(X, y).selected_
+    ['sex', 'bmi', 'bp', 's1', 's3', 's5', 's6']
     """
 
     rule: str = "min"

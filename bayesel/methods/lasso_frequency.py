@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design, schema_of
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, require_count, require_share
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import repeated_folds, usable_folds
@@ -23,17 +24,47 @@ from bayesel.runtime import derive_seed
 from bayesel.wording import percent
 
 
+@shared_parameters(Lasso)
 @dataclass(kw_only=True, eq=False, repr=False)
 class LassoFrequency(Method):
-    """Each of `folds` x `repeats` fits leaves out a fold, and tunes its own lambda.
+    """The terms that most of many LASSO fits keep, refitted by maximum likelihood.
 
-    `frequency_` is the share of fits that keep each term, and `resamples_` has a row per fit.
-    Several outcomes are treated one by one.
+    Each of `folds` x `repeats` fits leaves out a fold, and tunes its own penalty. Several outcomes
+    are treated one by one.
 
     Parameters
     ----------
-    min_frequency : The share of fits that must keep a term.
-    rule, group, set_aside : See `Lasso`, whose inner folds number `folds` too.
+    folds : int, default=5
+        The folds of each repeat, and of each fit's own tuning.
+    repeats : int, default=20
+        How often the rows are dealt into folds.
+    min_frequency : float, default=0.5
+        The share of fits that must keep a term.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    ranking_ : list of str
+        The candidates, best first.
+    frequency_ : Series
+        The share of fits that keep each term. `importance_` has it as a table.
+    resamples_ : DataFrame
+        A row per resample, with what it selected and any failure.
+
+    References
+    ----------
+    Meinshausen N, Bühlmann P (2010). Stability selection. Journal of the Royal Statistical Society
+    B 72, 417-473.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.LassoFrequency(repeats=1, random_state=1).fit(X, y)
+    >>> float(model.frequency_["bmi"])
+    1.0
     """
 
     folds: int = 5

@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError, require_count, require_known
 from bayesel.families import Family
 from bayesel.fitting.cohort import Cohort
@@ -73,19 +74,40 @@ def _copies(weights: Array) -> Array:
     return np.diff(np.round(scaled.cumsum()), prepend=0).astype(int)
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class Learner(Method):
-    """The estimator gets the standardised columns that a regression would, learned in the fit.
+    """Any scikit-learn estimator, or a machine-learning technique by name.
 
-    `settings_` holds each outcome's tuned settings, and `model_of().estimator` is fitted.
+    The estimator gets the standardised columns that a regression would, learned in the fit.
+    `model_of().estimator` is the fitted one. It has no coefficients, and cannot be saved.
 
     Parameters
     ----------
-    estimator : A scikit-learn classifier or regressor, or "svm", "neural_network", "tree",
-        "forest", "bayesian_network" or "naive_bayes".
-    grid : The values to try for each of the estimator's parameters. It replaces a named
-        technique's own grid.
-    folds : The number of inner folds for tuning, and for turning scores into probabilities.
+    estimator : estimator or str, default="forest"
+        A scikit-learn classifier or regressor, or "svm", "neural_network", "tree", "forest",
+        "bayesian_network" or "naive_bayes".
+    grid : dict of str to list, default=None
+        The values to try for each of the estimator's parameters. It replaces a named technique's
+        own grid.
+    folds : int, default=5
+        The number of inner folds for tuning, and for turning scores into probabilities.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms that the estimator depends on.
+    settings_ : dict
+        Each outcome's tuned settings.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.Learner(estimator="tree", grid={"max_leaf_nodes": [3]}, random_state=1)
+    >>> model.fit(X, y).selected_
+    ['bmi', 's5']
     """
 
     estimator: Any = "forest"

@@ -13,6 +13,7 @@ from bayesel import outputs
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, Message, listed, require_known
 from bayesel.families import Family
 from bayesel.fitting.tables import by_outcome
@@ -119,6 +120,18 @@ class Predictor:
         return self.models_
 
     def model_of(self, outcome: str | None = None) -> Any:
+        """One outcome's model.
+
+        Parameters
+        ----------
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        LinearModel
+            Or, for a `Learner`, an object with the same methods.
+        """
         models = self._models()
         if outcome is None and len(models) > 1:
             raise DataError(f"There are several outcomes: choose outcome= from {listed(models)}.")
@@ -137,7 +150,18 @@ class Predictor:
         return list(dict.fromkeys(c for model in self._models().values() for c in model.inputs))
 
     def notations(self, outcome: str | None = None) -> dict[str, Notation]:
-        """How the inputs of one outcome's model, or of all, were written in training."""
+        """How the inputs were written in training: units, decimal marks and missing codes.
+
+        Parameters
+        ----------
+        outcome : str, default=None
+            The outcome whose inputs are wanted. By default all.
+
+        Returns
+        -------
+        dict of str to Notation
+            By column.
+        """
         inputs = self.inputs_ if outcome is None else self.model_of(outcome).inputs
         return {n: Notation(**self.notations_[n]) for n in inputs if n in self.notations_}
 
@@ -203,8 +227,19 @@ class Predictor:
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals.
 
-        After a selection and a refit, the intervals and p-values allow for the selection. With
-        `selection="ignored"` they are the refit's own.
+        Parameters
+        ----------
+        level : float, default=0.95
+            The level of the intervals.
+        selection : {"repeated", "ignored"}, default="repeated"
+            After a selection and a refit, the intervals and p-values allow for the selection. With
+            "ignored" they are the refit's own.
+
+        Returns
+        -------
+        DataFrame
+            A row per slope: term, measure, estimate, lower, upper, coefficient, se, p_value and
+            note.
         """
         models = self._models().items()
         return by_outcome({name: model.summary(level, selection) for name, model in models})
@@ -216,7 +251,13 @@ class Predictor:
         return outputs.ModelPlots(self)
 
     def save(self, path: str | Path) -> None:
-        """Write a file of plain data, without patients' rows, that `bayesel.load` reads."""
+        """Write a file of plain data, without patients' rows, that `bayesel.load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, by custom ending in .bayesel.
+        """
         self._models()
         outputs.save_model(self, path)
 
@@ -227,7 +268,20 @@ class Predictor:
         return read_like(X, self.notations(outcome))
 
     def review(self, X: object, outcome: str | None = None) -> pd.DataFrame:
-        """For each row, why it would be `refused`, what is `marked` and what is `assumed`."""
+        """Check new rows without predicting them.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            New rows, with the columns in `inputs_`.
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        DataFrame
+            For each row, why it would be `refused`, what is `marked` and what is `assumed`.
+        """
         table, reasons = read_rows_like(X, self.notations(outcome))
         review = self.model_of(outcome).review(table)
         unread = reasons.to_numpy() != ""
@@ -236,24 +290,50 @@ class Predictor:
         return review
 
     @_ForClasses
+    @shared_parameters(review)
     def predict_proba(self, X: object, outcome: str | None = None) -> Array:
-        """Rows x classes, in the sorted order of `classes_`. See also `predict_risk`."""
+        """Each class's probability. See also `predict_risk`.
+
+        Returns
+        -------
+        ndarray
+            Rows x classes, in the sorted order of `classes_`.
+        """
         model = self.model_of(outcome)
         _require_classes(model.family)
         shares = model.predict(self._read(X, outcome))
         shares = np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
         return shares[:, np.argsort(self._labels(outcome))]
 
+    @shared_parameters(review)
     def predict(self, X: object, outcome: str | None = None) -> Array:
-        """The likeliest class, the expected value, or for survival the log hazard ratio."""
+        """The likeliest class, the expected value, or for survival the log hazard ratio.
+
+        Returns
+        -------
+        ndarray
+            A value per row.
+        """
         model = self.model_of(outcome)
         if model.family.has_classes:
             return np.sort(self._labels(outcome))[self.predict_proba(X, outcome).argmax(axis=1)]
         table = self._read(X, outcome)
         return model.linear_predictor(table) if model.family.needs_time else model.predict(table)
 
+    @shared_parameters(review)
     def predict_risk(self, X: object, times: object = None, outcome: str | None = None) -> Array:
-        """The risk of the event: a value per row, or for survival by several times rows x times."""
+        """The risk of the event, for a binary or survival outcome.
+
+        Parameters
+        ----------
+        times : float or list of float, default=None
+            For survival, the time or times by which the event occurs.
+
+        Returns
+        -------
+        ndarray
+            A value per row, or rows x times for a list of times.
+        """
         model = self.model_of(outcome)
         if not model.family.predicts_risk:
             better = "predict_proba" if model.family.has_classes else "predict"
@@ -263,10 +343,22 @@ class Predictor:
         risks = [model.predict(table, model.family.checked_time(time)) for time in wanted]
         return np.column_stack(risks) if np.ndim(times) else risks[0]  # type: ignore[arg-type]
 
+    @shared_parameters(review, summary)
     def predict_interval(
         self, X: object, level: float = 0.95, time: float | None = None, outcome: str | None = None
     ) -> pd.DataFrame:
-        """Each row's risk or mean, with limits for the coefficients and any unknown input."""
+        """Each row's risk or mean, with limits for the coefficients and any unknown input.
+
+        Parameters
+        ----------
+        time : float, default=None
+            For survival, the time by which the event occurs.
+
+        Returns
+        -------
+        DataFrame
+            estimate, lower and upper, for each class if there are more than two.
+        """
         model = self.model_of(outcome)
         time, table = model.family.checked_time(time), self._read(X, outcome)
         values = [model.predict(table, time), *model.interval(table, level, time)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bayesel.data.labels import name_list
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import require_known
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
@@ -15,11 +16,30 @@ from bayesel.methods.workspace import Workspace
 OPTIMISTIC = "optimistic if its terms were chosen on these rows"
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class Preselected(Method):
-    """Maximum likelihood on `terms`, such as another method's `selected_`.
+    """Maximum likelihood on terms that were chosen beforehand.
 
     Validation repeats the fit but not the choice, so `compare` marks its figures as optimistic.
+
+    Parameters
+    ----------
+    terms : list of str, default=()
+        The terms to fit, such as another method's `selected_`.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> bs.Preselected(terms=["bmi", "bp"]).fit(X, y).selected_
+    ['bmi', 'bp']
     """
 
     terms: Sequence[str] = ()

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError
 from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
@@ -16,13 +17,43 @@ from bayesel.methods.resampling import Resampling, in_batches
 from bayesel.runtime import Array, derive_seed
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class RandomSplit(Resampling):
-    """`importance_` gives s (`frequency`), v (`validated`) and their product (`sv`).
+    """Terms ranked by how often one half of the rows selects them and the other confirms.
 
-    s is the share of halves that select a term, and v the share of those in whose other half it
-    is significant. `resamples` lists the selecting halves, and `min_frequency` applies to `sv`.
-    See `Resampling` and `Stepping` for the options.
+    The score is s x v: s is the share of halves that select a term, and v the share of those in
+    whose other half it is significant. `resamples` lists the selecting halves. The first few terms
+    are refitted by maximum likelihood. Several outcomes are treated one by one.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    ranking_ : list of str
+        The candidates, best first.
+    importance_ : DataFrame
+        Each term's s (`frequency`), v (`validated`) and their product (`sv`).
+    frequency_ : Series
+        The share of resamples that select each term.
+    cumulative_ : DataFrame
+        Apparent performance as the terms enter in rank order.
+    resamples_ : DataFrame
+        A row per resample, with what it selected and any failure.
+
+    References
+    ----------
+    Beyene J, et al. (2009). Determining relative importance of variables in developing and
+    validating predictive models. BMC Medical Research Methodology 9, 64.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = bs.RandomSplit(n_resamples=50, size=2, random_state=1).fit(X, y)
+    >>> sorted(model.selected_)
+    ['bmi', 's5']
     """
 
     _score = "sv"

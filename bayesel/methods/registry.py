@@ -57,7 +57,26 @@ EIGHT_TECHNIQUES = ("logistic", "lasso", *_LEARNERS)
 
 
 def method(name: str, **options: Any) -> "Method":
-    """An unfitted method, such as `method("backward", criterion="aic")`."""
+    """An unfitted method, from the name that the command line uses.
+
+    Parameters
+    ----------
+    name : str
+        Such as "projection", "lasso", "backward", "bootstrap" or "forest".
+    **options : dict
+        The method's parameters.
+
+    Returns
+    -------
+    Method
+        The estimator, with any option that its name settles.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> bs.method("backward", criterion="aic")
+    Stepwise(criterion='aic', direction='backward')
+    """
     require_known(name, list(METHODS), "method")
     entry = METHODS[name]
     for option, value in options.items():

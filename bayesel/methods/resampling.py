@@ -53,20 +53,23 @@ def in_batches(
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Resampling(Stepping):
-    """Several outcomes are treated one by one. See `Stepping` for the options of each selection.
-
-    `importance_` has a row per term, best first, and `frequency_` is its share of selections.
-    `cumulative_` has a row per size. `resamples_` has a row per resample, with what went wrong.
+    """What the methods share that repeat a stepwise selection in many resamples.
 
     Parameters
     ----------
-    n_resamples : How many resamples to draw.
-    resamples : The resamples themselves, each a list of row positions counted from 0.
-    min_gain : Stop before two terms in a row that are not significant, or add less than this to
-        the AUC and to the explained variation. The default rule, at 0.01.
-    min_frequency : Instead, keep the terms whose score is at least this.
-    size : Instead, keep this many terms beyond the forced ones.
-    significance : The level at which a gain, or a term in a held-out half, is significant.
+    n_resamples : int, default=None
+        How many resamples to draw, 1,000 by default.
+    resamples : list of list of int, default=None
+        The resamples themselves, each a list of row positions counted from 0.
+    min_gain : float, default=None
+        Stop before two terms in a row that are not significant, or add less than this to the AUC
+        and to the explained variation. This is the default rule, at 0.01.
+    min_frequency : float, default=None
+        Instead, keep the terms whose score is at least this.
+    size : int, default=None
+        Instead, keep this many terms beyond the forced ones.
+    significance : float, default=0.05
+        The level at which a gain, or a term in a held-out half, is significant.
     """
 
     n_resamples: int | None = None

@@ -17,7 +17,18 @@ class Selector(Predictor, TransformerMixin):
     """The columns selected are those that a prediction needs, `inputs_`."""
 
     def get_support(self, indices: bool = False) -> Array:
-        """A mask over the columns of the training X, or with `indices` their positions."""
+        """Which columns of the training X a prediction needs.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Whether to give positions rather than a mask.
+
+        Returns
+        -------
+        ndarray
+            A mask over the columns, or their positions.
+        """
         inputs = self.inputs_
         if not self.columns_in_:
             raise DataError("This model was saved without the columns of its X. Use inputs_.")
@@ -25,7 +36,18 @@ class Selector(Predictor, TransformerMixin):
         return np.flatnonzero(mask) if indices else mask
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
-        """The names of the selected columns, in the order of the training X."""
+        """The names of the selected columns.
+
+        Parameters
+        ----------
+        input_features : list of str, default=None
+            The names of all the columns, if X had none.
+
+        Returns
+        -------
+        ndarray
+            The names, in the order of the training X.
+        """
         support, known = self.get_support(), getattr(self, "feature_names_in_", None)
         if input_features is None:
             input_features = [f"x{i}" for i in range(len(support))] if known is None else known
@@ -36,7 +58,18 @@ class Selector(Predictor, TransformerMixin):
         return np.array(input_features, object)[support]
 
     def transform(self, X: object) -> Any:
-        """The selected columns as they stand in X: a DataFrame, or an array if X is one."""
+        """The selected columns as they stand in X.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns of the training X.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            An array if X is one.
+        """
         support = self.get_support()
         require_width(X, len(support), type(self).__name__)
         table = select_columns(X, np.array(self.columns_in_, object)[support].tolist())

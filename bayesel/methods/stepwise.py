@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError, require_known, require_share
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.maximum_likelihood import require_enough_rows
@@ -26,12 +27,17 @@ class Stepping(Method):
 
     Parameters
     ----------
-    direction : "forward" only adds terms, "backward" only removes them from the full model, and
-        "stepwise" adds one and then removes any that no longer qualify.
-    criterion : "p" (score test to enter, Wald test to leave), "aic" or "bic".
-    enter, stay : The largest p-value at which a term enters, and stays. Both 0.05 by default.
-    separated : The test of a term without a finite estimate: "likelihood_ratio", or "wald",
-        which nearly always finds nothing.
+    direction : {"stepwise", "forward", "backward"}, default="stepwise"
+        "forward" only adds terms, "backward" only removes them from the full model, and "stepwise"
+        adds one and then removes any that no longer qualify.
+    criterion : {"p", "aic", "bic"}, default="p"
+        "p" is a score test to enter and a Wald test to leave. The others compare refitted models.
+    enter : float, default=None
+        The largest p-value at which a term enters, 0.05 by default.
+    stay : float, default=None
+        The largest p-value at which a term stays, 0.05 by default.
+    separated : {"likelihood_ratio", "wald"}, default="likelihood_ratio"
+        The test of a term without a finite estimate. Wald's nearly always finds nothing.
     """
 
     direction: str = "stepwise"
@@ -78,11 +84,27 @@ class Stepping(Method):
             require_enough_rows(design, outcome)
 
 
+@shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
 class Stepwise(Stepping):
-    """Select once and refit, for each outcome. `steps_` lists what entered and left.
+    """Forward, backward or stepwise selection, and a refit by maximum likelihood.
 
-    See `Stepping` for options.
+    The intervals of `summary()` allow for the selection. Several outcomes are treated one by one.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    steps_ : DataFrame
+        Each term that entered or left, with its p-value or the change in the criterion.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> bs.Stepwise(direction="backward", criterion="aic").fit(X, y).selected_
+    ['sex', 'bmi', 'bp', 's1', 's2', 's5']
     """
 
     _attributes = (*Stepping._attributes, "steps_")

@@ -30,7 +30,7 @@ class SearchSettings:
     clusters : int, default=20
         How many clusters of draws the search fits.
     draws : int, default=400
-        How many draws are projected to score each size.
+        How many draws are projected to score each size, and to make a final model.
     validate : {"loo", "kfold", None}, default="loo"
         The cross-validation in whose folds the search is repeated. None searches once.
     folds : int, default=5

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayesel import outputs
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import BayeselWarning, require_known
 from bayesel.fitting.tables import by_outcome
 from bayesel.projection.sizes import (
@@ -23,12 +24,33 @@ OVER_BUDGET = "the budget allows no further term"
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """Size counts the terms beyond the forced ones.
+    """The result of a search. Size counts the terms beyond the forced ones.
 
-    `curves` has a table by size for each outcome, and `reference` a row for each. `validation` is
-    "loo", "kfold" or None. `stability` gives, by size k and term, the share of folds that rank
-    the term within their first k. `limit` says why the search went no further. `wide` is
-    whether there are more columns than rows.
+    Parameters
+    ----------
+    ranking : list of str
+        The terms that were searched, best first.
+    forced : list of str
+        The terms that every size has.
+    curves : dict of str to DataFrame
+        For each outcome, a table by size. `table` joins them.
+    reference : DataFrame
+        The reference's own scores, with a row per outcome.
+    stability : DataFrame or None
+        By size k and term, the share of folds that rank the term within their first k.
+    validation : {"loo", "kfold", None}
+        How the search was validated.
+    limit : str
+        Why the search went no further.
+    notes : list of str, default=[]
+        What a reader should know of the search.
+    wide : bool, default=False
+        Whether there are more columns than rows.
+
+    References
+    ----------
+    Piironen J, Paasiniemi M, Vehtari A (2020). Projective inference in high-dimensional problems:
+    prediction and feature selection. Electronic Journal of Statistics 14, 2155-2197.
     """
 
     ranking: list[str]
@@ -49,15 +71,35 @@ class Path:
     def outcome_sizes(
         self, rule: SizeRule, threshold: float | None = None
     ) -> dict[str, int | None]:
-        """The size that each outcome needs, or None where no size searched meets the rule."""
+        """The size that each outcome needs.
+
+        Parameters
+        ----------
+        rule : {"default", "one_se", "within", "explained"} or int
+            The rule for how many terms to keep, or their number.
+        threshold : float, default=None
+            Replaces the rule's own.
+
+        Returns
+        -------
+        dict of str to int or None
+            None where no size searched meets the rule.
+        """
         check_rule(rule, threshold)
         if not isinstance(rule, str):
             return dict.fromkeys(self.curves, rule if rule <= len(self.ranking) else None)
         choose = default_when_wide if self.wide and rule == "default" else RULES[rule]
         return {name: choose(curve, threshold) for name, curve in self.curves.items()}
 
+    @shared_parameters(outcome_sizes)
     def shortfall(self, rule: SizeRule = "default", threshold: float | None = None) -> str | None:
-        """Why the rule is not met, if it is not."""
+        """Why the rule is not met, if it is not.
+
+        Returns
+        -------
+        str or None
+            The reason, as sentences.
+        """
         unmet = [name for name, size in self.outcome_sizes(rule, threshold).items() if size is None]
         if not unmet:
             return None
@@ -75,8 +117,15 @@ class Path:
         shares = self.curves[outcome]["explained"]
         return int(shares.ge(DEFAULT_EXPLAINED * shares.iloc[-1]).argmax())
 
+    @shared_parameters(outcome_sizes)
     def suggest_size(self, rule: SizeRule = "default", threshold: float | None = None) -> int:
-        """The smallest size that meets the rule for every outcome; else the largest, flagged."""
+        """The smallest size that meets the rule for every outcome.
+
+        Returns
+        -------
+        int
+            That size, or else the largest, with a warning.
+        """
         if shortfall := self.shortfall(rule, threshold):
             warnings.warn(shortfall, BayeselWarning, stacklevel=2)
         sizes = self.outcome_sizes(rule, threshold).items()
@@ -89,6 +138,18 @@ class Path:
         return pd.DataFrame(found, dtype="Int64").T.rename_axis("rule")
 
     def curve(self, outcome: str) -> pd.DataFrame:
+        """One outcome's table by size.
+
+        Parameters
+        ----------
+        outcome : str
+            Its name.
+
+        Returns
+        -------
+        DataFrame
+            The term added, the held-out scores and the share explained.
+        """
         require_known(outcome, list(self.curves), "outcome")
         return self.curves[outcome]
 

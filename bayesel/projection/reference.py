@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesel.data.labels import name_list
 from bayesel.design import Design, schema_of
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import BayeselWarning, DataError, require_count, require_known
 from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort
@@ -18,7 +19,7 @@ from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.draws import clustered, thinned
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
-from bayesel.projection.options import SearchOptions
+from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
 from bayesel.projection.projector import Submodel, pooled
 from bayesel.projection.search import Search
@@ -42,7 +43,44 @@ OPTIMISTIC = "The search was not validated, so the scores of its submodels are o
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """`refit` fits the same model to some of the rows, for fold k. K-fold validation needs it."""
+    """A reference model, ready to be searched and projected.
+
+    Get one from `from_bambi`, `from_draws` or a Bayesian method's `reference_`.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The rows that it was fitted to.
+    posteriors : dict of str to list of Posterior
+        For each outcome, a posterior per imputation.
+    refit : callable, default=None
+        Fits the same model to some of the rows, for fold k. K-fold validation needs it.
+    seed : int, default=0
+        The seed of the clusters and folds.
+
+    Attributes
+    ----------
+    design : Design
+        The candidate terms and their standardised columns.
+
+    References
+    ----------
+    Piironen J, Paasiniemi M, Vehtari A (2020). Projective inference in high-dimensional problems:
+    prediction and feature selection. Electronic Journal of Statistics 14, 2155-2197.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> random = np.random.default_rng(1)
+    >>> X = pd.DataFrame(random.normal(size=(100, 3)), columns=["a", "b", "c"])
+    >>> y = 2 * X["b"] + random.normal(size=100)
+    >>> slopes = random.normal([0, 2, 0], 0.1, size=(400, 3))  # in place of a posterior
+    >>> reference = bs.Reference.from_draws(X, y, slopes @ X.to_numpy().T, sigma=np.ones(400))
+    >>> reference.search(max_terms=1).ranking
+    ['b']
+    """
 
     cohort: Cohort
     posteriors: Posteriors
@@ -62,14 +100,37 @@ class Reference:
         formula: str | None = None,
         groups: object = None,
     ) -> "Reference":
-        """Any model, given as draws x rows of its linear predictor, intercept and offset included.
+        """Any model, given as draws of its linear predictor.
 
-        A Gaussian model also needs `sigma`, its noise scale in each draw.
+        Parameters
+        ----------
+        X : DataFrame or array
+            The rows that it was fitted to.
+        y : Series or array
+            Their outcome.
+        eta : array
+            Draws x rows of the linear predictor, intercept and offset included.
+        family : str or Family, default=None
+            What y means. By default two values are binomial and other numbers Gaussian.
+        sigma : array, default=None
+            A Gaussian model's noise scale in each draw.
+        force : list of str, default=()
+            Terms that every submodel keeps.
+        formula : str, default=None
+            The candidate terms. By default each column is a term.
+        groups : str or array, default=None
+            Each row's patient, or the column that holds it. A patient's rows are left out together.
+
+        Returns
+        -------
+        Reference
+            It cannot be refitted, so its search is validated by leave-one-out only.
         """
         options = candidate_options(force, formula)
         return cls._of(*posterior_from_draws(X, y, eta, family, sigma, options, groups))
 
     @classmethod
+    @shared_parameters(from_draws)
     def from_bambi(
         cls,
         model: object,
@@ -79,9 +140,21 @@ class Reference:
         formula: str | None = None,
         groups: object = None,
     ) -> "Reference":
-        """A fitted Bernoulli, binomial, Gaussian or Poisson model, with its default link.
+        """A fitted Bambi model.
 
-        The candidates are its common terms, or those of `formula`, on any columns of its data.
+        Parameters
+        ----------
+        model : bambi.Model
+            Bernoulli, binomial, Gaussian or Poisson, with its default link.
+        idata : InferenceData
+            What its `fit` returned.
+        formula : str, default=None
+            The candidate terms, on any columns of its data. By default its common terms.
+
+        Returns
+        -------
+        Reference
+            It cannot be refitted, so its search is validated by leave-one-out only.
         """
         return cls._of(*posterior_from_bambi(model, idata, force, formula, groups))
 
@@ -96,6 +169,7 @@ class Reference:
     def _each(self) -> list[Posterior]:
         return [posterior for parts in self.posteriors.values() for posterior in parts]
 
+    @shared_parameters(SearchSettings)
     def search(
         self,
         max_terms: int | None = None,
@@ -108,13 +182,15 @@ class Reference:
 
         Parameters
         ----------
-        max_terms : How many terms to rank. By default 15, and more until the size rule is met.
-        clusters : How many clusters of draws the search fits. With `thin_search=True`, that
-            many evenly spaced draws stand in for them.
-        draws : How many draws are projected to score each size.
-        validate : "loo" or "kfold" repeats the search in each fold; None searches once.
-        options : `method` ("forward" or "l1"), `folds`, `costs`, `panels`, `budget`, and
-            `exclude`, the terms that may not be chosen.
+        **options : dict
+            `folds`, `costs`, `panels` and `budget`, as in `Projection`; `method`, "forward" or
+            "l1"; `exclude`, the terms that may not be chosen; and `thin_search`, for evenly spaced
+            draws in place of clusters.
+
+        Returns
+        -------
+        Path
+            The ranking, and how well each size predicts.
         """
         for name in options:
             require_known(name, list(SearchOptions.__dataclass_fields__), "search")
@@ -189,7 +265,24 @@ class Reference:
         clusters: int | None = None,
         outcome: str | None = None,
     ) -> LinearModel:
-        """The submodel of these terms and the forced ones: 400 draws, unless told otherwise."""
+        """The submodel of these terms and the forced ones.
+
+        Parameters
+        ----------
+        terms : list of str
+            The terms to keep.
+        draws : int, default=None
+            How many evenly spaced draws to project, 400 by default.
+        clusters : int, default=None
+            Instead, how many clusters of draws. That is quicker, but gives no intervals.
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        LinearModel
+            With `summary()`, `coefficients` and `predict(X)`.
+        """
         terms = name_list(terms)
         for term in terms:
             require_known(term, self.design.encoder.names, "terms")

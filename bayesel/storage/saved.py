@@ -23,10 +23,40 @@ UNSAVABLE = (
 
 
 class SavedModel(Selector):
-    """A fitted method without its training rows. It predicts as before, and cannot be refitted.
+    """A fitted method without its training rows, as `load` returns it.
 
-    `method` names the class that fitted it, and `parameters` are that object's. Each fitted
-    attribute that is plain data, such as `ranking_` or `path_`, is here under its own name.
+    It predicts as before, and cannot be refitted.
+
+    Parameters
+    ----------
+    method : str
+        The name of the class that fitted it.
+    parameters : dict
+        That object's parameters.
+    models : dict of str to LinearModel
+        Each outcome's model.
+    attributes : dict
+        The fitted attributes that are plain data. Each, such as `ranking_` or `path_`, is here
+        under its own name.
+    findings : Account, default=None
+        What the method found. A file of format version 1 has none, so it is rebuilt.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    inputs_ : list of str
+        The columns that a prediction needs.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> bs.Stepwise().fit(X, y).save("model.bayesel")
+    >>> model = bs.load("model.bayesel")
+    >>> model.method, model.steps_["term"].iloc[0]
+    ('Stepwise', 'bmi')
     """
 
     def __init__(
@@ -110,7 +140,28 @@ def _results(content: dict[str, Any]) -> Results:
 
 
 def load(path: str | Path) -> Any:
-    """The `SavedModel` or the `Results` in a file. Nothing in the file is run."""
+    """Read a saved model or saved results. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file that `save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    SavedModel or Results
+        Whichever the file holds.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> bs.Stepwise().fit(X, y).save("model.bayesel")
+    >>> model = bs.load("model.bayesel")
+    >>> model.predict(X[:3]).shape
+    (3,)
+    """
     path = Path(path).expanduser()
     kind, content = files.read(path)
     if kind not in ("model", "results"):
