@@ -88,11 +88,14 @@ class Method(Selector, BaseEstimator):
     can_memorise: ClassVar[bool] = False
     precedence: ClassVar[int] = 1
 
+    def _impute(self) -> str:
+        return self.impute or "regression"
+
     def design_options(self) -> DesignOptions:
         return DesignOptions(
             force=tuple(map(str, name_list(self.force))),
             formula=None if self.formula is None else parse_candidates(self.formula),
-            impute=self.impute or "regression",
+            impute=self._impute(),
             trusted=tuple(map(str, name_list(self.trust))),
         )
 
@@ -211,20 +214,20 @@ class Method(Selector, BaseEstimator):
         Account
             With the sentences for a Methods section, and no findings.
         """
-        options, remarks = self.design_options(), []
+        forced, remarks = list(map(str, name_list(self.force))), []
         if self.formula:
             remarks.append(f"Its candidates were {self.formula}.")
-        if options.force:
-            remarks.append(f"It always kept {joined(options.force)}.")
+        if forced:
+            remarks.append(f"It always kept {joined(forced)}.")
         return Account(
             procedure=self._procedure(),
             remarks=remarks,
-            imputation=self._imputation(IMPUTATIONS[options.impute]),
+            imputation=self._imputation(IMPUTATIONS[self._impute()]),
             selects=self.selects,
             chosen_beforehand=self.chosen_beforehand,
             can_memorise=self.can_memorise,
             precedence=self.precedence,
-            forced=options.force,
+            forced=forced,
         )
 
     def _procedure(self) -> str:

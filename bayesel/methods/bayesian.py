@@ -1,12 +1,12 @@
 """What the methods that sample a posterior share."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from bayesel.design import Design, DesignOptions
+from bayesel.design import Design
 from bayesel.errors import DataError, require_count
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
@@ -60,16 +60,13 @@ class Bayesian(Method):
         note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
         return {"diagnostics": FitTable("diagnostics", "Sampling", self.diagnostics_, note)}
 
-    def design_options(self) -> DesignOptions:
-        options = super().design_options()
+    def _impute(self) -> str:
         require_count(self.imputations, "imputations")
         if self.imputations > 1 and self.impute == "indicator":
             raise DataError(
                 f"imputations={self.imputations} needs impute='chained' or 'regression'."
             )
-        if self.imputations > 1 and self.impute is None:
-            return replace(options, impute="chained")
-        return options
+        return self.impute or ("chained" if self.imputations > 1 else "regression")
 
     def _prior(self) -> Prior:
         return Horseshoe(expected_terms=getattr(self, "expected_terms", None))

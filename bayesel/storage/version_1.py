@@ -22,9 +22,7 @@ def account(name: str, options: Mapping[str, Any], fitted: Mapping[str, Any]) ->
     """What the class of this name says of such a fit. `fitted` is empty if the fit failed."""
     from bayesel.methods.base import Method  # predicting does not need the estimators
 
-    kind = getattr(bayesel, name) if name in bayesel.__all__ else Method
-    if not issubclass(kind, Method):
-        raise ValueError(f"{name} is not a method")
+    kind = getattr(bayesel, name) if name in bayesel.__all__ else Method  # or a user's own
     method: Any = kind(**{o.name: options[o.name] for o in fields(kind) if o.name in options})
     if isinstance(estimator := options.get("estimator"), dict):
         method.set_params(estimator=estimator["class"])
