@@ -58,8 +58,6 @@ class BaBIC(Method):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
     ranking_ : list of str
         With `combine="babic"`, the candidates from the last dropped to the first.
     path_ : DataFrame

@@ -74,6 +74,17 @@ class Method(Selector, BaseEstimator):
         row.
     random_state : int, default=None
         The seed that makes the fit repeatable.
+
+    Attributes
+    ----------
+    selected_ : list of str
+        The terms kept, forced ones first.
+    inputs_ : list of str
+        The columns that a prediction needs.
+    coef_ : Series
+        A regression's slopes in the data's units, if there is one outcome.
+    notes_ : list of str
+        What a reader should know of the fit.
     """
 
     family: FamilySpec = None

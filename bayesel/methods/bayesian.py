@@ -39,6 +39,15 @@ class Bayesian(Method):
     imputations : int, default=1
         How many completed tables to fit, pooling their draws. More than one implies
         `impute="chained"`.
+
+    Attributes
+    ----------
+    diagnostics_ : DataFrame
+        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
+    reference_ : Reference
+        The posterior, ready to be searched and projected.
+    idata_ : InferenceData or DataTree
+        The posterior for ArviZ, if there is one outcome.
     """
 
     sampler: Sampler | None = None

@@ -22,18 +22,8 @@ class BootstrapFrequency(Resampling):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
-    ranking_ : list of str
-        The candidates, best first.
     importance_ : DataFrame
         Each term's `frequency`, and its `mean_p_value` where it was selected.
-    frequency_ : Series
-        The share of resamples that select each term.
-    cumulative_ : DataFrame
-        Apparent performance as the terms enter in rank order.
-    resamples_ : DataFrame
-        A row per resample, with what it selected and any failure.
 
     References
     ----------

@@ -19,17 +19,6 @@ class FlatPrior(Bayesian):
 
     Where maximum likelihood has no estimate, nor has this.
 
-    Attributes
-    ----------
-    selected_ : list of str
-        Every term.
-    diagnostics_ : DataFrame
-        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
-    reference_ : Reference
-        The posterior, ready to be searched and projected.
-    idata_ : InferenceData or DataTree
-        The posterior for ArviZ, if there is one outcome.
-
     Examples
     --------
     >>> import bayesel as bs

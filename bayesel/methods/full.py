@@ -29,13 +29,6 @@ class Full(Method):
     There is no selection or shrinkage. A coefficient that is aliased or separated is named, and has
     no estimate.
 
-    Attributes
-    ----------
-    selected_ : list of str
-        Every term.
-    coef_ : Series
-        The slopes, in the data's units.
-
     Examples
     --------
     >>> import bayesel as bs

@@ -24,17 +24,6 @@ class Horseshoe(Bayesian):
         How many terms are expected to matter, which sets the prior's global scale. By default 5
         columns, or half of them if there are fewer than 10.
 
-    Attributes
-    ----------
-    selected_ : list of str
-        Every term.
-    diagnostics_ : DataFrame
-        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
-    reference_ : Reference
-        The posterior, ready to be searched and projected.
-    idata_ : InferenceData or DataTree
-        The posterior for ArviZ, if there is one outcome.
-
     References
     ----------
     Piironen J, Vehtari A (2017). Sparsity information and regularization in the horseshoe and other

@@ -47,8 +47,6 @@ class Lasso(Method):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
     lambda_ : float or Series
         The chosen penalty, by outcome if there are several.
     path_ : DataFrame

@@ -43,8 +43,6 @@ class LassoFrequency(Method):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
     ranking_ : list of str
         The candidates, best first.
     frequency_ : Series

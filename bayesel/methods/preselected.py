@@ -28,11 +28,6 @@ class Preselected(Method):
     terms : list of str, default=()
         The terms to fit, such as another method's `selected_`.
 
-    Attributes
-    ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
-
     Examples
     --------
     >>> import bayesel as bs

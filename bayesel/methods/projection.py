@@ -54,8 +54,6 @@ class Projection(SearchSettings, Bayesian):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
     ranking_ : list of str
         The terms that were searched, best first.
     size_ : int
@@ -66,12 +64,6 @@ class Projection(SearchSettings, Bayesian):
         The terms that `set_aside` excluded.
     reference_summary_ : DataFrame
         The reference's coefficients, laid out as `summary()` is.
-    diagnostics_ : DataFrame
-        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
-    reference_ : Reference
-        The posterior, ready to be searched and projected.
-    idata_ : InferenceData or DataTree
-        The posterior for ArviZ, if there is one outcome.
 
     References
     ----------

@@ -28,18 +28,8 @@ class RandomSplit(Resampling):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
-    ranking_ : list of str
-        The candidates, best first.
     importance_ : DataFrame
         Each term's s (`frequency`), v (`validated`) and their product (`sv`).
-    frequency_ : Series
-        The share of resamples that select each term.
-    cumulative_ : DataFrame
-        Apparent performance as the terms enter in rank order.
-    resamples_ : DataFrame
-        A row per resample, with what it selected and any failure.
 
     References
     ----------

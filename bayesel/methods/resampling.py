@@ -70,6 +70,17 @@ class Resampling(Stepping):
         Instead, keep this many terms beyond the forced ones.
     significance : float, default=0.05
         The level at which a gain, or a term in a held-out half, is significant.
+
+    Attributes
+    ----------
+    ranking_ : list of str
+        The candidates, best first.
+    frequency_ : Series
+        The share of resamples that select each term.
+    cumulative_ : DataFrame
+        Apparent performance as the terms enter in rank order.
+    resamples_ : DataFrame
+        A row per resample, with what it selected and any failure.
     """
 
     n_resamples: int | None = None

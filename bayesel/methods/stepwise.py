@@ -93,8 +93,6 @@ class Stepwise(Stepping):
 
     Attributes
     ----------
-    selected_ : list of str
-        The terms kept, forced ones first.
     steps_ : DataFrame
         Each term that entered or left, with its p-value or the change in the criterion.
 
