@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats.contingency import association
 
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, require_count
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
+from bayesel.exploration.table_one import characteristics
 from bayesel.families import FamilySpec
 
 
+@shared_parameters(characteristics)
 def associations(
     X: object, y: object = None, *, family: FamilySpec = None, bins: int = 4
 ) -> pd.DataFrame:
@@ -18,12 +21,6 @@ def associations(
 
     Parameters
     ----------
-    X : DataFrame or array-like
-        The columns to describe.
-    y : Series, DataFrame or array-like, default=None
-        The outcome or outcomes. A number is split at its median, and survival by status.
-    family : str, Family or dict, default=None
-        What y means. By default two values are binomial and other numbers Gaussian.
     bins : int, default=4
         A number with more values than this is cut at its quantiles.
 

@@ -13,8 +13,6 @@ from bayesel.methods.base import Method
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
 
-OPTIMISTIC = "optimistic if its terms were chosen on these rows"
-
 
 @shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -8,8 +8,7 @@ import pandas as pd
 from bayesel.errors import require_known
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account
-from bayesel.methods.preselected import OPTIMISTIC
-from bayesel.validation.intervals import OUT_OF_BAG, PLUS_632
+from bayesel.validation.intervals import OPTIMISTIC, OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import Results
 from bayesel.wording import joined
 

@@ -11,9 +11,9 @@ import pandas as pd
 from bayesel.data.plain import plain
 from bayesel.errors import FitError, counted, listed
 from bayesel.methods.base import Method
-from bayesel.methods.preselected import OPTIMISTIC
 from bayesel.runtime import one_thread
 from bayesel.validation import description
+from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
 from bayesel.validation.records import FINAL, FitRecord, SchemeRecords
 from bayesel.validation.results import KEYS, Results
@@ -56,9 +56,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
         cohorts=description.cohort_table(study),
         outcomes=description.outcome_table(study),
         metrics=description.metric_table(study),
-        methods={
-            n: about | description.inference_of(models.get(n)) for n, about in methods.items()
-        },
+        methods=methods,
         details={name: model.details(level) for name, model in models.items()},
         schemes={records.name: _scheme(plan, records) for records in by_scheme},
         settings=description.settings(study, soundest),
@@ -99,7 +97,6 @@ def _method(plan: Plan, name: str, by_scheme: list[SchemeRecords], final: FitRec
     return {
         "class": type(method).__name__,
         "parameters": plain(method.get_params(deep=False)),
-        "impute": method.design_options().impute,
         "terms": list(plan.study.terms[name]),
         "selected": final.selected if final.failure is None else None,
         "failed": {one.name: one.failed[name].anonymous for one in by_scheme if name in one.failed},

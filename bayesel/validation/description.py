@@ -10,8 +10,6 @@ import pandas as pd
 import bayesel
 from bayesel.data.plain import plain
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.model import LinearModel
-from bayesel.methods.base import Method
 from bayesel.metrics import metrics_for
 from bayesel.validation.study import Study
 
@@ -81,14 +79,4 @@ def settings(study: Study, soundest: str) -> dict[str, Any]:
         "sampled": any(one.sampled for one in own),
         "censoring_groups": any(one.censoring.any() for one in outcomes),
         "short_follow_up": any((one.censoring < 0).any() for one in outcomes),
-    }
-
-
-def inference_of(method: Method | None) -> dict[str, bool]:
-    """What the final model's coefficients and their intervals allow for."""
-    models = [] if method is None else method.models_.values()
-    linear = [model for model in models if isinstance(model, LinearModel)]
-    return {
-        "reselected": any(one.reselected is not None and len(one.reselected) for one in linear),
-        "averages_groups": any(one.within_groups is not None for one in linear),
     }

@@ -16,6 +16,8 @@ SHIFTED = "location-shifted bootstrap"
 SUBTRACTED = "bootstrap percentile of apparent - optimism"
 SPREAD = "spread: quantiles over splits"
 NONE = "none"
+# The notes on a figure that is not its scheme's usual one.
+OPTIMISTIC = "optimistic if its terms were chosen on these rows"
 PLUS_632, OUT_OF_BAG = "the .632+ figure", "the out-of-bag figure"
 # A count of none in n leaves room for 3 / n, which is two errors of this many steps.
 STEPS_IN_DOUBT = 1.5

@@ -71,9 +71,8 @@ class Results:
     metrics : DataFrame
         metric, label, best ("high", "low", or the ideal value as text).
     methods : dict
-        For each method: `class`, `parameters`, `impute`, `terms` (its candidates), `selected`
-        (None without a final model) and `failed` (the reason for each scheme that it is left
-        out of).
+        For each method: `class`, `parameters`, `terms` (its candidates), `selected` (None without
+        a final model) and `failed` (the reason for each scheme that it is left out of).
     details : dict
         For each final model: its `summary`, and under its own name each fitted attribute that is
         a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
@@ -104,11 +103,11 @@ class Results:
     >>> import bayesel as bs
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> results = bs.compare(["full", "stepwise"], X, y, bs.RepeatedCV(3, 1), random_state=1)
+    >>> results = bs.compare(["full", "lasso"], X, y, bs.RepeatedCV(2, 1), random_state=1)
     >>> results
-    <Results of full, stepwise: cv; see summary()>
+    <Results of full, lasso: cv; see summary()>
     >>> results.differences()["method"].unique().tolist()
-    ['stepwise']
+    ['lasso']
     """
 
     scores: pd.DataFrame

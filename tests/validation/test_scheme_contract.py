@@ -117,3 +117,4 @@ def test_a_new_scheme_needs_only_its_line_in_the_table(monkeypatch, tmp_path):
         for train, test in [(slice(90), slice(90, None)), (slice(90, None), slice(90))]
     ]
     assert results.summary().query("metric == 'auc'")["estimate"].item() == approx(np.mean(aucs))
+    assert "Halves: AUC" in results._repr_html_()

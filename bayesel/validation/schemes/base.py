@@ -10,12 +10,11 @@ import pandas as pd
 from bayesel.data.plain import plain
 from bayesel.design import DesignOptions
 from bayesel.fitting.cohort import Cohort
-from bayesel.methods.preselected import OPTIMISTIC
 from bayesel.metrics import metrics_for
 from bayesel.runtime import Array
 from bayesel.validation import displays, estimates, intervals
 from bayesel.validation.displays import Tables
-from bayesel.validation.intervals import Estimates
+from bayesel.validation.intervals import OPTIMISTIC, Estimates
 from bayesel.validation.records import SchemeRecords, Split
 from bayesel.validation.scoring import Scorer
 
