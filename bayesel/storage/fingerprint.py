@@ -23,23 +23,20 @@ def fingerprint(plan: Plan) -> dict[str, str]:
         "methods": [(name, type(m), m.get_params(deep=False)) for name, m in study.methods.items()],
         "schemes": [(name, scheme.settings()) for name, scheme in plan.schemes.items()],
     }
+    parts = {
+        "data": [(name, _content(cohort)) for name, cohort in study.cohorts.items()],
+        "settings": settings,
+        "splits": [vars(split) for split in plan.splits],
+        "software versions": versions(),
+    }
     try:
-        return {
-            "data": _digest([(name, _content(cohort)) for name, cohort in study.cohorts.items()]),
-            "settings": _digest(settings),
-            "splits": _digest([vars(split) for split in plan.splits]),
-            "software versions": _digest(versions()),
-            "format": str(VERSION),
-        }
+        digests = {name: joblib.hash(part, "sha1") for name, part in parts.items()}
     except (PicklingError, AttributeError, TypeError) as error:
         raise DataError(
             "out: to tell one study from another, every method's parameters must be picklable, "
             f"and a lambda or a local class is not ({error})."
         ) from None
-
-
-def _digest(value: object) -> str:
-    return joblib.hash(value, "sha1")
+    return digests | {"format": str(VERSION)}
 
 
 def _content(cohort: Cohort) -> list[Any]:

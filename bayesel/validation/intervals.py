@@ -19,8 +19,6 @@ NONE = "none"
 # The notes on a figure that is not its scheme's usual one.
 OPTIMISTIC = "optimistic if its terms were chosen on these rows"
 PLUS_632, OUT_OF_BAG = "the .632+ figure", "the out-of-bag figure"
-# A count of none in n leaves room for 3 / n, which is two errors of this many steps.
-STEPS_IN_DOUBT = 1.5
 
 
 def is_spread(kind: str) -> bool:
@@ -98,74 +96,16 @@ def from_error(
     return Estimates.of(values, centre - margin, centre + margin, kind, p_value)
 
 
-def _variance_of_mean(values: Array, test_to_train: float) -> Array:
+def variance_of_mean(values: Array, test_to_train: float) -> Array:
     count = (~np.isnan(values)).sum(axis=0)
     return variance(values) * (_share(np.ones(count.shape), count) + test_to_train)
 
 
 def student(values: Array, level: float, test_to_train: float = 0.0) -> Estimates:
     """With `test_to_train`, Nadeau and Bengio's variance, for splits that share training rows."""
-    error = np.sqrt(_variance_of_mean(values, test_to_train))
+    error = np.sqrt(variance_of_mean(values, test_to_train))
     count = (~np.isnan(values)).sum(axis=0)
     return from_error(values, error, count - 1, level, CORRECTED if test_to_train else ACROSS_SITES)
-
-
-def cross_validated(
-    values: Array,
-    *,
-    by_fold: Array,
-    resampled: Array,
-    unlike: Array,
-    steps: Array,
-    test_to_train: float,
-    patients: int,
-    level: float,
-) -> Estimates:
-    """The mean of `values`, with an error from the patients and from the models' training.
-
-    `resampled` is resamples x repeats x the rest: the held-out predictions' scores on bootstrap
-    samples of the patients. Those take the models as fixed, yet each patient trained the others'
-    models. That adds at most as much variance again, as for a degenerate U-statistic. Two repeats
-    differ by a part `test_to_train` of this training noise, which gives its size. It is taken as
-    no less than Nadeau and Bengio's allowance.
-
-    The final model may also be `unlike` the folds' models, as when its penalty is lighter or it
-    keeps no term. That is their difference in score on the same rows, and counts as an error.
-
-    A metric with `steps` counts rows on either side of a cut. A model can move a whole fold across
-    that, which only the scores `by_fold` show, and a count of none has no variance to resample.
-    """
-    fixed = variance(resampled.reshape(-1, *resampled.shape[2:]))
-    training = fixed
-    if resampled.shape[1] > 1:
-        between = mean((resampled[:, 0] - resampled[:, 1]) ** 2) / 2
-        training = np.fmin(fixed, np.fmax(between / test_to_train, fixed * test_to_train))
-    counted = np.fmax(fixed, _variance_of_mean(by_fold, test_to_train))
-    counted += (STEPS_IN_DOUBT * steps) ** 2
-    total = np.where(np.isnan(steps), fixed + training, counted) + unlike**2
-    error = np.sqrt(total)
-    return from_error(values, error, min(patients, len(resampled)) - 1, level, PATIENTS)
-
-
-def percentile(value: Array, resampled: Array, level: float) -> Estimates:
-    """`value` is of one split. It has no limits where it is undefined in most resamples."""
-    usable = ~np.isnan(value) & (np.isnan(resampled).mean(axis=0) <= 0.5)
-    limits = quantiles(np.where(usable, resampled, np.nan), level)
-    return Estimates.of(value, *limits, BOOTSTRAP)
-
-
-def corrected(apparent: Array, developed: Array, validated: Array, level: float) -> Estimates:
-    """Harrell's corrected figure, with the developed figures' interval moved to centre on it.
-
-    A fit forces some developed figures, such as a calibration slope of 1 or a forest's AUC of 1,
-    and that interval would have no width. Wherever the validated figure varies more than the
-    developed one, the limits are therefore those of apparent - optimism.
-    """
-    each = apparent - (developed - validated)
-    known = np.where(np.isnan(each), np.nan, developed)
-    shifted = Estimates.of(each, *quantiles(known - mean(known) + mean(each), level), SHIFTED)
-    subtracted = spread(each, level, SUBTRACTED)
-    return shifted.unless(variance(validated) > variance(developed), subtracted)
 
 
 def blend_632(

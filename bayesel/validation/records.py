@@ -62,7 +62,8 @@ class FitRecord:
     @classmethod
     def from_json(cls, text: str) -> "FitRecord":
         stored = {k: _arrays(v) if isinstance(v, dict) else v for k, v in json.loads(text).items()}
-        return cls(**stored | {"failure": stored["failure"] and Message(stored["failure"])})
+        stored["failure"] = stored["failure"] and Message(stored["failure"])
+        return cls(**stored)
 
 
 def _arrays(stored: Any) -> Any:
@@ -128,11 +129,10 @@ class SchemeRecords:
         scores = [[fit.scores[rows] for fit in self.of(method, splits)] for method in self.methods]
         return np.reshape(scores, (len(self.methods), -1, len(self.study.columns))).swapaxes(0, 1)
 
-    def final_scores(self, rows: str, methods: list[str] | None = None) -> Array:
+    def final_scores(self, rows: str) -> Array:
         """Methods x columns, NaN where the final fit failed."""
         missing = np.full(len(self.study.columns), np.nan)
-        finals = [self.done[FINAL][method] for method in methods or self.methods]
-        return np.array([final.scores.get(rows, missing) for final in finals])
+        return np.array([self.done[FINAL][name].scores.get(rows, missing) for name in self.methods])
 
     @cached_property
     def pairs(self) -> Array:

@@ -18,10 +18,10 @@ __all__ = ["SCHEMES", "External", "Optimism", "RepeatedCV", "Scheme", "Sites"]
 
 def by_name(schemes: object) -> dict[str, Scheme]:
     """The schemes under the names that they have in the results."""
-    given = list(schemes) if isinstance(schemes, list | tuple) else [schemes]
+    given: list[Any] = list(schemes) if isinstance(schemes, list | tuple) else [schemes]
     named: dict[str, Scheme] = {}
     for scheme in given:
-        if not isinstance(scheme, tuple(SCHEMES.values())):
+        if not isinstance(scheme, Scheme) or scheme.kind not in SCHEMES:
             known = [f"{one.__name__}()" for one in SCHEMES.values() if not one.supplementary]
             raise DataError(f"schemes: {scheme!r} is not {', '.join(known[:-1])} or {known[-1]}.")
         if (name := scheme.name_among(given)) in named:

@@ -20,6 +20,8 @@ from bayesel.validation.study import Study
 
 # A large cohort gets fewer resamples, and the interval's t allows for that.
 MOST_RESAMPLES, LEAST_RESAMPLES, ROWS_RESAMPLED = 100, 25, 250_000
+# A count of none in n leaves room for 3 / n, which is two errors of this many steps.
+STEPS_IN_DOUBT = 1.5
 
 
 @dataclass(frozen=True)
@@ -90,25 +92,16 @@ class RepeatedCV(Scheme):
         return intervals.student(values, records.study.options.level, _test_to_train(records))
 
     def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
-        study = records.study
+        level = records.study.options.level
         if not records.shared:
-            return intervals.spread(values, study.options.level)
+            return intervals.spread(values, level)
         by_repeat = groupby(records.shared, lambda split: split.repeat)
         repeats = [Repeat(records, [*splits]) for _, splits in by_repeat]
         pooled = np.repeat([r.scores() for r in repeats], [len(r.splits) for r in repeats], axis=0)
-        ranks = [metric.ranks for _, metric in study.columns]
-        scored = repeats[0].methods[0]
-        steps = [m.step(scored[name]) if m.step else np.nan for name, m in study.own_columns]
-        return intervals.cross_validated(
-            np.where(ranks, values, records.contrasts(pooled)),
-            by_fold=values,
-            resampled=records.contrasts(_resampled(study, repeats)),
-            unlike=records.contrasts(_unlike(records)),
-            steps=study.with_averages(steps),
-            test_to_train=_test_to_train(records),
-            patients=int(study.cohort.groups.max()) + 1,
-            level=study.options.level,
-        )
+        ranks = [metric.ranks for _, metric in records.study.columns]
+        estimates = np.where(ranks, values, records.contrasts(pooled))
+        error, freedom = _error(records, repeats, values)
+        return intervals.from_error(estimates, error, freedom, level, intervals.PATIENTS)
 
 
 class Repeat:
@@ -162,22 +155,46 @@ def _slope_factors(records: SchemeRecords, splits: list[Split]) -> Array:
     return np.where(applies, factors, 1)
 
 
-def _unlike(records: SchemeRecords) -> Array:
-    """Methods x columns: the final model's scores on the whole cohort, less the folds' mean.
+def _error(records: SchemeRecords, repeats: list[Repeat], by_fold: Array) -> tuple[Array, int]:
+    """The standard error, from the patients and from the models' training, and its freedom.
 
-    The slopes have been carried to the final model already.
+    The held-out predictions are scored on bootstrap samples of the patients. That takes the models
+    as fixed, yet each patient trained the others' models, which adds at most as much variance
+    again, as for a degenerate U-statistic. Two repeats differ by a part `test_to_train` of this
+    training noise, which gives its size. It is taken as no less than Nadeau and Bengio's allowance.
+
+    A metric with a step counts rows on either side of a cut. A model can move a whole fold across
+    that, which only the scores `by_fold` show, and a count of none has no variance to resample.
+
+    The final model may also be unlike the folds' models, as when its penalty is lighter or it
+    keeps no term. Their difference in score on the whole cohort counts as an error, except for the
+    slopes, which have been carried to the final model already.
     """
+    study, test_to_train = records.study, _test_to_train(records)
+    resampled = records.contrasts(_resampled(study, repeats))
+    training = fixed = intervals.variance(resampled.reshape(-1, *resampled.shape[2:]))
+    if len(repeats) > 1:
+        between = intervals.mean((resampled[:, 0] - resampled[:, 1]) ** 2) / 2
+        training = np.fmin(fixed, np.fmax(between / test_to_train, fixed * test_to_train))
+
+    scored = repeats[0].methods[0]
+    own_steps = [m.step(scored[name]) if m.step else np.nan for name, m in study.own_columns]
+    steps = study.with_averages(own_steps)
+    counted = np.fmax(fixed, intervals.variance_of_mean(by_fold, test_to_train))
+    total = np.where(np.isnan(steps), fixed + training, counted + (STEPS_IN_DOUBT * steps) ** 2)
+
     gaps = records.final_scores("whole") - intervals.mean(records.scores("whole"))
-    return np.where(records.study.is_metric("calibration_slope") | np.isnan(gaps), 0, gaps)
+    unlike = np.where(study.is_metric("calibration_slope") | np.isnan(gaps), 0, gaps)
+    patients = int(study.cohort.groups.max()) + 1
+    return np.sqrt(total + records.contrasts(unlike) ** 2), min(patients, len(resampled)) - 1
 
 
 def _resampled(study: Study, repeats: list[Repeat]) -> Array:
     """Resamples x 2 x methods x columns: each resample in two repeats, if there are two."""
     count = int(np.clip(ROWS_RESAMPLED // len(study.cohort), LEAST_RESAMPLES, MOST_RESAMPLES))
+    drawn = resampled_patients(study.cohort, count, derive_seed(study.seed, "pooled"))
     scores = []
-    for b, counts in enumerate(
-        resampled_patients(study.cohort, count, derive_seed(study.seed, "pooled"))
-    ):
+    for b, counts in enumerate(drawn):
         sides = [repeats[(b + side) % len(repeats)] for side in range(min(2, len(repeats)))]
         scores.append([repeat.scores(counts) for repeat in sides])
     return np.array(scores)

@@ -135,9 +135,13 @@ class External(Scheme):
         scorer.record.resampled[name] = np.array(resampled)
 
     def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
-        resampled = [records.done[FINAL][m].resampled[records.name] for m in records.methods]
+        by_method = [records.done[FINAL][m].resampled[records.name] for m in records.methods]
+        resampled = records.contrasts(np.stack(by_method, axis=1))
         level, error = records.study.options.level, _delong_errors(records)
-        found = intervals.percentile(values, records.contrasts(np.stack(resampled, axis=1)), level)
+        # A figure that is undefined in most resamples has no limits.
+        usable = ~np.isnan(values) & (np.isnan(resampled).mean(axis=0) <= 0.5)
+        limits = intervals.quantiles(np.where(usable, resampled, np.nan), level)
+        found = Estimates.of(values, *limits, intervals.BOOTSTRAP)
         delong = intervals.from_error(values, error, np.inf, level, intervals.DELONG)
         return found.unless(~np.isnan(error), delong)
 

@@ -175,10 +175,21 @@ def _blend(records: SchemeRecords) -> tuple[Array, Array]:
 
 
 def _corrected(records: SchemeRecords) -> Estimates:
+    """Harrell's corrected figure, with the developed figures' interval moved to centre on it.
+
+    A fit forces some developed figures, such as a calibration slope of 1 or a forest's AUC of 1,
+    and that interval would have no width. Wherever the validated figure varies more than the
+    developed one, the limits are therefore those of apparent - optimism.
+    """
     apparent = records.contrasts(records.final_scores("apparent"))
     developed = records.contrasts(records.scores("developed"))
     validated = records.contrasts(records.scores("validated"))
-    return intervals.corrected(apparent, developed, validated, records.study.options.level)
+    each, level = apparent - (developed - validated), records.study.options.level
+    known = np.where(np.isnan(each), np.nan, developed)
+    limits = intervals.quantiles(known - intervals.mean(known) + intervals.mean(each), level)
+    shifted = Estimates.of(each, *limits, intervals.SHIFTED)
+    is_forced = intervals.variance(validated) > intervals.variance(developed)
+    return shifted.unless(is_forced, intervals.spread(each, level, intervals.SUBTRACTED))
 
 
 def _parts(records: SchemeRecords) -> dict[str, Estimates]:
