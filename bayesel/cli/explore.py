@@ -25,8 +25,9 @@ from bayesel.data.writing import write_csv
 from bayesel.errors import DataError
 from bayesel.exploration import associations, characteristics, screen_markers
 from bayesel.report import text
+from bayesel.report.brackets import with_limits
 from bayesel.report.table import Table, cells
-from bayesel.report.wording import spaced, with_limits
+from bayesel.report.wording import spaced
 
 SHOWN_PAIRS = 15
 _GAINS = {"gain": "estimate", "gain_lower": "lower", "gain_upper": "upper"}

@@ -140,7 +140,7 @@ def _plain_family(
         options["levels"] = [level.strip() for level in options["levels"].split(",")]
     implied = [_IMPLIED_FAMILY[option] for option in options if option in _IMPLIED_FAMILY]
     spec = None
-    if family := _spelled(family) or next(iter(implied), ""):
+    if family := family.lower().replace("-", "_") or next(iter(implied), ""):
         require_known(family, list(FAMILIES), "--family")
         if FAMILIES[family].needs_time:
             raise DataError(f"--family {family}: give a time to event with --survival TIME,STATUS.")
@@ -148,10 +148,6 @@ def _plain_family(
             raise DataError(f"--{min(unknown)} does not apply to {name!r}, which is {family}.")
         spec = FAMILIES[family](**options)
     return resolve_families({name: spec}, clean_outcomes(y))[name]
-
-
-def _spelled(name: str) -> str:
-    return name.lower().replace("-", "_")
 
 
 def _survival_family(

@@ -9,8 +9,9 @@ from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.account import Account
 from bayesel.report import reading
+from bayesel.report.brackets import limits, with_limits
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import capital, limits, number, with_limits
+from bayesel.report.wording import capital, number
 from bayesel.validation import intervals
 from bayesel.validation.intervals import OPTIMISTIC, OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import AVERAGE, Results

@@ -12,6 +12,9 @@ from bayesel.report.wording import spaced
 from bayesel.validation.results import Results
 from bayesel.wording import percent
 
+MOST_WITHOUT_TERMS = 20
+"""A longer table that ranks nothing, such as a path of penalties, would flood a screen."""
+
 
 def kept_terms(results: Results) -> Table:
     def kept(account: Account) -> tuple[int | None, str]:
@@ -53,6 +56,8 @@ def findings(account: Account, subject: str = "", brief: bool = False) -> Iterat
     """The tables that a fit made for reading. If brief, with their main columns alone."""
     for finding in account.tables.values():
         for outcome, rows in _readable(finding).items():
+            if brief and len(rows) > MOST_WITHOUT_TERMS and "term" not in rows.reset_index():
+                continue
             if brief:
                 rows = rows[list(finding.main_columns)]
             if rows.index.name == "size":

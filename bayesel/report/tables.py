@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayesel.report import reading
+from bayesel.report.brackets import limits, with_limits
 from bayesel.report.reading import rows_of
 from bayesel.report.table import Table, cells
-from bayesel.report.wording import capital, heading, limits, with_limits
-from bayesel.validation.intervals import NONE
+from bayesel.report.wording import capital, heading
+from bayesel.validation.intervals import NONE, is_spread
 from bayesel.validation.results import Results
 
 MAIN_METRICS = ("auc", "c_index", "rmse", "brier", "calibration_slope", "terms")
@@ -32,6 +33,10 @@ def _worded(results: Results, rows: pd.DataFrame, brief: bool) -> pd.DataFrame:
     labels = reading.metric_labels(results) | (_SHORT if brief else {})
     figures = [with_limits(row, _DIGITS.get(row["metric"], 3), brief) for _, row in rows.iterrows()]
     return rows.assign(cell=figures, measure=rows["metric"].map(labels))
+
+
+def _with_limits_only(rows: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
+    return rows.assign(lower=rows["lower"].where(kept), interval=rows["interval"].where(kept, NONE))
 
 
 def _wide(rows: pd.DataFrame, keys: list[str], across: str) -> pd.DataFrame:
@@ -59,10 +64,7 @@ def _note(results: Results, rows: pd.DataFrame, by: str = "measure") -> str:
 def scores(results: Results, rows: pd.DataFrame, title: str = "", brief: bool = False) -> Table:
     """A row per method, of one scheme and outcome. If brief, only the first metric has limits."""
     if brief:
-        is_first = rows["metric"] == rows["metric"].iloc[0]
-        rows = rows.assign(
-            lower=rows["lower"].where(is_first), interval=rows["interval"].where(is_first, NONE)
-        )
+        rows = _with_limits_only(rows, rows["metric"] == rows["metric"].iloc[0])
     rows = _worded(results, rows, brief)
     return Table(title, _wide(rows, ["method"], "measure"), note=_note(results, rows))
 
@@ -83,7 +85,10 @@ def differences(results: Results, rows: pd.DataFrame, title: str, brief: bool = 
 
 def optimism(results: Results, rows: pd.DataFrame, title: str, brief: bool = False) -> Table:
     """From apparent to corrected figures, for one outcome and metric."""
-    worded = _worded(results, rows.assign(part=rows["part"].map(heading), note=""), brief)
+    shown = rows.assign(part=rows["part"].map(heading), note="")
+    if not brief:  # there a spread is spelled out, which would bury the figures; the CSV has them
+        shown = _with_limits_only(shown, ~shown["interval"].map(is_spread))
+    worded = _worded(results, shown, brief)
     note = "Apparent figures are of the rows that the model was fitted to, and optimistic. "
     note += _note(results, worded, by="part")
     title = f"{worded['measure'].iloc[0]}{title}, part by part"

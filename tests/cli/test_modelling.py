@@ -137,6 +137,12 @@ def test_the_comparison_shows_every_scheme_within_80_columns(run):
     assert max(map(len, shown.splitlines())) <= 80
 
 
+def test_a_ranking_is_printed_but_a_path_of_penalties_is_not(run):
+    line = "select cohort.csv --outcome died --predictors a,b,g --method babic"
+    assert "(no terms)" in run(line)
+    assert len(run(f"{line} --set combine=union --set search=lasso").splitlines()) < 25
+
+
 def test_the_default_seed_is_fixed_and_another_changes_the_folds(run):
     line = f"{SMALL} --methods full --folds 2 --repeats 1 --json"
     assert run(line) == run(line)

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from bayesel.errors import require_count, require_known
 from bayesel.report import reading
+from bayesel.report.brackets import limits
 from bayesel.report.plots import style
 from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import limits
 from bayesel.validation.intervals import NONE
 from bayesel.validation.results import Results
 from bayesel.wording import percent
