@@ -1,4 +1,4 @@
-"""Every public name has a complete numpydoc docstring, whose example runs, and is on the API page."""
+"""Every public name is on the API page, and has a complete docstring whose example runs."""
 
 import doctest
 import inspect
