@@ -78,19 +78,19 @@ def babic_seconds(path, **timing):
     return cpu(lambda: bs.BaBIC(family=families(), force=FORCED).fit(X, y), **timing)
 
 
-def beside(work, seconds, peer, peer_seconds, target):
+def beside(work, seconds, peer, peer_seconds):
     ratio = f"{peer_seconds / seconds:,.1f} times as fast"
-    row(work, f"{seconds:.3f} s", f"{peer}: {peer_seconds:.3f} s", ratio, target)
+    row(work, f"{seconds:.3f} s", f"{peer}: {peer_seconds:.3f} s", ratio)
 
 
 def babic(path, options):
-    beside("All of baBIC", babic_seconds(path), "one crr fit", crr_seconds(path), "20 times")
+    beside("All of baBIC", babic_seconds(path), "one crr fit", crr_seconds(path))
 
 
 def fine_gray(path, options):
-    peers = [("crr", crr_seconds(path), "1,000 times")]
+    peers = [("crr", crr_seconds(path))]
     if options.comprisk_python:
-        peers.append(("comprisk", comprisk_seconds(path, options.comprisk_python), ""))
+        peers.append(("comprisk", comprisk_seconds(path, options.comprisk_python)))
     for source, seconds in single_fit_seconds(path, "adl").items():
         for peer in peers:
             beside(f"One Fine-Gray fit {source}", seconds, *peer)
@@ -100,7 +100,7 @@ def cox(path, options):
     fit = "coxph(Surv(d$death_time, d$death_status) ~ X)"
     peer = r_seconds(path, f"library(survival); {fit}; median(replicate(5, cpu({fit})))")
     for source, seconds in single_fit_seconds(path, "death").items():
-        beside(f"One Cox fit {source}", seconds, "coxph", peer, "3 times")
+        beside(f"One Cox fit {source}", seconds, "coxph", peer)
 
 
 def scaling(path, options):
@@ -111,7 +111,7 @@ def scaling(path, options):
     for work, before, after in zip(("baBIC", "Fine-Gray", "Cox"), small, large, strict=True):
         result = f"{after / before:.1f} times the time, peak {peak:.2f} GB"
         ours = f"a tenth of the rows: {before:.3f} s"
-        row(f"{work}, ten times the rows", f"{after:.3f} s", ours, result, "15 times, 2 GB")
+        row(f"{work}, ten times the rows", f"{after:.3f} s", ours, result)
 
 
 def at_two_sizes(small, large):
@@ -132,7 +132,7 @@ def projection(path, options):
     model = bs.Projection(family=families(), force=FORCED, random_state=1)
     seconds = cpu(lambda: model.fit(X, y), repeats=1, warm_up=False)
     kept = f"{len(model.selected_)} terms kept"
-    row("Projection, four outcomes, compiling included", f"{seconds:.0f} s", "", kept, "")
+    row("Projection, four outcomes, compiling included", f"{seconds:.0f} s", "", kept)
 
 
 CASES = {case.__name__: case for case in (babic, fine_gray, cox, scaling, projection)}
@@ -144,7 +144,7 @@ if __name__ == "__main__":
     if unknown := set(options.cases) - set(CASES):
         arguments.error(f"unknown cases: {', '.join(unknown)}")
     path = workload("ageing", options.workloads)
-    row("Work", "bayesel", "Beside", "Result", "Target")
-    row(*["---"] * 5)
+    row("Work", "bayesel", "Beside", "Result")
+    row(*["---"] * 4)
     for name in options.cases or CASES:
         CASES[name](path, options)
