@@ -1,6 +1,6 @@
 """A million laboratory rows: `bs.prepare` against pandas reading and sorting the same file.
 
-The target is at most three times pandas' time, and time and memory that grow linearly.
+Time and memory should grow linearly with the rows.
 """
 
 import tempfile
