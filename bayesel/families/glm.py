@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayesel.families.base import ALL, Members, Pointwise, of_members
-from bayesel.families.products import longest_row, masked_grams, weighted_grams
+from bayesel.families.products import Grams, longest_row, masked_grams
 from bayesel.runtime import Array
 
 LEAST_WIDE = 40  # parameters, below which leaving some out saves no time
@@ -17,6 +17,7 @@ class CanonicalGLM(Pointwise):
     """The sum of w (y z - A(z)), where z is the whole linear predictor and A the cumulant."""
 
     with_ones: Array
+    grams: Grams
     weighted: Array
     has_offset: bool
 
@@ -35,6 +36,7 @@ class CanonicalGLM(Pointwise):
     def on(self, matrix: Array) -> Self:
         bound = super().on(matrix)
         bound.with_ones = np.column_stack([np.ones(len(matrix)), matrix])
+        bound.grams = Grams(bound.with_ones)
         bound.has_offset = bool(self.outcome.offset.any())
         if len(self.weights) == 1:
             bound.weighted = bound.with_ones * self.weights.T
@@ -61,7 +63,7 @@ class CanonicalGLM(Pointwise):
         return of_members(self.weights, members) * self.variance(self._linear(theta))
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
-        return weighted_grams(self.with_ones, self._row_weights(theta, members))
+        return self.grams(self._row_weights(theta, members))
 
     def curvature(self, theta: Array, members: Members = ALL, free: Array | None = None) -> Array:
         if free is None or free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
