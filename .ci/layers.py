@@ -5,7 +5,7 @@ import sys
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-LAYERS = ["docstrings", "wording", "errors", "progress", "runtime", "outputs"]
+LAYERS = ["docstrings", "wording", "errors", "progress", "compiling", "runtime", "outputs"]
 LAYERS += ["data", "design", "families", "fitting", "metrics", "reference", "projection"]
 LAYERS += ["methods", "validation", "exploration", "storage", "report", "cli"]
 SAMPLERS = {"pymc", "pytensor", "nutpie", "bambi"}

@@ -31,14 +31,15 @@ def duration(seconds: float) -> str:
 class Pace:
     """How much of some work is done, and how long the rest will take.
 
-    `workers` units are under way at once. The units `done` beforehand took no time.
+    `workers` units are under way at once, or None if that may change. The units `done` beforehand
+    took no time.
     """
 
     def __init__(
         self,
         total: int | None,
         done: int = 0,
-        workers: int = 1,
+        workers: int | None = 1,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.total, self._workers, self._clock = total, workers, clock
@@ -58,12 +59,12 @@ class Pace:
 
     def remaining(self) -> str:
         """Such as "about 2 min remaining", or "" while there is no telling."""
-        marks, workers = self._marks[:], self._workers
+        marks, workers = self._marks[:], self._workers or 1
         last, done = len(marks) - 1, marks[-1][0]
         if not last or self.total is None or done >= self.total:
             return ""
         # Each worker's first unit also pays for starting and compiling, so it is only a bound.
-        is_bound = last <= workers
+        is_bound = last <= workers or self._workers is None
         if is_bound:
             each = (marks[-1][1] - marks[0][1]) / math.ceil((done - marks[0][0]) / workers)
         else:
@@ -110,12 +111,16 @@ class Notebook:
             self._handle.update({"text/plain": line}, raw=True)
 
 
+def is_wanted() -> bool:
+    return os.environ.get(SWITCH) != "0"
+
+
 def _screen() -> Screen | None:
     is_worker = (
         multiprocessing.current_process().name != "MainProcess"
         or threading.current_thread() is not threading.main_thread()
     )
-    if is_worker or os.environ.get(SWITCH) == "0":
+    if is_worker or not is_wanted():
         return None
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if hasattr(shell, "kernel"):
@@ -128,16 +133,17 @@ Steps = list[tuple[str, Pace]]
 
 def line_of(steps: Steps) -> str:
     """The time remaining is that of the outermost step that counts, and stands beside it."""
-    parts, is_timed = [], False
+    parts, is_timed = list[str](), False
     for title, pace in steps:
         if pace.total is not None and pace.total > 1:
             title = f"{title} {min(pace.done, pace.total):,}/{pace.total:,}"
             if not is_timed and (remaining := pace.remaining()):
                 title = f"{title}, {remaining}"
             is_timed = True
-        parts.append(title)
+        if title:
+            parts.append(title)
     minutes, seconds = divmod(int(steps[0][1].elapsed), 60)
-    return f"{minutes}:{seconds:02} {' > '.join(parts)}"
+    return f"{minutes}:{seconds:02} {' > '.join(parts) or 'Working'}"
 
 
 @contextmanager
@@ -172,7 +178,12 @@ def _ignore(units: int = 1) -> None:
 
 @contextmanager
 def step(
-    title: str, total: int | None = None, *, done: int = 0, workers: int = 1, shown: bool = True
+    title: str,
+    total: int | None = None,
+    *,
+    done: int = 0,
+    workers: int | None = 1,
+    shown: bool = True,
 ) -> Iterator[Callable[..., None]]:
     """Name some work while it runs. It gives `advance(units=1)`, which any thread may call.
 

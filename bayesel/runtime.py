@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import sklearn.base  # noqa: F401  # loads BLAS and OpenMP, so that the controller sees them
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -31,6 +30,8 @@ def derive_seed(seed: int, *purpose: object) -> int:
 
 @cache
 def _controller() -> ThreadpoolController:
+    import sklearn.base  # noqa: F401  # loads BLAS and OpenMP, so that the controller sees them
+
     return ThreadpoolController()
 
 

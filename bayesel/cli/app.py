@@ -1,6 +1,8 @@
 """The `bayesel` command, and how any of its subcommands ends."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -16,6 +18,7 @@ from bayesel.cli.options import with_flags
 from bayesel.errors import DataError, printable
 
 INTERRUPTED = 130
+NEW_OBJECTS = 20_000  # between collections of garbage
 UNWRITABLE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO}
 
 
@@ -37,11 +40,18 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _spare_the_collector() -> None:
+    """Searching the libraries' own objects for garbage takes a quarter of a short command."""
+    gc.set_threshold(NEW_OBJECTS)
+    atexit.register(gc.freeze)
+
+
 class Commands(click.Group):
     """Each command prints bayesel's own notes. Other libraries' chatter would bury them."""
 
     def main(self, *args: Any, **options: Any) -> Any:
         _prepare_output()
+        _spare_the_collector()
         # Click would take the ~ of a formula for the home folder, and its * for file names.
         options.setdefault("windows_expand_args", False)
         try:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from bayesel.cli import options, study_file
+from bayesel.cli.checks import check_study, check_typing
 from bayesel.cli.options import taking
 from bayesel.methods.registry import METHODS
 
@@ -24,9 +25,11 @@ def select(**given: Any) -> None:
 
     The model is not validated here: `compare` does that.
     """
+    methods = given["method"] or ["projection"]
+    check_study(methods, given)
     from bayesel.cli.running import run_on_file
 
-    run_on_file(given["method"] or ["projection"], given)
+    run_on_file(methods, given)
 
 
 @click.command(epilog=NAMES)
@@ -39,15 +42,18 @@ def compare(**given: Any) -> None:
     By default it uses 5-fold cross-validation, repeated 5 times. Give --folds or --repeats to
     keep that beside --optimism or --sites.
     """
+    methods = given["methods"] or ["default"]
+    check_study(methods, given)
     from bayesel.cli.running import run_on_file
 
-    run_on_file(given["methods"] or ["default"], given)
+    run_on_file(methods, given)
 
 
 @click.command()
 @taking(options.SEEDED, options.RUNNING)
 def demo(**given: Any) -> None:
     """Rank and compare on the Wisconsin breast cancer data."""
+    check_typing(given)
     from bayesel.cli.running import run_demo
 
     run_demo(given)
@@ -117,6 +123,7 @@ def run(context: click.Context, study: Path, **given: Any) -> None:
 @click.option("--json", is_flag=True, help="Print one JSON document.")
 def prepare(**given: Any) -> None:
     """Turn laboratory time series into one row per patient."""
+    check_typing(given)
     from bayesel.cli.prepare import run_prepare
 
     run_prepare(given)
@@ -133,6 +140,7 @@ def describe(**given: Any) -> None:
 
     With an outcome, it gives the events per candidate column too.
     """
+    check_typing(given)
     from bayesel.cli.describe import run_describe
 
     run_describe(given)
@@ -144,6 +152,7 @@ def describe(**given: Any) -> None:
 @taking(options.SEEDED, options.LOCAL)
 def explore(**given: Any) -> None:
     """Tabulate characteristics and associations, and screen markers."""
+    check_typing(given)
     from bayesel.cli.explore import run_explore
 
     run_explore(given)
@@ -160,6 +169,7 @@ def predict(**given: Any) -> None:
     in a pipe or a file. A row that cannot be scored has no estimate, and the column `refused`
     says why. It is an error only if no row can be scored.
     """
+    check_typing(given)
     from bayesel.cli.predict import run_predict
 
     run_predict(given)

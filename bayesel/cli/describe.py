@@ -26,8 +26,7 @@ def run_describe(given: Given) -> None:
 
     source = Source(given["data"], reading).correct()
     table, candidates, facts = describe_columns(source)
-    table = source.cells.assign(**table)
-    outcomes = Outcomes(given, list(table.columns))
+    outcomes = Outcomes(given, list(source.cells.columns))
     for found in facts.values():
         if "problem" in found:
             found["problem"] = with_flags(cast(str, found["problem"]))
@@ -53,11 +52,10 @@ def run_describe(given: Given) -> None:
 
 def _parameters(candidates: pd.DataFrame) -> int:
     """The columns of the design: one for a number, one less than its levels for a factor."""
-    return sum(
-        (column.nunique() - 1 if column.dtype == "category" else column.nunique() > 1)
-        + bool(column.hasnans)
-        for _, column in candidates.items()
-    )
+    factors = candidates.select_dtypes("category")
+    numbers = candidates.drop(columns=factors.columns)
+    varying = (numbers.min() < numbers.max()).sum()
+    return int((factors.nunique() - 1).sum() + varying + candidates.isna().any().sum())
 
 
 def _events(

@@ -8,30 +8,15 @@ from dataclasses import fields
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
+from bayesel.cli.checks import chosen_methods
 from bayesel.cli.options import Given, flag_of, items
 from bayesel.data.labels import match_name, split_names
 from bayesel.errors import DataError, listed, require_known
 from bayesel.methods.base import Method
-from bayesel.methods.registry import DEFAULT_METHODS, EIGHT_TECHNIQUES, METHODS, method
+from bayesel.methods.registry import METHODS, method
 from bayesel.reference.sampling import Sampler
 
-SETS = {"default": DEFAULT_METHODS, "eight": EIGHT_TECHNIQUES}
 _AS_TYPED = ("formula", "reference", "impute", "imputations", "budget", "set_aside")
-
-
-def chosen_methods(texts: Sequence[str]) -> dict[str, str]:
-    """Each label's method. `LABEL=METHOD` lets one method run twice, with different options."""
-    chosen: dict[str, str] = {}
-    for text in items(tuple(texts)):
-        label, _, name = (part.strip() for part in text.rpartition("="))
-        name = name.lower().replace("-", "_")
-        require_known(name, [*METHODS, *(() if label else SETS)], "method")
-        for one in SETS.get(name, [name]):
-            if chosen.setdefault(label or one, one) != one:
-                raise DataError(f"Two methods are called {label or one!r}.")
-    if not chosen:
-        raise DataError("Name at least one method.")
-    return chosen
 
 
 def build_methods(texts: Sequence[str], given: Given, names: Collection[str]) -> dict[str, Method]:

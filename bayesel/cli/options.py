@@ -15,6 +15,11 @@ Given = dict[str, Any]
 """A command's options as typed, by key."""
 
 SEED = 1
+FAMILY_NAMES = (
+    *("binomial", "gaussian", "poisson", "negative_binomial", "ordinal", "multinomial"),
+    *("cox", "fine_gray", "gamma"),
+)
+"""The keys of `FAMILIES`, which takes longer to import than a mistyped name should."""
 _FLAGS = {
     "header": "--header-row",
     "event": "--outcome COLUMN=EVENT, or --survival TIME,STATUS=EVENT",

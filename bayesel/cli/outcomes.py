@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.cli.checks import family_name
 from bayesel.cli.options import Given
 from bayesel.data.columns import clean_outcomes
 from bayesel.data.conditions import Condition
@@ -140,7 +141,7 @@ def _plain_family(
         options["levels"] = [level.strip() for level in options["levels"].split(",")]
     implied = [_IMPLIED_FAMILY[option] for option in options if option in _IMPLIED_FAMILY]
     spec = None
-    if family := family.lower().replace("-", "_") or next(iter(implied), ""):
+    if family := family_name(family) or next(iter(implied), ""):
         require_known(family, list(FAMILIES), "--family")
         if FAMILIES[family].needs_time:
             raise DataError(f"--family {family}: give a time to event with --survival TIME,STATUS.")

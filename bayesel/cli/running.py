@@ -41,8 +41,6 @@ DEMO_NOTES = (
 
 
 def run_on_file(names: Sequence[str], given: Given) -> None:
-    if not given["outcome"] and not given["survival"]:
-        raise DataError("Name the outcome, with --outcome COLUMN or --survival TIME,STATUS.")
     reading = reading_of(given)
     with recorded_warnings() as warned:
         reader = Reader(given, reading)
@@ -102,19 +100,19 @@ def _run(
     **study: Any,
 ) -> None:
     metrics, out = _metrics(families, given), out_path(given)
-    if given["scheduler"] and given["jobs"] is not None:
-        raise DataError("--jobs has no effect with --scheduler: the cluster's workers run it all.")
     outcomes = "; ".join(family.describe() for family in families.values())
     title = f"Running {', '.join(methods)} on {len(y.dropna()):,} rows, for {outcomes}"
+    n_jobs = None if given["scheduler"] else processes(given["jobs"])
+    showing = showing_progress(title, n_jobs)
     try:
-        with local_workers(), showing_progress(title) as progress, recorded_warnings() as warned:
+        with local_workers(), showing as progress, recorded_warnings() as warned:
             results = compare(
                 methods,
                 X,
                 y,
                 family=families,
                 random_state=given["seed"],
-                n_jobs=None if given["scheduler"] else processes(given["jobs"]),
+                n_jobs=n_jobs,
                 progress=progress,
                 out=out,
                 overwrite=given["overwrite"],

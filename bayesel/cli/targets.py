@@ -8,11 +8,7 @@ from bayesel.errors import DataError
 
 
 def out_path(given: Given) -> Path | None:
-    if given["out"] is not None:
-        return Path(given["out"]).expanduser()
-    if given["overwrite"]:
-        raise DataError("--overwrite needs --out.")
-    return None
+    return None if given["out"] is None else Path(given["out"]).expanduser()
 
 
 def check_target(path: Path, inputs: Iterable[str | None], overwrite: bool) -> None:

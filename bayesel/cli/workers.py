@@ -13,12 +13,8 @@ from contextlib import contextmanager
 import click
 from joblib import effective_n_jobs, parallel_config
 
-from bayesel.errors import DataError
-
 
 def processes(jobs: int | None) -> int:
-    if jobs == 0:
-        raise DataError("--jobs must be 1 or more.")
     return effective_n_jobs(-1 if jobs is None else jobs)
 
 

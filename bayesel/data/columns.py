@@ -75,7 +75,7 @@ def warn_of(notes: Iterable[str]) -> None:
         warnings.warn(note, BayeselWarning, stacklevel=3)
 
 
-def _predictor(column: pd.Series, kept: bool) -> np.ndarray | pd.Categorical | str:
+def as_predictor(column: pd.Series, kept: bool = False) -> np.ndarray | pd.Categorical | str:
     """The column's values, or the reason for leaving it out."""
     name = str(column.name)
     if column.dtype.kind in "biufm":
@@ -115,7 +115,7 @@ def predictor_table(
     """
     require_columns(table.shape[1])
     refuse_complex(table)
-    read = {name: _predictor(column, name in keep) for name, column in table.items()}
+    read = {name: as_predictor(column, name in keep) for name, column in table.items()}
     left_out = {name: reason for name, reason in read.items() if isinstance(reason, str)}
     columns = {name: values for name, values in read.items() if name not in left_out}
     return pd.DataFrame(columns, index=table.index), left_out

@@ -74,8 +74,6 @@ def _rewound(stream: io.TextIOWrapper) -> io.TextIOWrapper:
 
 
 def _separator(lines: Iterator[str]) -> str:
-    from clevercsv import Detector
-
     filled = (line[:2000].rstrip("\r\n").replace("\0", " ") for line in lines if line.strip())
     sample = list(islice((line for line in filled if line[0] != "#"), SAMPLE_LINES))
     # Labels hold spaces too, so these separate only where nothing else can.
@@ -83,6 +81,10 @@ def _separator(lines: Iterator[str]) -> str:
     marked = [line for line in sample if _MARKED.search(line)]
     if len(spaced) == len(sample) > 1 and not marked:
         return " "
+    if set(SEPARATORS).intersection("".join(sample)) <= {","}:
+        return ","
+    from clevercsv import Detector  # slow to import
+
     dialect = Detector().detect("\n".join([*sample, ""]), delimiters=list(SEPARATORS))
     separator = (dialect and dialect.delimiter) or ","
     if separator == "," and marked and all(";" in line for line in sample):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import predictor_table
+from bayesel.data.columns import as_predictor
 from bayesel.data.reading import Source
 from bayesel.errors import DataError
 
@@ -22,33 +22,37 @@ def describe_columns(source: Source) -> tuple[pd.DataFrame, pd.DataFrame, dict[s
     for name, cells in source.cells.items():
         try:
             column = source.read(cells)
-            candidate, left_out = predictor_table(column.to_frame())
+            values = as_predictor(column)
         except DataError as error:
             facts[name] = {"type": "unreadable", "problem": error.message}
             continue
         columns[name] = column
-        if name not in left_out:
-            candidates[name] = column = candidate[name]
-        facts[name] = _facts(column) | {"left_out": left_out.get(name)}
+        if isinstance(values, str):
+            facts[name] = _facts(column.array) | {"left_out": values}
+        else:
+            candidates[name] = values
+            facts[name] = _facts(values) | {"left_out": None}
     index = source.cells.index
     return pd.DataFrame(columns, index), pd.DataFrame(candidates, index), facts
 
 
-def _facts(column: pd.Series) -> Facts:
-    seen = column.dropna()
+def _facts(values: Any) -> Facts:
+    """Of an array, since a Series takes longer to make than a short column does to describe."""
+    seen = values[~pd.isna(values)]
     facts: Facts = {
-        "missing": len(column) - len(seen),
-        "missing_share": 1 - len(seen) / len(column),
+        "missing": len(values) - len(seen),
+        "missing_share": 1 - len(seen) / len(values),
     }
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        counts = seen.value_counts(sort=False)
-        reference = counts.index[0] if column.dtype.ordered else counts.idxmax()
+    if isinstance(values, pd.Categorical):
+        counts = seen.value_counts()
+        reference = counts.index[0] if values.ordered else counts.idxmax()
         return {"type": "factor", **facts, "levels": counts.to_dict(), "reference": reference}
-    if seen.empty or column.dtype.kind not in "biufM":
-        return {"type": "empty" if seen.empty else "text", **facts}
-    if column.dtype.kind == "M":
+    if not len(seen) or values.dtype.kind not in "biufM":
+        return {"type": "text" if len(seen) else "empty", **facts}
+    if values.dtype.kind == "M":
         low, high = (str(when).removesuffix(" 00:00:00") for when in (seen.min(), seen.max()))
         return {"type": "date", **facts, "min": low, "max": high}
-    low, median, high = np.quantile(seen.to_numpy(float), [0, 0.5, 1]).tolist()
-    spread = {"distinct": int(seen.nunique()), "min": low, "median": median, "max": high}
-    return {"type": "number", **facts, **spread}
+    ordered = np.sort(np.asarray(seen, float))
+    low, below, above, high = ordered[[0, (len(seen) - 1) // 2, len(seen) // 2, -1]].tolist()
+    spread = {"min": low, "median": (below + above) / 2, "max": high}
+    return {"type": "number", **facts, "distinct": len(np.unique(np.asarray(seen))), **spread}

@@ -1,4 +1,4 @@
-"""Writing a file so that a failure names its cause and loses nothing."""
+"""Finding and writing a file so that a failure names its cause and loses nothing."""
 
 import os
 import secrets
@@ -8,6 +8,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesel.errors import DataError
+
+
+def require_file(path: Path) -> None:
+    try:
+        if not path.is_file():
+            found = "a folder" if path.is_dir() else "not there"
+            raise DataError(f"{path} is {found}: name a file.")
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 @contextmanager

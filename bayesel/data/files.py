@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.disk import require_file
 from bayesel.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES
 from bayesel.data.notation import Notation
 from bayesel.errors import DataError, listed
@@ -91,8 +92,7 @@ def _is_binary(path: Path) -> bool:
 
 def kind_of(path: Path) -> str:
     """One of "text", "workbook", "parquet" or "statistical". Many an export named .xls is text."""
-    if not path.is_file():
-        raise DataError(f"{path} is {'a folder' if path.is_dir() else 'not there'}: name a file.")
+    require_file(path)
     suffix, size = path.suffix.lower(), path.stat().st_size
     if not size:
         raise DataError(f"{path} is empty.")

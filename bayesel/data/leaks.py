@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 FEW_VALUES = 10
 LEAST_ROWS = 20  # below this, a real predictor may match the outcome by chance
@@ -21,8 +20,12 @@ def _restating(table: pd.DataFrame, outcome: np.ndarray) -> list[str]:
     classes = pd.factorize(outcome)[0]
     if classes.max() < FEW_VALUES:
         return [name for name, column in table.items() if _determines(column, classes)]
-    ranks = rankdata(outcome)
+    ranks = _ranks(outcome)
     return [name for name, column in table.items() if _ranks_alike(column, outcome, ranks)]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.Series(values).rank().to_numpy()
 
 
 def _determines(column: pd.Series, classes: np.ndarray) -> bool:
@@ -66,8 +69,8 @@ def _ranks_alike(column: pd.Series, outcome: np.ndarray, ranks: np.ndarray) -> b
         return False
     if _in_step(values[seen], outcome[seen]):
         return True
-    ranks = ranks if seen.all() else rankdata(outcome[seen])
-    own = rankdata(values[seen])
+    ranks = ranks if seen.all() else _ranks(outcome[seen])
+    own = _ranks(values[seen])
     # The rows at the outcome's commonest value, such as a count of 0, agree for no reason.
     informative = ranks != np.bincount((2 * ranks).astype(int)).argmax() / 2
     if informative.sum() < LEAST_OTHERS:

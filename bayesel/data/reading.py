@@ -23,12 +23,14 @@ from bayesel.data.layout import find_table
 from bayesel.data.limits import require_columns
 from bayesel.data.notation import Notation, Record, remember, written_in
 from bayesel.data.options import ReadOptions
-from bayesel.data.roles import is_named_identifier
+from bayesel.data.roles import is_named_identifier, may_name_identifier
 from bayesel.data.typed import labelled, read_parquet, read_statistical
 from bayesel.data.workbooks import workbook_grid
 from bayesel.errors import DataError, listed
 
 _DECIMALS = r"^\s*[<>]?-?(?:\d[\d{0} ]*[{1}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}})[{1}]\d+)\s*$"
+_WHOLE = r"^-?[0-9]+$"
+_POINTED = r"^-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9][0-9]?)?$"
 _APPLIES_TO = {
     "sheet": ({"workbook"}, "a workbook"),
     "separator": ({"text"}, "a text file"),
@@ -110,6 +112,8 @@ class Source:
             if cells.declared and not column.dtype.ordered:  # the first level stays the reference
                 factor = factor.as_unordered()
             return pd.Series(factor, column.index, name=column.name)
+        if (numbers := self._plain_numbers(column)) is not None:
+            return pd.Series(compact(numbers), column.index, name=column.name, copy=False)
         if holds_dates(column):
             try:
                 return self.dates(column)
@@ -117,6 +121,18 @@ class Source:
                 self.notes.append(error.message + " The column stays text.")
                 return column
         return pd.Series(self._values(Cells(column, self.marks)), column.index, name=column.name)
+
+    def _plain_numbers(self, column: pd.Series) -> np.ndarray | None:
+        """What `_values` gives, many times sooner, where no cell or mark leaves any doubt."""
+        is_text = isinstance(column.dtype, pd.StringDtype) and self._file.labels is None
+        if not is_text or may_name_identifier(str(column.name)):
+            return None
+        texts = pa.array(column.array)
+        pattern = _POINTED if self.marks.point and self.marks.proved else _WHOLE
+        if not pc.all(pc.match_substring_regex(texts, pattern)).as_py():
+            return None
+        numbers = texts.cast(pa.float64()).to_numpy(zero_copy_only=False).copy()
+        return None if (np.abs(numbers) >= 2**53).any() else numbers  # those may be codes
 
     def _values(self, cells: Cells) -> Any:
         if not cells.rows_of[1:].any():

@@ -28,7 +28,7 @@ def are_values(cells: Iterable[str]) -> bool:
 
 
 def rows_of(cells: pd.DataFrame) -> list[Row]:
-    rows = cells.to_numpy(object).tolist()
+    rows = cells.to_numpy(object).tolist() if len(cells) else []  # each column takes time
     return [[tidy(cell) if isinstance(cell, str) else "" for cell in row] for row in rows]
 
 

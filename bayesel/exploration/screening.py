@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
 from bayesel.data.columns import warn_of
 from bayesel.data.labels import level_key, name_list
@@ -19,6 +19,7 @@ from bayesel.methods.base import Method
 from bayesel.methods.registry import method
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
+from bayesel.progress import step
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import derive_seed, root_seed
 from bayesel.validation.intervals import student
@@ -130,8 +131,13 @@ def screen_markers(
         adjust, priors, validate, folds, repeats, level, sampler, root_seed(random_state)
     )
     jobs = [(cohort.only(outcome), marker) for outcome in cohort.families for marker in named]
-    found = Parallel(n_jobs)(delayed(screen.rows)(*job) for job in jobs)
-    return pd.DataFrame([row for rows in found for row in rows], columns=COLUMNS)
+    found = []
+    with step("Markers", len(jobs), workers=effective_n_jobs(n_jobs)) as advance:
+        parallel = Parallel(n_jobs, return_as="generator")
+        for rows in parallel(delayed(screen.rows)(*job) for job in jobs):
+            found += rows
+            advance()
+    return pd.DataFrame(found, columns=COLUMNS)
 
 
 def _names(names: Sequence[str] | None) -> list[str]:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
-from scipy import stats
 from scipy.special import betaln, xlogy
 
+from bayesel.compiling import njit
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
@@ -162,6 +161,8 @@ class GammaPoisson(Counts):
         return choices + xlogy(y, mean / (mean + shape)) - shape * np.log1p(mean / shape)
 
     def statistics(self, eta: Array, base: Array) -> Array:
+        from scipy import stats  # slow to import, and a prediction does not need it
+
         means, shapes = self.family.mean(eta, base, self.outcome.offset), np.exp(base[:, 1])
         chance = shapes / (shapes + means.max(axis=1))
         length = int(stats.nbinom.isf(1e-10, shapes, chance).max()) + 2

@@ -1,7 +1,8 @@
 """The compiled loops of the partial likelihood, over rows sorted by time."""
 
 import numpy as np
-from numba import njit
+
+from bayesel.compiling import njit
 
 
 @njit(cache=True)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr, ndtri, stdtr, stdtrit
 
 from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
@@ -15,10 +14,10 @@ from bayesel.errors import require_known, require_share
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.families.products import linear_predictors
 from bayesel.fitting.prediction import Prediction
-from bayesel.fitting.summary import after_selection, slope_table, spanning, tails
+from bayesel.fitting.summary import after_selection, central_limits, slope_table, spanning, tails
 from bayesel.runtime import Array
 
-CELLS_AT_ONCE = 2**21
+CELLS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 NO_FULL_MODEL = "no interval: the rows are too few to allow for the selection"
 
 
@@ -129,15 +128,18 @@ class LinearModel:
             draws = self.slopes.reshape(len(self.slopes), -1)
             found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
         elif self.covariance_factor is not None:
-            error = self.sampling_error()
             se = np.linalg.norm(self.covariance_factor[:, self.base.shape[1] :], axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):
-                p_value = 2 * error.sf(np.abs(estimate / se))
-            found[:] = se, *(estimate + z * se for z in error.ppf(tails(level))), p_value
+                below = -np.abs(estimate / se)
+            tail = ndtr(below) if self.residual_df is None else stdtr(self.residual_df, below)
+            margin = self.critical_value(level) * se
+            found[:] = se, estimate - margin, estimate + margin, 2 * tail
         return found
 
-    def sampling_error(self) -> stats.rv_continuous:
-        return stats.norm() if self.residual_df is None else stats.t(self.residual_df)
+    def critical_value(self, level: float) -> float:
+        """How many standard errors an interval reaches to each side."""
+        upper = tails(level)[1]
+        return float(ndtri(upper) if self.residual_df is None else stdtrit(self.residual_df, upper))
 
     def _chunks(self, matrix: Array, draws: int) -> Iterator[Array]:
         size = max(1, CELLS_AT_ONCE // (draws * self.family.width))
@@ -191,11 +193,17 @@ class LinearModel:
 
         An unknown input widens them by what the row's other inputs leave unknown of it.
         """
+        return self.predict_interval(data, level, time)[1:]
+
+    def predict_interval(
+        self, data: object, level: float = 0.95, time: float | None = None
+    ) -> tuple[Array, Array, Array]:
+        """`predict` and `interval`, in one pass over the draws."""
         require_share(level, "level")
         matrix, offset = self._read(data, assumptions=True)
         means, family = self._means(matrix, offset, time), self.family
         if len(self.base) > 1 and not self.clustered:
-            parts = [[m.mean(axis=0), *np.quantile(m, tails(level), axis=0)] for m in means]
+            parts = [[m.mean(axis=0), *central_limits(m, level)] for m in means]
             estimate, lower, upper = np.concatenate(parts, axis=1)
             centre = family.link(estimate)
             below, above = centre - family.link(lower), family.link(upper) - centre
@@ -203,7 +211,7 @@ class LinearModel:
             estimate = np.concatenate([mean.mean(axis=0) for mean in means])
             eta = linear_predictors(matrix, self.slopes[:1])
             centre = family.linked(eta, self.base[:1], offset, time)[0]
-            critical = self.sampling_error().ppf(tails(level)[1])
+            critical = self.critical_value(level)
             below = above = np.full_like(centre, critical) * self._linked_se(matrix, offset, time)
             lower, upper = family.link.inverse(centre - below), family.link.inverse(centre + above)
         rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0))
@@ -213,7 +221,7 @@ class LinearModel:
             most = family.link.inverse(centre[rows] + np.hypot(above[rows].clip(0), rises))
             lower[rows], upper[rows] = np.minimum(lower[rows], least), np.maximum(upper[rows], most)
         # Near 0 or 1, a few draws can pull the mean past a quantile, and the link loses digits.
-        return np.minimum(lower, estimate), np.maximum(upper, estimate)
+        return estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)
 
     def _gap_margins(
         self, matrix: Array, offset: Array, covariance: Array, level: float, time: float | None
@@ -223,7 +231,7 @@ class LinearModel:
         Whole steps along its axes, unlike a derivative, serve a middle category at its peak too.
         """
         variances, axes = np.linalg.eigh(covariance)
-        steps = axes * stats.norm.ppf(tails(level)[1]) * np.sqrt(np.maximum(variances, 0))[:, None]
+        steps = axes * ndtri(tails(level)[1]) * np.sqrt(np.maximum(variances, 0))[:, None]
         steps, eta = steps.transpose(2, 0, 1), matrix @ self.slopes.mean(axis=0)
         etas = eta + np.concatenate([np.zeros((1, *eta.shape)), steps, -steps])
         base = self.base.mean(axis=0, keepdims=True).repeat(len(etas), axis=0)

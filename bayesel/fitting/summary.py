@@ -16,6 +16,17 @@ def tails(level: float) -> list[float]:
     return [(1 - level) / 2, (1 + level) / 2]
 
 
+def central_limits(draws: Array, level: float) -> list[Array]:
+    """`np.quantile` at both tails over the first axis, which one vectorised sort finds sooner."""
+    ordered = np.array(np.moveaxis(draws, 0, -1), order="C")
+    ordered.sort()
+    limits = []
+    for position in np.multiply(tails(level), len(draws) - 1):
+        below, above = ordered[..., int(position)], ordered[..., int(np.ceil(position))]
+        limits.append(below + (above - below) * (position % 1))
+    return limits
+
+
 def slope_table(
     family: Family, terms: Sequence[str], estimate: pd.Series, columns: Array, notes: object
 ) -> pd.DataFrame:

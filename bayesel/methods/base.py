@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from bayesel.data.frames import as_pandas
@@ -27,6 +27,7 @@ from bayesel.methods.account import Account, FitTable
 from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
+from bayesel.progress import step
 from bayesel.runtime import derive_seed, one_thread, root_seed
 from bayesel.wording import joined
 
@@ -49,7 +50,7 @@ RESELECTED = (
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Method(Selector, BaseEstimator):
+class Method(Selector, TransformerMixin, BaseEstimator):
     """What every method shares.
 
     A subclass adds its options as fields, implements `_fit` and `_procedure`, names its fitted
@@ -98,6 +99,9 @@ class Method(Selector, BaseEstimator):
     chosen_beforehand: ClassVar[bool] = False
     can_memorise: ClassVar[bool] = False
     precedence: ClassVar[int] = 1
+
+    # `set_output` wraps only what a subclass of the mixin defines itself.
+    transform = Selector.transform
 
     def _impute(self) -> str:
         return self.impute or "regression"
@@ -163,7 +167,7 @@ class Method(Selector, BaseEstimator):
         self.notes_ = []
         self.warnings_: list[str] = []
         options = self.design_options()
-        with one_thread():
+        with one_thread(), step(type(self).__name__):
             design = workspace.once(
                 options, lambda: learn_design(cohort.table, options, cohort.schema)
             )

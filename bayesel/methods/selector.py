@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import TransformerMixin
 
 from bayesel.data.conforming import select_columns
 from bayesel.data.frames import has_names, require_width
@@ -13,8 +12,11 @@ from bayesel.methods.predictor import Predictor
 from bayesel.runtime import Array
 
 
-class Selector(Predictor, TransformerMixin):
-    """The columns selected are those that a prediction needs, `inputs_`."""
+class Selector(Predictor):
+    """The columns selected are those that a prediction needs, `inputs_`.
+
+    It does not import scikit-learn, which takes longer than a saved model takes to predict.
+    """
 
     def get_support(self, indices: bool = False) -> Array:
         """Which columns of the training X a prediction needs.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtri
 
 from bayesel.data.labels import label_key, label_text, natural_order
 from bayesel.data.notation import Notation
@@ -98,8 +98,8 @@ def model_values(model: LinearModel, level: float) -> Plain:
         if model.covariance_factor is None
         else model.covariance_factor.tolist(),
         "level": level,
-        "critical": float(model.sampling_error().ppf((1 + level) / 2)),
-        "normal_critical": float(stats.norm.ppf((1 + level) / 2)),
+        "critical": model.critical_value(level),
+        "normal_critical": float(ndtri((1 + level) / 2)),
     }
 
 

@@ -3,13 +3,12 @@
 import shutil
 import textwrap
 from collections.abc import Iterable
-from io import StringIO
+from functools import cache
+from itertools import zip_longest
+from typing import Any
 
 import pandas as pd
-import rich.table
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from bayesel.errors import printable
 from bayesel.report.table import Table
@@ -58,22 +57,40 @@ def table(item: Table) -> str:
             blocks.append(keys)
         blocks[-1] = [*blocks[-1], place]
     body = joined(
-        _block(shown.iloc[:, block], sum(widths[at] for at in block) - GAP, wrapped in block)
+        _block(shown.iloc[:, block], [widths[at] - GAP for at in block], wrapped in block)
         for block in blocks
     )
     return "\n".join(filter(None, [paragraph(item.title), body, paragraph(item.note)]))
 
 
-def _block(shown: pd.DataFrame, needed: int, wraps: bool) -> str:
-    grid = rich.table.Table(box=None, pad_edge=False)
-    for name, column in shown.items():
-        is_text = any(cell[:1] not in "-<0123456789" for cell in column)
-        grid.add_column(Text(name), justify="left" if is_text else "right", no_wrap=True)
+def _block(shown: pd.DataFrame, sizes: list[int], wraps: bool) -> str:
+    """Padded here, as rich's own table takes a millisecond a row."""
+    is_text = [any(cell[:1] not in "-<0123456789" for cell in one) for _, one in shown.items()]
     if wraps:
-        last = grid.columns[-1]
-        last.no_wrap, last.overflow, last.justify = False, "fold", "left"
-    for row in shown.to_numpy():
-        grid.add_row(*map(Text, row))
-    page, room = StringIO(), max(width(), needed)
-    Console(file=page, width=room, color_system=None, force_jupyter=False).print(grid)
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+        is_text[-1] = True
+        sizes = [*sizes[:-1], max(sizes[-1], width() - sum(size + GAP for size in sizes[:-1]))]
+    lines = []
+    for row in [shown.columns.tolist(), *shown.to_numpy().tolist()]:
+        for parts in zip_longest(*map(_lines, row, sizes), fillvalue=""):
+            lines.append((" " * GAP).join(map(_padded, parts, sizes, is_text)).rstrip())
+    return "\n".join(lines)
+
+
+def _padded(cell: str, size: int, is_text: bool) -> str:
+    spaces = " " * (size - cell_len(cell))
+    return cell + spaces if is_text else spaces + cell
+
+
+def _lines(cell: str, size: int) -> list[str]:
+    if cell.isprintable() and cell_len(cell) <= size:
+        return [cell]
+    from rich.text import Text
+
+    return [line.plain for line in Text(cell).wrap(_console(), size, overflow="fold")]
+
+
+@cache
+def _console() -> Any:
+    from rich.console import Console
+
+    return Console(force_jupyter=False)

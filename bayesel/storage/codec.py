@@ -1,5 +1,6 @@
 """Between objects and what JSON can hold. Reading builds only the classes listed here."""
 
+import base64
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -35,6 +36,8 @@ CLASSES: dict[str, type] = {
     "account": Account,
     "fit_table": FitTable,
 }
+# Digits take twice the room of the bytes, and most of the time of loading.
+MOST_SPELLED_OUT = 1000
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _NUMBERS = {name: name for name in ("bool", "int32", "int64", "float32", "float64")}
 _COLUMNS = _NUMBERS | {name: name for name in ("object", "str", "boolean", "Int64", "Float64")}
@@ -59,14 +62,11 @@ def encode(value: Any) -> Any:
 def _array(values: np.ndarray) -> dict[str, Any]:
     # The order in memory decides the order of additions, and so the last digit of a prediction.
     order = "F" if values.ndim > 1 and values.strides[0] < values.strides[1] else "C"
-    flat = values.ravel("F" if order == "F" else "C").tolist()
-    return {
-        "type": "array",
-        "dtype": values.dtype.name,
-        "shape": list(values.shape),
-        "order": order,
-        "values": flat if np.isfinite(values).all() else encode(flat),
-    }
+    flat = values.ravel("F" if order == "F" else "C")
+    about = {"type": "array", "dtype": flat.dtype.name, "shape": list(values.shape), "order": order}
+    if flat.dtype == np.float64 and flat.size > MOST_SPELLED_OUT:
+        return about | {"values": base64.b64encode(flat.astype("<f8").tobytes()).decode()}
+    return about | {"values": flat.tolist() if np.isfinite(flat).all() else encode(flat.tolist())}
 
 
 def _parts(value: Any) -> tuple[str, dict[str, Any]]:
@@ -108,7 +108,9 @@ def decode(stored: Any) -> Any:
     return _BUILDERS[stored["type"]](**{k: decode(v) for k, v in stored.items() if k != "type"})
 
 
-def _read_array(dtype: str, shape: list[int], order: Any, values: list[float]) -> np.ndarray:
+def _read_array(dtype: str, shape: list[int], order: Any, values: Any) -> np.ndarray:
+    if isinstance(values, str):
+        values = np.frombuffer(base64.b64decode(values, validate=True), "<f8")
     return np.array(values, _NUMBERS[dtype]).reshape(shape, order=order)
 
 

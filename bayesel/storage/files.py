@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import bayesel
-from bayesel.data.disk import write_atomically
+from bayesel.data.disk import require_file, write_atomically
 from bayesel.errors import DataError
 from bayesel.storage.codec import decode, encode
 
@@ -54,9 +54,8 @@ def interpreting(path: Path) -> Iterator[None]:
 
 def read(path: Path) -> tuple[str, Any]:
     """The kind of file and its content."""
+    require_file(path)
     try:
-        if not path.is_file():
-            raise DataError(f"{path} is a folder." if path.is_dir() else f"There is no {path}.")
         if not starts_as_ours(path):
             raise DataError(f"{path} is not a bayesel model or results file, or it is damaged.")
         if path.stat().st_size > MOST_BYTES + 1:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayesel.data.disk import writing
 from bayesel.data.plain import plain
@@ -14,7 +14,9 @@ from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.selector import Selector
 from bayesel.storage import files, version_1
-from bayesel.validation.results import Results
+
+if TYPE_CHECKING:
+    from bayesel.validation.results import Results
 
 UNSAVABLE = (
     "a scikit-learn estimator is not plain data, and may hold patients' rows. Fit it again with "
@@ -110,7 +112,7 @@ def save_model(model: Predictor, path: str | Path) -> None:
     files.write(_target(path), "model", packed(model))
 
 
-def save_results(results: Results, path: str | Path) -> None:
+def save_results(results: "Results", path: str | Path) -> None:
     """A scikit-learn estimator's figures are kept, but not the estimator."""
     models = {name: packed(model) for name, model in results.models.items() if can_save(model)}
     accounts = {name: replace(account, models={}) for name, account in results.accounts.items()}
@@ -130,7 +132,9 @@ def _target(given: str | Path) -> Path:
     return path
 
 
-def _results(content: dict[str, Any]) -> Results:
+def _results(content: dict[str, Any]) -> "Results":
+    from bayesel.validation.results import Results  # a model predicts without all that it imports
+
     if "accounts" not in content:
         version_1.upgrade(content)
     content["models"], accounts = unpacked(content["models"]), content["accounts"]

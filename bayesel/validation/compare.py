@@ -15,6 +15,7 @@ from bayesel import outputs
 from bayesel.data.columns import warn_of
 from bayesel.errors import BayeselWarning, DataError, Message
 from bayesel.families import FamilySpec
+from bayesel.progress import step
 from bayesel.validation.assembly import assemble
 from bayesel.validation.cluster import on_cluster
 from bayesel.validation.plan import Plan, make_plan
@@ -127,6 +128,7 @@ def compare(
         Splits to run at once, or -1 for a split per core.
     progress : callable, default=None
         Called with the splits done and their total, first once the arguments have been checked.
+        By default, a terminal or a notebook shows them with the time remaining.
     out : str or Path, default=None
         A folder for the report, tables and models. Each split is kept there as it finishes, and
         the same call resumes from them. A resumed study's `models` may be `SavedModel` objects.
@@ -157,14 +159,16 @@ def compare(
     if random_state is None and out is not None:
         given.random_state = outputs.earlier_seed(out, overwrite)
     plan = _plan(given)
-    with nullcontext() if out is None else outputs.study_folder(plan, given) as folder:
+    keeping = nullcontext() if out is None else outputs.study_folder(plan, given)
+    with keeping as folder, step("", shown=progress is None):
         results = _run(plan, given, folder)
         notes = results.notes[len(plan.notes) :]
         # A warning may name a patient's row. The results, which are passed on, do not.
         full = map(Message.of, results.notes)
         results.notes[:] = [Message(note.anonymous, options=note.options) for note in full]
         if folder:
-            notes += folder.publish(results)
+            with step("Writing the report"):
+                notes += folder.publish(results)
     for note in notes:
         warnings.warn(note, BayeselWarning, stacklevel=2)
     return results
@@ -218,13 +222,19 @@ def _run(plan: Plan, given: SimpleNamespace, folder: Any) -> Results:
     waiting = [split for split in plan.splits if split.name not in done]
     n_jobs = given.n_jobs and min(effective_n_jobs(given.n_jobs), len(waiting))
     with on_cluster(given.scheduler if waiting else None):
-        report(len(done), len(plan.splits))
-        for finished in run_splits(plan, waiting, n_jobs) if waiting else ():
-            take(*finished)
-            if folder:
-                folder.keep(*finished)
-            report(len(done), len(plan.splits))
-    results = assemble(plan, done, models)
+        total = len(plan.splits)
+        workers = None if given.scheduler else effective_n_jobs(n_jobs or None)
+        report(len(done), total)
+        title = "Splits" if total > 1 else "Fitting"
+        with step(title, total, done=len(done), workers=workers) as advance:
+            for finished in run_splits(plan, waiting, n_jobs) if waiting else ():
+                take(*finished)
+                if folder:
+                    folder.keep(*finished)
+                advance()
+                report(len(done), total)
+    with step("Summarising"):
+        results = assemble(plan, done, models)
     if given.source.name:
         results.settings["data"] = given.source.name
     return results

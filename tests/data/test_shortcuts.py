@@ -1,0 +1,48 @@
+"""The quick ways for wide and long tables give what the plain ways do."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from bayesel.data.options import ReadOptions
+from bayesel.data.reading import Source
+from bayesel.data.writing import csv_text
+from bayesel.fitting.summary import central_limits
+
+SETTINGS = settings(max_examples=60, deadline=None, derandomize=True)
+NUMERALS = st.from_regex(r"-?[0-9]{1,17}(\.[0-9]{1,4})?(e-?[0-9])?", fullmatch=True)
+
+
+class Unhurried(Source):
+    def _plain_numbers(self, column):
+        return None
+
+
+@SETTINGS
+@given(st.lists(NUMERALS | st.none(), min_size=1, max_size=5), st.sampled_from([None, ".", ","]))
+def test_plain_numbers_are_read_as_any_others_are(cells, decimal):
+    table, found = pd.DataFrame({"crp": cells}, dtype="str"), []
+    for reader in (Source, Unhurried):
+        source = reader(table, ReadOptions(decimal=decimal))
+        found.append((source.table(), source.notes))
+    pd.testing.assert_frame_equal(found[0][0], found[1][0], check_exact=True)
+    assert (found[0][0].attrs, found[0][1]) == (found[1][0].attrs, found[1][1])
+
+
+@SETTINGS
+@given(st.lists(st.floats() | st.floats(-2, 2), min_size=1))
+def test_numbers_are_written_as_python_writes_them(values):
+    _, *rows = csv.reader(io.StringIO(csv_text(pd.DataFrame({"a": values, "b": 1}))))
+    assert [row[0] for row in rows] == ["" if np.isnan(one) else repr(one) for one in values]
+
+
+def test_central_limits_are_quantiles():
+    draws = np.random.default_rng(1).normal(size=(401, 5, 3))
+    for some, level in ((draws, 0.95), (draws[:2, :, 0], 0.5), (draws[:100], 0.999)):
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        assert_allclose(central_limits(some, level), np.quantile(some, tails, axis=0))
