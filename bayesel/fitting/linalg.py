@@ -14,8 +14,8 @@ ALIASED = 1e-9
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _inverse_cholesky(information, free, threshold):  # type: ignore[no-untyped-def]
-    members, size, _ = information.shape
+def _inverse_cholesky(information, sources, free, threshold):  # type: ignore[no-untyped-def]
+    members, size = free.shape
     inverse_factor = np.zeros((members, size, size))
     factor, inverse = np.zeros((size, size)), np.zeros((size, size))
     kept = np.empty(size, np.int64)
@@ -24,7 +24,7 @@ def _inverse_cholesky(information, free, threshold):  # type: ignore[no-untyped-
         for index in range(size):
             if not free[member, index]:
                 continue
-            source, row = information[member, index], factor[count]
+            source, row = information[sources[member], index], factor[count]
             pivot = source[index]
             for earlier in range(count):
                 other = factor[earlier]
@@ -51,22 +51,30 @@ def _inverse_cholesky(information, free, threshold):  # type: ignore[no-untyped-
 
 
 def inverse_cholesky(
-    information: Array, free: Array | None = None, threshold: float = ROUNDING
+    information: Array,
+    free: Array | None = None,
+    threshold: float = ROUNDING,
+    *,
+    rows: Array | None = None,
 ) -> Array:
-    """Inverse factors of the free parameters. One that earlier ones determine gets zeros."""
-    wanted = np.ones(information.shape[:2], bool)
+    """Inverse factors of the free parameters. One that earlier ones determine gets zeros.
+
+    With `rows` they are those of `information[rows]`, which is then not copied.
+    """
+    rows = np.arange(len(information)) if rows is None else rows
+    wanted = np.ones((len(rows), information.shape[1]), bool)
     if free is not None:
         wanted &= free
-    return _inverse_cholesky(np.ascontiguousarray(information), wanted, threshold)
+    return _inverse_cholesky(np.ascontiguousarray(information), rows, wanted, threshold)
 
 
-def estimable(information: Array, free: Array | None = None) -> Array:
+def estimable(information: Array, free: Array | None = None, *, rows: Array | None = None) -> Array:
     """The free parameters that are not aliased with earlier ones, as R's glm decides it."""
-    diagonal = np.diagonal(information, axis1=1, axis2=2)
+    diagonal = np.diagonal(information, axis1=1, axis2=2)[slice(None) if rows is None else rows]
     # A column that is constant in every risk set has only rounding error for information.
     present = diagonal > ALIASED * 1e-3 * diagonal.max(axis=1, initial=0, keepdims=True)
     inverse_factor = inverse_cholesky(
-        information, present if free is None else present & free, ALIASED
+        information, present if free is None else present & free, ALIASED, rows=rows
     )
     return np.diagonal(inverse_factor, axis1=1, axis2=2) > 0
 
@@ -80,6 +88,8 @@ def newton_steps(inverse_factor, gradient, members):  # type: ignore[no-untyped-
         step, slope = steps[slot], gradient[member]
         for index in range(size):
             row, total = inverse_factor[member, index], 0.0
+            if row[index] == 0:
+                continue
             for inner in range(index + 1):
                 total += row[inner] * slope[inner]
             decrements[slot] += total * total

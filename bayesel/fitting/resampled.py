@@ -100,12 +100,10 @@ class Resampled:
         narrow.null_information = self.null_information[:, parameters][:, :, parameters]
         return narrow
 
-    def blocks(self) -> Iterator[tuple[Array, Array]]:
-        """Terms of equal size, and their parameters as terms x size."""
-        sizes = self.owns.sum(axis=1)
-        for size in np.unique(sizes[sizes > 0]):
-            terms = np.flatnonzero(sizes == size)
-            yield terms, np.nonzero(self.owns[terms])[1].reshape(-1, size)
+    @property
+    def edges(self) -> Array:
+        """Where each term's parameters begin, and where the last one's end."""
+        return np.cumsum([self.likelihood.n_base, *self.owns.sum(axis=1)])
 
     def by_term(self, parameters: Array) -> Array:
         """How many of each term's parameters are marked."""
@@ -123,21 +121,24 @@ class Resampled:
     def free(self, members: Array, held: Array) -> Array:
         """The parameters of these models, less those aliased within them."""
         free = (held @ self.owns.astype(float) > 0) | self.is_base
-        doubtful = self.has_aliases[members]
-        free[doubtful] = estimable(self.null_information[members[doubtful]], free[doubtful])
+        if (doubtful := self.has_aliases[members]).any():
+            rows = members[doubtful]
+            free[doubtful] = estimable(self.null_information, free[doubtful], rows=rows)
         return free
 
     def fit(self, held: Array) -> Fits:
         """Every member's model, from scratch."""
         members = np.arange(len(held))
-        solution = self._from_scratch(members, self.free(members, held))
-        return self.described(members, held, solution.theta, solution.converged)
+        free = self.free(members, held)
+        solution = self._from_scratch(members, free)
+        return self.described(members, held, free, solution.theta, solution.converged)
 
     def refit(self, parents: Fits, rows: Array, terms: Array) -> Fits:
         """These parents, each with one term added or removed."""
         members, held = parents.members[rows], parents.toggled(rows, terms)
-        solution = self.solve(parents, rows, self.free(members, held))
-        return self.described(members, held, solution.theta, solution.converged)
+        free = self.free(members, held)
+        solution = self.solve(parents, rows, free)
+        return self.described(members, held, free, solution.theta, solution.converged)
 
     def _maximise(
         self, members: Array, free: Array, start: Array, inverse_factor: Array
@@ -152,18 +153,19 @@ class Resampled:
         )
 
     def _from_scratch(self, members: Array, free: Array) -> Solution:
-        inverse_factor = inverse_cholesky(self.null_information[members], free)
+        inverse_factor = inverse_cholesky(self.null_information, free, rows=members)
         return self._maximise(members, free, self.null[members], inverse_factor)
 
     def solve(self, parents: Fits, rows: Array, free: Array) -> Solution:
         """The maxima over these parameters, each starting from the parent in `rows`."""
-        members, information = parents.members[rows], parents.information[rows]
-        inverse_factor = inverse_cholesky(information, free)
+        members = parents.members[rows]
+        inverse_factor = inverse_cholesky(parents.information, free, rows=rows)
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
-        # The kept parameters take over what they can from the dropped ones.
-        pull = (information @ dropped[..., None])[..., 0]
-        losing = np.flatnonzero(dropped.any(axis=1))
-        start[losing] += newton_steps(inverse_factor, pull, losing)[0]
+        if (losing := np.flatnonzero(dropped.any(axis=1))).size:
+            # The kept parameters take over what they can from the dropped ones.
+            pull = np.zeros(start.shape)
+            pull[losing] = (parents.information[rows[losing]] @ dropped[losing, :, None])[..., 0]
+            start[losing] += newton_steps(inverse_factor, pull, losing)[0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.diverged[rows].any(axis=1))
         if risky.size:
@@ -173,7 +175,7 @@ class Resampled:
             lost = risky[~(value >= self.null_value[members[risky]]) | scales.any(axis=1)]
             start[lost] = self.null[members[lost]]
             inverse_factor[lost] = inverse_cholesky(
-                self.null_information[members[lost]], free[lost]
+                self.null_information, free[lost], rows=members[lost]
             )
         solution = self._maximise(members, free, start, inverse_factor)
         if risky.size:
@@ -185,13 +187,14 @@ class Resampled:
                 getattr(solution, part.name)[stuck] = getattr(afresh, part.name)
         return solution
 
-    def described(self, members: Array, held: Array, theta: Array, converged: Array) -> Fits:
+    def described(
+        self, members: Array, held: Array, free: Array, theta: Array, converged: Array
+    ) -> Fits:
         """The fits of these terms, given their maxima."""
-        free = self.free(members, held)
         value, gradient = self.likelihood.score(theta, members)
         information = self.likelihood.information(theta, members)
         inverse_factor = inverse_cholesky(information, free)
-        diverged = diverging(inverse_factor, self.null_information[members], free)
+        diverged = diverging(inverse_factor, self.null_information, members, free)
         separated = self.by_term(diverged) > 0
         converged = np.isfinite(value) & (converged | separated.any(axis=1))
         derivatives = gradient, information, inverse_factor

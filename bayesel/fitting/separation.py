@@ -13,14 +13,15 @@ VARIANCE_BLOW_UP = 1e6
 TEMPERED_SD = 2.5  # of a diverging effect over its column's range, for prediction only
 
 
-def diverging(inverse_factor: Array, at_start: Array, free: Array) -> Array:
-    """Fits x parameters. `at_start` is each fit's information where its slopes are zero."""
+def diverging(inverse_factor: Array, at_start: Array, members: Array, free: Array) -> Array:
+    """Fits x parameters. `at_start` is each member's information where its slopes are zero."""
     variance = np.einsum("bij,bij->bj", inverse_factor, inverse_factor)
     found = free & (np.diagonal(inverse_factor, axis1=1, axis2=2) == 0)
     # Collinearity inflates this product too, so the few that exceed it get the exact check.
-    suspect = (variance * np.diagonal(at_start, axis1=1, axis2=2) > VARIANCE_BLOW_UP).any(axis=1)
-    first = inverse_cholesky(at_start[suspect], free[suspect])
-    found[suspect] |= variance[suspect] > VARIANCE_BLOW_UP * (first**2).sum(axis=1)
+    inflation = variance * np.diagonal(at_start, axis1=1, axis2=2)[members]
+    if (suspect := (inflation > VARIANCE_BLOW_UP).any(axis=1)).any():
+        first = inverse_cholesky(at_start, free[suspect], rows=members[suspect])
+        found[suspect] |= variance[suspect] > VARIANCE_BLOW_UP * (first**2).sum(axis=1)
     return found
 
 
@@ -35,7 +36,7 @@ def check_separation(
     """One fit's usable parameters, its inverse factor, and which `free` parameters diverge."""
     information = likelihood.information(theta)
     inverse_factor = inverse_cholesky(information, free)
-    separated = diverging(inverse_factor, at_start, free)[0]
+    separated = diverging(inverse_factor, at_start, np.arange(1), free)[0]
     if separated[likelihood.n_base :].any():
         first = inverse_cholesky(at_start, free)[0]
         theta = _tempered(likelihood, theta, information[0], first[free[0]])

@@ -93,7 +93,8 @@ class Subsets:
             self._batch = self._whole.narrowed(self._places)
         if terms in self._theta:
             theta = self._theta[terms][None, self._places]
-            fit = self._batch.described(np.arange(1), held, theta, np.ones(1, bool))
+            free = self._batch.free(np.arange(1), held)
+            fit = self._batch.described(np.arange(1), held, free, theta, np.ones(1, bool))
         else:
             fit = self._batch.fit(held)
             self._keep([terms], fit)

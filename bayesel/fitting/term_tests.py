@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, fdtrc, gammaln
 
+from bayesel.fitting import quadratic
 from bayesel.fitting.bounds import loss_limits
-from bayesel.fitting.linalg import ALIASED, inverse_cholesky
+from bayesel.fitting.linalg import ALIASED
 from bayesel.fitting.resampled import Fits, Resampled, batches
 from bayesel.runtime import Array
 
@@ -29,42 +30,17 @@ class Forms:
     def empty(cls, fits: Fits) -> "Forms":
         return cls(np.zeros(fits.held.shape), np.zeros(fits.held.shape))
 
-    def fill(self, where: tuple[Array, Array], vector: Array, matrix: Array, free: Array) -> None:
-        """Set vector' inverse(matrix) vector, over the free parameters that are not aliased."""
-        inverse_factor = inverse_cholesky(matrix, free, ALIASED)
-        self.statistic[where] = ((inverse_factor @ vector[..., None]) ** 2).sum(axis=(1, 2))
-        self.df[where] = np.count_nonzero(np.diagonal(inverse_factor, axis1=1, axis2=2), axis=1)
-
 
 def wald_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
     """For the held terms that `wanted` marks."""
-    forms = Forms.empty(fits)
-    for terms, parameters in batch.blocks():
-        rows, which = np.nonzero(wanted[:, terms])
-        own = rows[:, None], parameters[which]
-        roots = fits.inverse_factor.mT[own]
-        forms.fill((rows, terms[which]), fits.theta[own], roots @ roots.mT, fits.free[own])
-    return forms
+    return Forms(*quadratic.wald(fits.theta, fits.inverse_factor, batch.edges, wanted))
 
 
 def score_forms(batch: Resampled, fits: Fits, wanted: Array) -> Forms:
     """For the absent terms that `wanted` marks."""
-    forms = Forms.empty(fits)
-    # Only the inverse factor's rows for free parameters are not zero, and they are few.
-    used = np.argsort(~fits.free, axis=1, stable=True)[:, : fits.free.sum(axis=1).max()]
-    inverse_factor = fits.inverse_factor[np.arange(len(fits))[:, None], used]
-    shared = fits.information @ inverse_factor.mT
-    gradient = fits.gradient - (shared @ (inverse_factor @ fits.gradient[..., None]))[..., 0]
     null = np.diagonal(batch.null_information, axis1=1, axis2=2)[fits.members]
-    for terms, parameters in batch.blocks():
-        rows, which = np.nonzero(wanted[:, terms])
-        own = rows[:, None], parameters[which]
-        whole = fits.information[rows[:, None, None], own[1][:, :, None], own[1][:, None]]
-        part = shared[own]
-        left = whole - part @ part.mT
-        new = np.diagonal(left, axis1=1, axis2=2) > ALIASED * np.maximum(null[own], 1)
-        forms.fill((rows, terms[which]), gradient[own], left, new)
-    return forms
+    derivatives = fits.gradient, fits.information, fits.inverse_factor
+    return Forms(*quadratic.score(*derivatives, ALIASED * np.maximum(null, 1), batch.edges, wanted))
 
 
 def log_p_value(statistic: Array, df: Array, residual_df: Array) -> Array:

@@ -17,7 +17,7 @@ from bayesel.fitting.resampled import Resampled, batches, term_order
 from bayesel.fitting.stepwise import Selections, Stepper
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import FitTable
-from bayesel.methods.cumulative import cumulative_table, size_by_gain
+from bayesel.methods.cumulative import PATIENCE, cumulative_table, size_by_gain
 from bayesel.methods.full import refit
 from bayesel.methods.stepwise import Stepping
 from bayesel.methods.tally import failure_note, frequencies, overall_ranking, ranked
@@ -203,8 +203,9 @@ class Resampling(Stepping):
             )
             importance[name] = self._importance(held, p_value)
             ranking = ranked(design, list(importance[name].index))
-            table = cumulative_table(cohort.only(name), design, ranking)
-            size = self._size(table, importance[name][self._score][ranking])
+            until = self._settles_size if workspace.brief else None
+            table = cumulative_table(cohort.only(name), design, ranking, until)
+            size = self._size(table, importance[name][self._score][ranking], workspace.brief)
             cumulative[name] = table.assign(chosen=table.index == size)
             models |= refit(cohort.only(name), design, ranking[:size])
         self.importance_, self.cumulative_ = by_outcome(importance), by_outcome(cumulative)
@@ -212,13 +213,22 @@ class Resampling(Stepping):
         self.ranking_ = overall_ranking(design, [t[self._score] for t in importance.values()])
         return models
 
-    def _size(self, table: pd.DataFrame, scores: pd.Series) -> int:
+    def _size_by_gain(self, table: pd.DataFrame) -> int:
+        return size_by_gain(table, self.min_gain or MIN_GAIN, self.significance)
+
+    def _settles_size(self, table: pd.DataFrame) -> bool:
+        """Whether further rows of the cumulative table could not change the size."""
+        if self.size is not None or self.min_frequency is not None:
+            return True
+        return len(table) > self._size_by_gain(table) + PATIENCE
+
+    def _size(self, table: pd.DataFrame, scores: pd.Series, brief: bool) -> int:
         if self.size is not None:
             return min(self.size, len(scores))
         if self.min_frequency is not None:
             return int(max(np.flatnonzero(scores >= self.min_frequency) + 1, default=0))
-        size = size_by_gain(table, self.min_gain or MIN_GAIN, self.significance)
-        if len(table) > len(scores):
+        size = self._size_by_gain(table)
+        if len(table) > len(scores) or (brief and self._settles_size(table)):
             return size
         self.notes_.append(
             f"The cumulative table ends before {scores.index[len(table) - 1]!r}, with which "
