@@ -7,8 +7,8 @@ is mostly zero, and so are its products.
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from bayesel.compiling import njit
 from bayesel.families.products import Grams
 from bayesel.runtime import Array
 

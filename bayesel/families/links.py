@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from bayesel.runtime import Array
 
@@ -35,8 +35,14 @@ def log_odds(logs: Array) -> Array:
     return logs - np.stack(others, axis=-1)
 
 
+def expit(linear: Array) -> Array:
+    # NumPy's exp is vectorised, which SciPy's expit is not.
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-linear))
+
+
 def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
-    # NumPy's exp and log are vectorised, which SciPy's expit and logaddexp are not.
+    # NumPy's exp and log are vectorised, which its logaddexp is not.
     odds = np.exp(np.minimum(linear, 700))
     total = odds + 1
     odds /= total

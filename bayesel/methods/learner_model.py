@@ -78,6 +78,12 @@ class LearnerModel:
         unknown = np.full_like(self.predict(data), np.nan, float)
         return unknown, unknown
 
+    def predict_interval(
+        self, data: object, level: float = 0.95, time: float | None = None
+    ) -> tuple[Array, Array, Array]:
+        """`predict` and `interval`."""
+        return self.predict(data), *self.interval(data, level)
+
     def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
         """The columns in use, laid out as a regression's summary is."""
         require_share(level, "level")
