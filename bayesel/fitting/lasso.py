@@ -18,6 +18,7 @@ from bayesel.fitting.separation import SEPARATED, check_separation
 from bayesel.runtime import Array
 
 STEPS = 100
+CELLS_IN_CACHE = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,30 +106,40 @@ def lasso_path(
         smallest = 1e-4 if len(matrix) > matrix.shape[1] else 1e-2
         largest = path.largest_lambda() * (1 + 1e-9)
         lambdas = largest * np.geomspace(1, smallest, STEPS if largest else 1)
-    thetas, values, held_out = [], [], []
+    thetas, values = [], []
     deviances: list[float] = []
     saturated = whole.saturated()
     for theta, value in path.follow(lambdas, 1e-7 * weights[0].sum() * whole.unit**0.5):
-        thetas.append(theta[0])
-        values.append(value[0])
-        if len(training):
-            # This difference is the held-out likelihood, for a partial likelihood too.
-            held_out.append(whole.score(theta[1:])[0] - value[1:])
+        thetas.append(theta)
+        values.append(value)
         deviances.append(saturated - value[0])
         if not chosen and _has_levelled_off(deviances):
             break
     if not thetas:
         raise FitError("The LASSO did not converge. Check the forced terms for separation.")
 
-    fitted = np.array(thetas)
+    every, objectives = np.array(thetas), np.array(values)
+    fitted = every[:, 0].copy()
     if rotation is not None:
         slopes = fitted[:, whole.n_base :].reshape(len(fitted), -1, family.width)
         fitted[:, whole.n_base :] = (rotation @ slopes).reshape(len(fitted), -1)
-    deviance = _held_out_deviance(whole, training, np.array(held_out)) if held_out else (None, None)
-    log_likelihood = whole.log_likelihood(np.array(values))
+    deviance: tuple[Array, Array] | tuple[None, None] = None, None
+    if len(training):
+        # This difference is the held-out likelihood, for a partial likelihood too.
+        held_out = _objectives(whole, every[:, 1:]) - objectives[:, 1:]
+        deviance = _held_out_deviance(whole, training, held_out)
+    log_likelihood = whole.log_likelihood(objectives[:, 0])
     return LassoPath(
         design, whole.on(design.matrix), lambdas[: len(fitted)], fitted, log_likelihood, *deviance
     )
+
+
+def _objectives(whole: Likelihood, thetas: Array) -> Array:
+    """Lambdas x folds: the objective on all the rows."""
+    flat = thetas.reshape(thetas.shape[0] * thetas.shape[1], -1)
+    at_once = max(1, CELLS_IN_CACHE // len(whole.matrix))
+    parts = [whole.score(flat[at : at + at_once])[0] for at in range(0, len(flat), at_once)]
+    return np.concatenate(parts).reshape(thetas.shape[:2])
 
 
 def _has_levelled_off(deviances: list[float]) -> bool:

@@ -12,6 +12,8 @@ from bayesel.fitting.newton import maximise
 from bayesel.runtime import Array
 
 MOST_STEPS = 300
+STALE = 0.15  # an information matrix is renewed once a step leaves this share of the breach
+INNER_ACCURACY = 1e-2  # of the breach, to which a quadratic model is solved
 LOOKAHEAD = 40  # columns taken into the working set before they are needed
 
 
@@ -37,40 +39,66 @@ class Penalty:
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def _descend(information, gradient, start, edges, limits, tolerance):  # type: ignore[no-untyped-def]
     """Maximise each member's penalised quadratic model."""
-    theta = start.copy()
-    size = theta.shape[1]
-    proposal = np.empty(size)
+    theta, size, groups = start.copy(), start.shape[1], len(edges) - 1
+    proposal, scales, reciprocals = np.empty(size), np.empty(groups), np.empty(groups)
     for member in range(len(theta)):
         curvature, current, slope = information[member], theta[member], gradient[member].copy()
         # A bound on each group's largest eigenvalue makes its update an ascent step.
-        scales = np.zeros(len(edges) - 1)
-        for group in range(len(scales)):
+        for group in range(groups):
+            scales[group] = 0
             for row in range(edges[group], edges[group + 1]):
-                total = np.abs(curvature[row, edges[group] : edges[group + 1]]).sum()
+                total = 0.0
+                for column in range(edges[group], edges[group + 1]):
+                    total += abs(curvature[row, column])
                 scales[group] = max(scales[group], total)
+            reciprocals[group] = 1 / max(scales[group], 1e-12)
         for _ in range(2000):
             largest = 0.0
-            for group, scale in enumerate(scales):
+            for group in range(groups):
+                scale, limit = scales[group], limits[member, group]
+                first, end = np.uintp(edges[group]), np.uintp(edges[group + 1])
                 if scale < 1e-12:
                     continue
-                norm = 0.0
-                for index in range(edges[group], edges[group + 1]):
-                    proposal[index] = scale * current[index] + slope[index]
-                    norm += proposal[index] ** 2
-                norm = np.sqrt(norm)
-                limit = limits[member, group]
-                shrink = (1 - limit / norm) / scale if norm > limit else 0.0
-                for index in range(edges[group], edges[group + 1]):
-                    change = shrink * proposal[index] - current[index]
+                if end - first == 1:  # each update waits for the last, so a root would be costly
+                    pull = scale * current[first] + slope[first]
+                    proposal[first] = pull - max(min(pull, limit), -limit)
+                else:
+                    norm = 0.0
+                    for index in range(first, end):
+                        proposal[index] = scale * current[index] + slope[index]
+                        norm += proposal[index] ** 2
+                    shrink = 1 - limit / np.sqrt(norm) if norm > limit**2 else 0.0
+                    for index in range(first, end):
+                        proposal[index] *= shrink
+                for index in range(first, end):
+                    new = proposal[index] * reciprocals[group]
+                    change = new - current[index]
                     if change != 0:
-                        current[index] = shrink * proposal[index]
-                        largest = max(largest, abs(change) * scale)
-                        row = curvature[index]
+                        current[index], largest = new, max(largest, abs(change) * scale)
                         for other in range(size):
-                            slope[other] -= change * row[other]
+                            slope[other] -= change * curvature[index, other]
             if largest < tolerance[member]:
                 break
     return theta
+
+
+@njit(cache=True)
+def _breaches(theta, gradient, starts, limits):  # type: ignore[no-untyped-def]
+    """How far the optimality conditions fail: the worst by member, and the worst by group."""
+    by_member, by_group = np.zeros(len(theta)), np.full(len(starts), -np.inf)
+    for member in range(len(theta)):
+        for group, first in enumerate(starts):
+            end = starts[group + 1] if group + 1 < len(starts) else theta.shape[1]
+            size = residual = 0.0
+            for index in range(first, end):
+                size += theta[member, index] ** 2
+            pull = limits[member, group] / np.sqrt(size) if size else 0.0
+            for index in range(first, end):
+                residual += (gradient[member, index] - pull * theta[member, index]) ** 2
+            breach = np.sqrt(residual) - (0.0 if size else limits[member, group])
+            by_member[member] = np.maximum(by_member[member], breach)
+            by_group[group] = max(by_group[group], breach)
+    return by_member, by_group
 
 
 class PenalisedPath:
@@ -116,36 +144,28 @@ class PenalisedPath:
         self.edges = np.append(starts, len(self.parameters))
         self.information = None
 
-    def _breach(self, limits: Array) -> Array:
-        sizes = self.penalty.norms(self.theta)
-        pull = limits / np.where(sizes > 0, sizes, np.inf)
-        residual = self.penalty.norms(self.gradient - pull[:, self.group] * self.theta)
-        return residual - limits * (sizes == 0)
-
     def _solve(self, limits: Array, tolerance: float) -> bool:
         previous = np.inf
         for _ in range(MOST_STEPS):
-            breach = self._breach(limits)
-            worst = breach.max(initial=0)
+            by_member, by_group = _breaches(self.theta, self.gradient, self.penalty.starts, limits)
+            worst = by_member.max()
             if worst < tolerance:
                 return True
-            outside = np.where(self.working, -np.inf, breach.max(axis=0))
+            outside = np.where(self.working, -np.inf, by_group)
             if outside.max() >= tolerance:
                 wanted = min(int((outside >= tolerance).sum()), 200) + LOOKAHEAD
                 self.working[np.argsort(-outside, kind="stable")[:wanted]] = True
                 self._focus()
-            if self.information is None or worst > 0.2 * previous:
+            if self.information is None or worst > STALE * previous:
                 self.information = self.focused.curvature(self.theta[:, self.parameters])
-            previous = worst
-            accuracy = np.maximum(breach.max(axis=1) * 1e-2, tolerance / 4)
-            target = self.theta.copy()
+            previous, target = worst, self.theta.copy()
             target[:, self.parameters] = _descend(
                 self.information,
                 self.gradient.take(self.parameters, axis=1),
                 self.theta.take(self.parameters, axis=1),
                 self.edges,
                 limits.compress(self.working, axis=1),
-                accuracy,
+                np.maximum(by_member * INNER_ACCURACY, tolerance / 4),
             )
             self._move_toward(target, limits)
         return False
