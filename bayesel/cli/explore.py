@@ -1,10 +1,10 @@
 """`bayesel explore`: the tables that come before modelling."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from pathlib import Path
 
 import click
+import numpy as np
 import pandas as pd
 
 from bayesel.cli.cohorts import Reader
@@ -95,13 +95,17 @@ def _section(title: str, data: pd.DataFrame) -> str:
     return f"{text.heading(title)}\n{text.table(Table('', cells(data), keys=2))}"
 
 
+def _strongest(matrix: pd.DataFrame) -> pd.DataFrame:
+    first, second = np.triu_indices(len(matrix), 1)
+    values = pd.Series(matrix.to_numpy(float)[first, second]).nlargest(SHOWN_PAIRS)
+    names = matrix.columns[first[values.index]], matrix.columns[second[values.index]]
+    return pd.DataFrame({"variable": names[0], "with": names[1], "Cramér's V": values})
+
+
 def _shown(tables: dict[str, pd.DataFrame]) -> Iterator[str]:
     yield _section("Characteristics", tables["characteristics"])
-    names, matrix = tables["associations"].columns[1:], tables["associations"].to_numpy()[:, 1:]
-    found = [(names[a], names[b], matrix[a, b]) for a, b in combinations(range(len(names)), 2)]
-    pairs = pd.DataFrame(found, columns=["variable", "with", "Cramér's V"])
-    if len(pairs):
-        yield _section("Strongest associations", pairs.nlargest(SHOWN_PAIRS, "Cramér's V"))
+    if len(pairs := _strongest(tables["associations"].iloc[:, 1:])):
+        yield _section("Strongest associations", pairs)
     for outcome, rows in tables["screening"].groupby("outcome") if "screening" in tables else ():
         gains = rows.filter(like="gain").rename(columns=_GAINS)
         shown = rows[["column", "prior", "rows"]].fillna({"column": rows["marker"]})

@@ -1,16 +1,15 @@
 """How strongly the columns go together."""
 
-from itertools import combinations_with_replacement
-
 import numpy as np
 import pandas as pd
-from scipy.stats.contingency import association
 
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, require_count
-from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
+from bayesel.exploration.groups import described, quantile_groups
 from bayesel.exploration.table_one import characteristics
 from bayesel.families import FamilySpec
+from bayesel.progress import step
+from bayesel.runtime import Array
 
 
 @shared_parameters(characteristics)
@@ -52,9 +51,35 @@ def associations(
     if clash := factors.keys() & outcomes.keys():
         raise DataError(f"A column and an outcome are both called {clash.pop()!r}: rename one.")
     factors |= outcomes
-    values, matrix = list(factors.values()), np.full((len(factors),) * 2, np.nan)
-    for first, second in combinations_with_replacement(range(len(values)), 2):
-        counts = occupied(cross_table(values[first], values[second]))
-        if min(counts.shape) > 1:
-            matrix[first, second] = matrix[second, first] = association(counts, method="cramer")
+    matrix = _cramers_v(list(factors.values()), len(table))
     return pd.DataFrame(matrix, pd.Index(list(factors), name="variable"), list(factors))
+
+
+def _cramers_v(factors: list[pd.Categorical], rows: int) -> Array:
+    """Each factor is crossed with all the later ones at once, in tables that lie side by side."""
+    # A gap is a level before the others, whose counts are then set to zero.
+    edges = np.cumsum([0, *(len(one.categories) + 1 for one in factors)])
+    levels = np.array([one.codes for one in factors], np.intp).reshape(len(factors), rows)
+    levels += edges[:-1, None] + 1
+    matrix = np.empty((len(factors),) * 2)
+    with step("Pairs", len(factors) * (len(factors) + 1) // 2) as advance:
+        for at, start in enumerate(edges[:-1]):
+            starts, sizes = edges[at:-1] - start, np.diff(edges[at:])
+            cells = levels[at:] + ((levels[at] - start) * sizes.sum() - start)
+            counts = np.bincount(cells.ravel(), minlength=sizes[0] * sizes.sum())
+            counts = counts.reshape(sizes[0], -1)
+            counts[0], counts[:, starts] = 0, 0
+            matrix[at, at:] = matrix[at:, at] = _of_tables(counts, starts, sizes)
+            advance(len(sizes))
+    return matrix
+
+
+def _of_tables(counts: Array, starts: Array, sizes: Array) -> Array:
+    """V for each run of columns. Empty rows and columns do not count."""
+    across, down = np.add.reduceat(counts, starts, axis=1), counts.sum(axis=0)
+    totals = across.sum(axis=0)
+    expected = (across / np.maximum(totals, 1)).repeat(sizes, axis=1) * down
+    misfit = (counts - expected) ** 2 / np.where(expected > 0, expected, 1)
+    chi_square = np.add.reduceat(misfit.sum(axis=0), starts)
+    fewest = np.minimum((across > 0).sum(axis=0), np.add.reduceat(down > 0, starts, dtype=int))
+    return np.sqrt(chi_square / np.where(fewest > 1, totals * (fewest - 1), np.nan))

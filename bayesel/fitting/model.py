@@ -142,7 +142,8 @@ class LinearModel:
         return float(ndtri(upper) if self.residual_df is None else stdtrit(self.residual_df, upper))
 
     def _chunks(self, matrix: Array, draws: int) -> Iterator[Array]:
-        size = max(1, CELLS_AT_ONCE // (draws * self.family.width))
+        # Each chunk works through the whole base, which for survival may be long.
+        size = max(1, CELLS_AT_ONCE // (draws * self.family.width), self.base.shape[1])
         for start in range(0, max(len(matrix), 1), size):
             yield np.arange(start, min(start + size, len(matrix)))
 

@@ -361,7 +361,7 @@ class Predictor:
         """
         model = self.model_of(outcome)
         time, table = model.family.checked_time(time), self._read(X, outcome)
-        values = [model.predict(table, time), *model.interval(table, level, time)]
+        values = model.predict_interval(table, level, time)
         names = ["estimate", "lower", "upper"]
         if values[0].ndim == 2:
             names = [f"{name}[{label}]" for name in names for label in model.family.labels]

@@ -8,7 +8,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.stats.contingency import association
 
+import bayesel as bs
 from bayesel.data.options import ReadOptions
 from bayesel.data.reading import Source
 from bayesel.data.writing import csv_text
@@ -46,3 +48,14 @@ def test_central_limits_are_quantiles():
     for some, level in ((draws, 0.95), (draws[:2, :, 0], 0.5), (draws[:100], 0.999)):
         tails = [(1 - level) / 2, (1 + level) / 2]
         assert_allclose(central_limits(some, level), np.quantile(some, tails, axis=0))
+
+
+def test_all_pairs_at_once_have_the_v_of_each_cross_table():
+    random = np.random.default_rng(2)
+    table = pd.DataFrame({f"c{k}": random.choice([*"pqrst"[:k], None], 60) for k in range(1, 6)})
+    table.loc[table["c2"] == "p", "c3"] = None  # then c2 does not vary in their shared rows
+    found = bs.associations(table)
+    for (first, second), value in found.stack().items():
+        counts = pd.crosstab(table[first], table[second]).to_numpy()
+        assert_allclose(value, association(counts) if min(counts.shape) > 1 else np.nan, atol=1e-12)
+    assert np.isnan(found.loc["c2", "c3"])
