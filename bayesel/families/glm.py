@@ -1,16 +1,19 @@
 """The likelihood shared by families with one linear predictor and a canonical link."""
 
 from abc import abstractmethod
+from copy import copy
 from typing import Self
 
 import numpy as np
 from scipy.special import chdtrc
 
 from bayesel.families.base import ALL, Members, Pointwise, of_members
-from bayesel.families.products import Grams, longest_row, masked_grams
+from bayesel.families.grams import SparseGrams
+from bayesel.families.products import Grams, masked_grams, spans
 from bayesel.runtime import Array
 
 LEAST_WIDE = 40  # parameters, below which leaving some out saves no time
+LEAST_LONG = 4096  # rows, from which a batch is scored a run of rows at a time
 
 
 class CanonicalGLM(Pointwise):
@@ -36,28 +39,41 @@ class CanonicalGLM(Pointwise):
     def on(self, matrix: Array) -> Self:
         bound = super().on(matrix)
         bound.with_ones = np.column_stack([np.ones(len(matrix)), matrix])
-        bound.grams = Grams(bound.with_ones)
+        bound.grams = SparseGrams(bound.with_ones)
         bound.has_offset = bool(self.outcome.offset.any())
         if len(self.weights) == 1:
-            bound.weighted = bound.with_ones * self.weights.T
+            is_plain = (self.weights == 1).all()
+            bound.weighted = bound.with_ones if is_plain else bound.with_ones * self.weights.T
         return bound
 
-    def _linear(self, theta: Array) -> Array:
-        linear = theta @ self.with_ones.T
-        return linear + self.outcome.offset if self.has_offset else linear
+    def _linear(self, theta: Array, rows: slice = ALL) -> Array:
+        linear = theta @ self.with_ones[rows].T
+        return linear + self.outcome.offset[rows] if self.has_offset else linear
 
     def linear(self, eta: Array, base: Array) -> Array:
         return self.family.linked(eta, base, self.outcome.offset)
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
-        weights = of_members(self.weights, members)
-        linear = self._linear(theta)
         if self.target is None:
+            weights, linear = of_members(self.weights, members), self._linear(theta)
             y, (cumulant, mean) = self.outcome.y, self.cumulant(linear)
             gradient = (weights * (y - mean)) @ self.with_ones
             return np.vecdot(y * linear - cumulant, weights), gradient
-        target, (total, mean) = self.target[members], self.summed_cumulant(linear)
-        return np.vecdot(target, theta) - total, target - mean @ self.weighted
+        target, (total, expected) = self.target[members], self._expected(theta)
+        return np.vecdot(target, theta) - total, target - expected
+
+    def _expected(self, theta: Array) -> tuple[Array, Array]:
+        """The weighted sum of A over the rows, and its gradient."""
+        if len(self.matrix) < LEAST_LONG:
+            total, mean = self.summed_cumulant(self._linear(theta))
+            return total, mean @ self.weighted
+        total, gradient, part = np.zeros(len(theta)), np.zeros(theta.shape), copy(self)
+        for rows in spans(len(self.matrix), len(theta), least=256):
+            part.weights = self.weights[:, rows]
+            own, mean = part.summed_cumulant(self._linear(theta, rows))
+            total += own
+            gradient += mean @ self.weighted[rows]
+        return total, gradient
 
     def _row_weights(self, theta: Array, members: Members) -> Array:
         return of_members(self.weights, members) * self.variance(self._linear(theta))
@@ -87,7 +103,7 @@ class CanonicalGLM(Pointwise):
         return float(chdtrc(left, max(statistic, 0))) if left >= 1 else 1.0
 
     def self_concordance(self, inverse_factor: Array) -> Array:
-        return longest_row(self.with_ones, inverse_factor)
+        return self.grams.longest_row(inverse_factor)
 
     def statistics(self, eta: Array, base: Array) -> Array:
-        return (self.cumulant(self.linear(eta, base))[1] * self.weights) @ self.with_ones
+        return self.summed_cumulant(self.linear(eta, base))[1] @ self.weighted

@@ -7,15 +7,17 @@ the order of the times matters.
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
+from bayesel.families.grams import SparseGrams
 from bayesel.families.links import bounded_exp
 from bayesel.families.partial import PartialLikelihood
-from bayesel.families.products import longest_row, weighted_grams
+from bayesel.families.products import Grams
 from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
@@ -79,6 +81,8 @@ class Timeline:
 class PiecewiseExponential(Pointwise):
     """The base is the log of the hazard that accrues in each interval."""
 
+    grams: Grams
+
     def __init__(self, family: Survival, outcome: Outcome, timeline: Timeline) -> None:
         super().__init__(family, outcome)
         self.survival, self.timeline = family, timeline
@@ -98,6 +102,11 @@ class PiecewiseExponential(Pointwise):
         jumps = np.diff(timeline.clock)
         fitted = null.survival.with_blocks(outcome, timeline.times, timeline.blocks, jumps)
         return cls(fitted, outcome, timeline)
+
+    def on(self, matrix: Array) -> Self:
+        bound = super().on(matrix)
+        bound.grams = SparseGrams(matrix)
+        return bound
 
     def held_out(self, outcome: Outcome) -> "PiecewiseExponential":
         return PiecewiseExponential(self.survival, outcome, self.timeline)
@@ -133,7 +142,7 @@ class PiecewiseExponential(Pointwise):
         by_interval, by_row = self._expected(eta, base)
         information = np.zeros((len(theta), theta.shape[1], theta.shape[1]))
         information[:, range(size), range(size)] = by_interval
-        information[:, size:, size:] = weighted_grams(self.matrix, by_row)
+        information[:, size:, size:] = self.grams(by_row)
         for matrix, risk, hazard in zip(
             information, bounded_exp(eta), bounded_exp(base), strict=True
         ):
@@ -143,7 +152,7 @@ class PiecewiseExponential(Pointwise):
 
     def self_concordance(self, inverse_factor: Array) -> Array:
         by_interval = np.linalg.norm(inverse_factor[:, :, : self.n_base], axis=1).max(axis=1)
-        return by_interval + longest_row(self.matrix, inverse_factor[:, :, self.n_base :])
+        return by_interval + self.grams.longest_row(inverse_factor[:, :, self.n_base :])
 
     def log_density(self, eta: Array, base: Array) -> Array:
         log_rate = (base - np.log(self.widths))[:, self.interval] + eta[..., 0]

@@ -1,12 +1,21 @@
 """The matrix products that likelihoods spend their time in."""
 
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from bayesel.runtime import Array
 
 LEAST_FOR_PAIRS = 8  # members, below which reading the pairs costs more than it saves
+MOST_KEPT_PAIRS = 2**22  # cells
+CELLS_IN_CACHE = 2**16
+
+
+def spans(count: int, cells_each: int, least: int = 1, cells: int = CELLS_IN_CACHE) -> list[slice]:
+    """Even runs of `count` items, each of about so many `cells` unless it needs `least` items."""
+    runs = max(1, -(-count // max(least, cells // max(cells_each, 1))))
+    return [slice(count * run // runs, count * (run + 1) // runs) for run in range(runs)]
 
 
 def linear_predictors(matrix: Array, slopes: Array) -> Array:
@@ -19,38 +28,71 @@ def linear_predictors(matrix: Array, slopes: Array) -> Array:
 class Grams:
     """matrix' diag(w) matrix for each row w of a batch of weights.
 
-    For many members, one product with all pairs of columns is several times faster. The pairs are
-    made once enough members have been asked for to repay that, and then kept.
+    For many members, one product with all pairs of columns is several times faster. A small
+    matrix keeps its pairs, once enough members have been asked for to repay making them.
     """
 
     def __init__(self, matrix: Array) -> None:
-        self.matrix, self.asked = matrix, 0
+        self.matrix, self.asked, self.size = matrix, 0, matrix.shape[1]
+        self.count = self.size * (self.size + 1) // 2
+        self.keeps = len(matrix) * self.count <= MOST_KEPT_PAIRS
 
     def __call__(self, weights: Array) -> Array:
-        rows, size = self.matrix.shape
-        if len(weights) >= LEAST_FOR_PAIRS and rows * size * size <= 2**25:
-            self.asked += len(weights)
-            if self.asked >= size:
-                pairs, position = self._pairs
-                return (weights @ pairs.T).take(position, axis=1)
-        grams = np.empty((len(weights), size, size))
+        if self._repays(len(weights)):
+            packed = np.zeros((len(weights), self.count))
+            for rows, pairs in self._blocks():
+                packed += weights[:, rows] @ pairs.T
+            return packed.take(_packing(self.size)[1], axis=1)
+        grams = np.empty((len(weights), self.size, self.size))
         for gram, root in zip(grams, np.sqrt(weights), strict=True):
             scaled = self.matrix * root[:, None]
             np.matmul(scaled.T, scaled, out=gram)
         return grams
 
+    def longest_row(self, inverse_factor: Array) -> Array:
+        """The largest norm of a row of the matrix under each inverse factor."""
+        if not self._repays(len(inverse_factor)):
+            return longest_row(self.matrix, inverse_factor)
+        upper, lower = _packing(self.size)[0]
+        packed = (inverse_factor.mT @ inverse_factor)[:, upper, lower] * (1 + (upper < lower))
+        squares = [(packed @ pairs).max(axis=1, initial=0) for _, pairs in self._blocks()]
+        return np.sqrt(np.max(squares, axis=0))
+
+    def _repays(self, members: int) -> bool:
+        if members < LEAST_FOR_PAIRS:
+            return False
+        self.asked = self.asked + members if self.keeps else members
+        return 2 * self.asked >= self.size
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Runs of rows, each with its pairs x rows."""
+        if self.keeps:
+            yield slice(None), self._kept
+            return
+        for rows in spans(len(self.matrix), self.count, least=256):
+            yield rows, self._pairs(rows)
+
     @cached_property
-    def _pairs(self) -> tuple[Array, Array]:
-        """Pairs x rows, and where each entry of a Gram matrix stands among the pairs."""
-        columns = np.ascontiguousarray(self.matrix.T)
-        upper, lower = np.triu_indices(len(columns))
-        position = np.empty((len(columns), len(columns)), int)
-        position[upper, lower] = position[lower, upper] = np.arange(len(upper))
-        pairs = np.empty((len(upper), len(self.matrix)))
+    def _kept(self) -> Array:
+        return self._pairs(slice(None))
+
+    def _pairs(self, rows: slice) -> Array:
+        columns = np.ascontiguousarray(self.matrix[rows].T)
+        pairs, start = np.empty((self.count, columns.shape[1])), 0
         for index, column in enumerate(columns):
-            start = position[index, index]
-            np.multiply(columns[index:], column, out=pairs[start : start + len(columns) - index])
-        return pairs, position
+            stop = start + self.size - index
+            np.multiply(columns[index:], column, out=pairs[start:stop])
+            start = stop
+        return pairs
+
+
+@lru_cache(maxsize=64)
+def _packing(size: int) -> tuple[tuple[Array, Array], Array]:
+    """The two columns of each pair, and where each entry of a Gram matrix stands among them."""
+    upper, lower = np.triu_indices(size)
+    position = np.empty((size, size), int)
+    position[upper, lower] = position[lower, upper] = np.arange(len(upper))
+    return (upper, lower), position
 
 
 def weighted_grams(matrix: Array, weights: Array) -> Array:

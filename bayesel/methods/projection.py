@@ -17,6 +17,7 @@ from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.horseshoe import Horseshoe
 from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
+from bayesel.projection.long_tables import require_room
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.reference import Reference
 from bayesel.projection.sizes import rule_in_words
@@ -163,10 +164,21 @@ class Projection(SearchSettings, Bayesian):
         options.method_for(design, len(cohort.families) * self.imputations)
         if self.validate == "kfold":
             require_folds(cohort, 2)
+        self._check_room(cohort)
         check_level(cohort, design, self.set_aside)
         terms = len(design.encoder.terms) - len(design.forced)
         if not isinstance(self.size, str) and self.size > terms:
             raise DataError(f"size={self.size} is more than the {terms} terms that are not forced.")
+
+    def _check_room(self, cohort: Cohort) -> None:
+        formula, sampler = self.design_options().reference, self._recipe().sampler
+        if formula is not None and formula.groups:
+            subject, remedy = "A reference with group-level terms", "Ask for fewer in Sampler."
+            require_room(len(cohort), sampler.chains * sampler.draws, subject, remedy)
+        for name, family in cohort.families.items():
+            if not family.pointwise(cohort.outcomes[name]).canonical:
+                subject, each = f"Projection for {family.regression}", max(2, len(family.labels))
+                require_room(len(cohort), self.draws, subject, "Ask for fewer with draws=.", each)
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)
@@ -178,8 +190,8 @@ class Projection(SearchSettings, Bayesian):
         course = repr(replace(options, size="default", threshold=None, max_terms=None))
         search = workspace.once((self._fitted, course), lambda: reference.start_search(options))
         if workspace.brief:
-            options = replace(options, least_terms=0)
-        self.path_ = search.until(options.stop)
+            options = replace(options, brief=True)
+        self.path_ = search.until(options)
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
         if shortfall := self.path_.shortfall(self.size, self.threshold):
@@ -188,8 +200,9 @@ class Projection(SearchSettings, Bayesian):
             self.size_ = self.path_.suggest_size(self.size, self.threshold)
         if len(cohort.families) > 1:
             self._note_sacrifices()
-        summaries = {name: model.summary() for name, model in self._pooled_models().items()}
-        self.reference_summary_ = by_outcome(summaries)
+        if not workspace.brief:
+            summaries = {name: model.summary() for name, model in self._pooled_models().items()}
+            self.reference_summary_ = by_outcome(summaries)
         kept = self.ranking_[: self.size_]
         return {name: reference.project(kept, self.draws, outcome=name) for name in cohort.families}
 

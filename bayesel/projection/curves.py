@@ -1,7 +1,7 @@
 """Running a validated search size by size, and tabulating it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,10 @@ from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import metrics_for
+from bayesel.progress import step
+from bayesel.projection.options import SearchOptions
 from bayesel.projection.path import OVER_BUDGET, Path
+from bayesel.projection.sizes import reads_scores
 from bayesel.projection.targets import Anchor
 from bayesel.projection.validators import Validator
 from bayesel.runtime import Array
@@ -65,9 +68,13 @@ class ScoredSearch:
             self.baselines["elpd_gap"] = validator.score_all_terms()
         own = {name: self._measures(name, found, {}) for name, found in validator.reference.items()}
         self.reference = pd.DataFrame(own).T.rename_axis("outcome")
-        self.rows: dict[str, list[dict[str, object]]] = {name: [] for name in cohort.families}
+        # By size, and then by outcome. A size is scored only once a rule asks for it.
+        self.fits: list[dict[str, dict[str, float]]] = []
+        self.scores: dict[int, dict[str, dict[str, float]]] = {}
+        self.wide = self.search.design.matrix.shape[1] > len(cohort)
         self.failure: FitError | None = None
-        self._score(self.search.current)
+        self._record(self.search.current)
+        self._score(0)
 
     def _measures(
         self,
@@ -86,36 +93,69 @@ class ScoredSearch:
         family, folds = self.cohort.families[name], self.validator.folds
         return scores | _headline(family, outcome, prediction, folds)
 
-    def _score(self, before: list[Anchor]) -> None:
+    def _record(self, before: list[Anchor]) -> None:
         held, costs = [*self.forced, *self.ranking], self.search.costs
         explained, evidence = self.search.explained(), self.search.evidence(before)
-        for name, prediction in self.validator.score().items():
-            row: dict[str, object] = {"term": self.ranking[-1] if self.ranking else None}
-            row |= self._measures(name, prediction, self.baselines)
-            row |= {"explained": explained[name]} | ({"cost": costs.total(held)} if costs else {})
+        fits = {name: {"explained": explained[name]} for name in self.cohort.families}
+        for name, fit in fits.items():
+            if costs:
+                fit["cost"] = costs.total(held)
             if name in evidence:
-                row["evidence"] = evidence[name]
-            self.rows[name].append(row)
+                fit["evidence"] = evidence[name]
+        self.fits.append(fits)
 
-    def until(self, stop: Callable[[Path], str | None]) -> Path:
-        """The path up to the first size at which no term is left, or `stop` gives a reason."""
-        size, wide = 0, self.search.design.matrix.shape[1] > len(self.cohort)
-        empty = Path(
-            [], self.forced, {}, self.reference, None, self.validation, "", self.notes, wide
+    def _score(self, size: int) -> None:
+        found = self.validator.score(lambda scorer, paths: scorer.score([p[:size] for p in paths]))
+        self.scores[size] = {n: self._measures(n, one, self.baselines) for n, one in found.items()}
+
+    def _is_read(self, size: int, options: SearchOptions) -> bool:
+        """Whether anything reads this size's held-out scores."""
+        if not options.brief or options.size != "default" or self.wide:
+            return True
+        return any(
+            reads_scores(fit, self.scores[0][name]["elpd_diff"], options.threshold)
+            for name, fit in self.fits[size].items()
         )
-        while True:
-            ranking = self.ranking[:size]
-            curves = {
-                n: pd.DataFrame(rows[: size + 1]).rename_axis("size")
-                for n, rows in self.rows.items()
-            }
-            path = replace(empty, ranking=ranking, curves=curves)
-            if limit := stop(path) if self.search.options(ranking) else self._exhausted(ranking):
-                stability = _stability(self.validator.fold_paths(), ranking)
-                return replace(path, stability=stability, limit=limit)
-            size += 1
-            if size > len(self.ranking):
-                self._extend()
+
+    def _path(self, size: int) -> Path:
+        ranking, curves = self.ranking[:size], {}
+        for name in self.cohort.families:
+            rows = [
+                self.scores.get(index, {}).get(name, {}) | self.fits[index][name]
+                for index in range(size + 1)
+            ]
+            numbers = list(rows[0])
+            values = np.array([[row.get(key, np.nan) for key in numbers] for row in rows])
+            curves[name] = pd.DataFrame(values, pd.RangeIndex(size + 1, name="size"), numbers)
+            curves[name].insert(0, "term", [None, *ranking])
+        return Path(
+            ranking,
+            self.forced,
+            curves,
+            self.reference,
+            None,
+            self.validation,
+            "",
+            self.notes,
+            self.wide,
+        )
+
+    def until(self, options: SearchOptions) -> Path:
+        """The path up to the first size at which no term is left, or the options stop it."""
+        size = 0
+        with step("Searching") as advance:
+            while True:
+                if size not in self.scores and self._is_read(size, options):
+                    self._score(size)
+                path = self._path(size)
+                is_open = self.search.options(path.ranking)
+                if limit := options.stop(path) if is_open else self._exhausted(path.ranking):
+                    stability = _stability(self.validator.fold_paths(), path.ranking)
+                    return replace(path, stability=stability, limit=limit)
+                size += 1
+                if size > len(self.ranking):
+                    self._extend()
+                advance()
 
     def _extend(self) -> None:
         # A failure leaves the folds out of step, so whoever comes next gets it too.
@@ -123,7 +163,7 @@ class ScoredSearch:
             try:
                 before = self.search.current
                 self.validator.advance()
-                return self._score(before)
+                return self._record(before)
             except FitError as error:
                 self.failure = error
         raise self.failure

@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from bayesel.reference.posterior import Posterior
+from bayesel.families.products import linear_predictors
+from bayesel.reference.posterior import Posterior, Product
 from bayesel.runtime import Array
 
 MOST_CLUSTERING_ROWS = 1000
@@ -23,13 +24,24 @@ def clustered(posterior: Posterior, wanted: int, seed: int) -> list[Array]:
     draws = np.arange(len(posterior))
     if wanted == 1 or wanted >= len(draws):
         return np.array_split(draws, min(wanted, len(draws)))
-    shift = posterior.likelihood.family.shift
-    level = posterior.base @ shift / np.abs(shift).sum(axis=0)
-    rows = thinned(posterior.eta.shape[1], MOST_CLUSTERING_ROWS)
-    linear = (posterior.common[:, rows] + level[:, None]).reshape(len(draws), -1)
+    linear = _coordinates(posterior)
     # Single precision is ample once the draws are centred, and twice as fast.
     linear = (linear - linear.mean(axis=0)).astype(np.float32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct draws than clusters
         labels = KMeans(wanted, n_init=1, max_iter=30, random_state=seed).fit_predict(linear)
     return [draws[labels == label] for label in np.unique(labels)]
+
+
+def _coordinates(posterior: Posterior) -> Array:
+    """A point for each draw. They lie as far apart as the draws' linear predictors."""
+    eta, shift = posterior.eta, posterior.likelihood.family.shift
+    level = (posterior.base @ shift / np.abs(shift).sum(axis=0))[:, None]
+    rows = thinned(len(posterior.design.matrix), MOST_CLUSTERING_ROWS)
+    if isinstance(eta, Product) and eta.matrix.shape[1] < len(rows):
+        # A rotation leaves one coordinate for each column, in place of one for each row.
+        factor = np.linalg.qr(np.column_stack([np.ones(len(rows)), eta.matrix[rows]])).R
+        points = linear_predictors(factor, np.concatenate([level, eta.slopes], axis=1))
+    else:
+        points = posterior.common(rows=rows) + level
+    return points.reshape(len(posterior), -1)

@@ -1,8 +1,8 @@
 """Forward search in every fold at once.
 
-Folds share most of their term sets. Each set is fitted once, to the whole posterior, which
-brackets its objective in every fold. Where brackets overlap they are narrowed, in the end by
-fitting, so the paths are those of a separate search in each fold.
+Folds share most of their term sets. Each set that passes the screening is fitted once, to the
+whole posterior, which brackets its objective in every fold. Where brackets overlap they are
+narrowed, in the end by fitting, so the paths are those of a separate search in each fold.
 """
 
 from collections import defaultdict
@@ -10,11 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesel.projection.screening import screened
 from bayesel.projection.search import Search
 from bayesel.projection.targets import Anchor
 from bayesel.runtime import Array
 
 TIE = 1e-9  # a share of the removable divergence: closer candidates go by column order
+LEAST_SCREENED = 5  # candidates, below which it is as quick to fit them all
 
 
 class ForwardSearch(Search):
@@ -36,7 +38,9 @@ class ForwardSearch(Search):
             children = [
                 reached.get(held | {term}) or self._fit(held | {term}, parent) for term in options
             ]
-            winners = self._winners(parent, children, self._prices(held, options), np.array(folds))
+            own = np.array(folds)
+            most = self._screened(parent, options, own)
+            winners = self._winners(parent, children, most, self._prices(held, options), own)
             for fold, winner in zip(folds, winners, strict=True):
                 self.paths[fold].append(options[winner])
                 reached[held | {options[winner]}] = children[winner]
@@ -56,14 +60,35 @@ class ForwardSearch(Search):
         pairs = zip(self.weights, anchors, strict=True)
         return sum((weight * anchor.limits(folds, effort) for weight, anchor in pairs), np.zeros(1))
 
+    def _screened(self, parent: list[Anchor], options: list[str], folds: Array) -> Array:
+        """Options x folds: upper limits on the objective, found without fitting."""
+        # Only under a canonical link does a fold just shift the gradient.
+        canonical = all(part.posterior.likelihood.canonical for part in self.parts)
+        if len(options) < LEAST_SCREENED or (folds[-1] and not canonical):
+            return np.full((len(options), len(folds)), np.inf)
+        parts = zip(self.weights, parent, self.ceilings, strict=True)
+        return np.sum([w * screened(one, options, top, folds) for w, one, top in parts], axis=0)
+
     def _winners(
-        self, parent: list[Anchor], children: list[list[Anchor]], prices: Array, folds: Array
+        self,
+        parent: list[Anchor],
+        children: list[list[Anchor]],
+        upper: Array,
+        prices: Array,
+        folds: Array,
     ) -> Array:
-        """For each fold, the child with the largest gain for its price."""
+        """For each fold, the child with the largest gain for its price.
+
+        `upper` holds the children's screened limits, which count as effort -1.
+        """
+        sets, count = list(children), len(children)
+        lower, efforts = np.full(upper.shape, -np.inf), np.full(upper.shape, -1)
         # At equal prices the parent's objective cancels. Otherwise it is the last row.
-        sets = [*children, parent] if np.ptp(prices) else children
-        lower, upper = np.stack([self._limits(anchors, folds) for anchors in sets], axis=1)
-        efforts, count = np.zeros(lower.shape, int), len(children)
+        if np.ptp(prices):
+            sets.append(parent)
+            low, high = self._limits(parent, folds)
+            lower, upper = np.vstack([lower, low]), np.vstack([upper, high])
+            efforts = np.vstack([efforts, np.zeros(len(folds), int)])
         while True:
             before = (lower[-1], upper[-1]) if len(sets) > count else (0, 0)
             least = (lower[:count] - before[1]) / prices[:, None]
@@ -75,7 +100,11 @@ class ForwardSearch(Search):
                 return contending[:count].argmax(axis=0)
             due = vague & (efforts == efforts[vague].min())
             effort = int(efforts[due][0]) + 1
-            efforts[due] = effort
-            for index in np.flatnonzero(due.any(axis=1)):
+            indices = np.flatnonzero(due.any(axis=1))
+            if effort == 0:  # one at a time, since the likeliest may rule out the others
+                leaders = np.where(due[:count], most, -np.inf)[:, due.any(axis=0)].argmax(axis=0)
+                indices = np.array([np.bincount(leaders).argmax()])
+            for index in indices:
                 own = due[index]
+                efforts[index, own] = effort
                 lower[index, own], upper[index, own] = self._limits(sets[index], folds[own], effort)

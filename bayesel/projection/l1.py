@@ -34,8 +34,11 @@ class L1Search(Search):
 def entry_order(targets: Targets, fold: int) -> Iterator[str]:
     """Every candidate. The path is followed only as far as the caller reads."""
     posterior, design = targets.posterior, targets.posterior.design
-    mean = targets.draw_weights[fold] @ posterior.statistics
-    likelihood = posterior.likelihood.on(design.matrix).toward(mean[None])
+    if fold:
+        mean = targets.draw_weights[fold] @ posterior.statistics
+    else:
+        mean = targets.cluster_weights[0] @ targets.whole
+    likelihood = posterior.on(np.arange(design.matrix.shape[1])).toward(mean[None])
     path = PenalisedPath(likelihood, lasso_penalty(likelihood, 1.0 * ~design.is_forced))
     owners = np.array([term.name for term in design.encoder.terms for _ in term.columns], object)
     owners = owners.repeat(likelihood.family.width)

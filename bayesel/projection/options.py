@@ -57,12 +57,12 @@ class SearchSettings:
 
 @dataclass(kw_only=True)
 class SearchOptions(SearchSettings):
-    """See `Reference.search`. `least_terms` is how far to go although the rule is already met."""
+    """See `Reference.search`. A `brief` search does only what the choice of terms needs."""
 
     method: str = "auto"
     thin_search: bool = False
     exclude: Sequence[str] = ()
-    least_terms: int = USUAL_DEPTH
+    brief: bool = False
 
     def __post_init__(self) -> None:
         if self.max_terms is not None:
@@ -97,11 +97,9 @@ class SearchOptions(SearchSettings):
         depth = len(path.ranking)
         if self.max_terms is not None and depth >= self.max_terms:
             return f"it reached max_terms={self.max_terms}"
-        wanted = (
-            self.least_terms if self.max_terms is None or not self.least_terms else self.max_terms
-        )
-        if not wanted and any(map(is_overfitted, path.curves.values())):
-            wanted = self.max_terms or USUAL_DEPTH  # the default rule then reads the whole curve
+        # The default rule reads the whole curve of an overfitted reference.
+        hurries = self.brief and not any(map(is_overfitted, path.curves.values()))
+        wanted = 0 if hurries else self.max_terms or USUAL_DEPTH
         if depth >= wanted and not path.shortfall(self.size, self.threshold):
             return "the size rule was met"
         if self.max_terms is None and isinstance(self.size, str) and depth >= GREATEST_DEPTH:

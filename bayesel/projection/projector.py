@@ -1,19 +1,20 @@
 """Fitting submodels to a reference's predictions in place of the outcome."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesel.errors import FitError, listed
 from bayesel.families import Pointwise
+from bayesel.families.products import CELLS_IN_CACHE, spans
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 RIDGE = 1e-4
-CELLS_AT_ONCE = 2**16  # targets x rows that stay in the processor's cache
+LEAST_TARGETS_AT_ONCE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,6 @@ class Projected:
     """One term set's fits to several targets. `parameters` places theta among all the terms'."""
 
     parameters: Array
-    likelihood: Pointwise
     theta: Array
     value: Array
 
@@ -33,24 +33,25 @@ class Submodel:
         self.posterior, self.terms = posterior, {*terms, *posterior.design.forced}
         self.columns = posterior.design.encoder.columns_of(self.terms)
         self.parameters = posterior.likelihood.parameters(self.columns)
-        self.likelihood = posterior.likelihood.on(posterior.design.matrix[:, self.columns])
+
+    @property
+    def likelihood(self) -> Pointwise:
+        return self.posterior.on(self.columns)
 
     def toward(self, statistics: Array) -> Pointwise:
-        return self.likelihood.toward(self.likelihood.narrowed(statistics, self.parameters))
+        likelihood = self.likelihood
+        return likelihood.toward(likelihood.narrowed(statistics, self.parameters))
 
     def project(
         self, statistics: Array, smaller: Projected | None = None, tolerance: float = 1e-8
     ) -> Projected:
         """Fit each row of `statistics`, starting from fits of these terms or of a subset."""
-        likelihood = self.toward(statistics)
-        theta, value = likelihood.start(), np.empty(len(statistics))
-        if smaller is not None:
-            starts = np.tile(smaller.theta, (len(theta) // len(smaller.theta), 1))
-            theta[:, np.searchsorted(self.parameters, smaller.parameters)] = starts
+        likelihood, value = self.toward(statistics), np.empty(len(statistics))
+        theta = self._start(statistics, smaller)
         # The targets are alike, so one information matrix starts them all.
         shared = Ridged(likelihood, RIDGE).inverse_factor(theta.mean(axis=0)[None], np.arange(1))
-        size = max(20, CELLS_AT_ONCE // len(likelihood.outcome))
-        for part in np.array_split(np.arange(len(theta)), -(-len(theta) // size)):
+        for span in spans(len(theta), len(likelihood.outcome), LEAST_TARGETS_AT_ONCE):
+            part = np.arange(len(theta))[span]
             fit = maximise(
                 likelihood,
                 theta[part],
@@ -64,10 +65,27 @@ class Submodel:
                     f"The projection onto {listed(sorted(self.terms))} did not converge."
                 )
             theta[part], value[part] = fit.theta, fit.value
-        return Projected(self.parameters, likelihood, theta, value)
+        return Projected(self.parameters, theta, value)
 
-    def model(self, projected: Projected, clustered: bool = False) -> LinearModel:
-        likelihood = projected.likelihood
+    def _start(self, statistics: Array, smaller: Projected | None) -> Array:
+        likelihood = self.toward(statistics)
+        theta = likelihood.start()
+        if smaller is not None:
+            starts = np.tile(smaller.theta, (len(theta) // len(smaller.theta), 1))
+            theta[:, np.searchsorted(self.parameters, smaller.parameters)] = starts
+            if len(smaller.parameters) == len(self.parameters):
+                return theta
+        if likelihood.target is None or len(theta) * len(likelihood.outcome) < CELLS_IN_CACHE:
+            return theta
+        # Each target only tilts the mean one's objective, so a first step from there is free.
+        mean = self.toward(statistics.mean(axis=0, keepdims=True))
+        centre = maximise(mean, theta.mean(axis=0)[None], ridge=RIDGE, tolerance=1e-3).theta
+        factor = Ridged(mean, RIDGE).inverse_factor(centre, np.arange(1))[0]
+        return centre + (likelihood.target - mean.target) @ factor.T @ factor
+
+    def model(self, statistics: Array, clustered: bool = False) -> LinearModel:
+        """The projections of each row of `statistics`, as one model's draws."""
+        likelihood, projected = self.toward(statistics), self.project(statistics)
         return LinearModel.of_draws(
             self.posterior.design.subset(self.terms),
             likelihood,
@@ -77,18 +95,13 @@ class Submodel:
         )
 
 
-def best_possible(posterior: Posterior, terms: Collection[str], mixture: Array) -> Array:
-    """The objective of the projection onto many terms, for each row's mixture of the draws."""
-    submodel = Submodel(posterior, terms)
-    matrix = submodel.likelihood.matrix
-    if matrix.shape[1] > len(matrix):
+def best_possible(submodel: Submodel, clusters: Sequence[Array], statistics: Array) -> Array:
+    """The objective of the projection onto many terms, for clusters with these statistics."""
+    posterior, likelihood = submodel.posterior, submodel.toward(statistics)
+    if len(submodel.columns) > len(likelihood.matrix):
         # A rotation onto the row space leaves the fit and the ridge as they are.
-        left, values, _ = np.linalg.svd(matrix, full_matrices=False)
-        matrix = left * values
-        statistics = posterior.statistics_on(matrix)
-    else:
-        statistics = posterior.likelihood.narrowed(posterior.statistics, submodel.parameters)
-    likelihood = posterior.likelihood.on(matrix).toward(mixture @ statistics)
+        matrix = np.linalg.qr(likelihood.matrix.T).R.T
+        likelihood = posterior.likelihood.on(matrix).toward(posterior.averages(clusters, matrix))
     return maximise(likelihood, likelihood.start(), ridge=RIDGE).value
 
 

@@ -19,6 +19,7 @@ from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.draws import clustered, thinned
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
+from bayesel.projection.long_tables import IN_BLOCKS, blocks_of, for_search, scoring_draws
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
 from bayesel.projection.projector import Submodel, pooled
@@ -37,6 +38,7 @@ from bayesel.reference.psis import LeaveOut
 from bayesel.runtime import Array, derive_seed, one_thread
 
 TOLERATED_SHARE = 0.01  # of folds with a Pareto k above the threshold
+TOLERATED_BLOCKS = 0.05
 FEW_DRAWS = 25
 OPTIMISTIC = "The search was not validated, so the scores of its submodels are optimistic."
 
@@ -198,16 +200,18 @@ class Reference:
             max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
         with one_thread():
-            return self.start_search(settings).until(settings.stop)
+            return self.start_search(settings).until(settings)
 
     def start_search(self, options: SearchOptions) -> ScoredSearch:
         for name in options.exclude:
             require_known(name, self.design.encoder.names, "exclude")
-        return ScoredSearch(self.cohort, *self._validator(options))
+        lighter = replace(self, posteriors=for_search(self.posteriors))
+        return ScoredSearch(self.cohort, *lighter._validator(options))
 
     def _validator(self, options: SearchOptions) -> tuple[Validator, str | None, list[str]]:
         method = options.method_for(self.design, len(self._each()))
         costs = options.costs_for(self.design)
+        draws = scoring_draws(options.draws, len(self.cohort))
 
         def make_search(
             posteriors: Posteriors, left: Mapping[Posterior, LeaveOut] | None
@@ -228,30 +232,32 @@ class Reference:
         if options.validate == "loo" and self.refit and not canonical:
             notes.append("K-fold validation is used: this family has no fast leave-one-out search.")
         elif options.validate != "kfold":
-            weights = {p: leave_out_weights(p, self.cohort.groups) for p in self._each()}
-            doubt = _doubt(list(weights.values()))
+            groups = self.cohort.groups
+            left_with = blocks_of(groups, method, derive_seed(self.seed, "blocks"))
+            weights = {p: leave_out_weights(p, left_with) for p in self._each()}
+            doubt = _doubt(list(weights.values()), groups.max() + 1)
             if not (doubt and options.validate and self.refit):
                 if doubt:
                     notes.append(f"{doubt}, so the leave-one-out scores may be too high.")
                     warnings.warn(notes[-1], BayeselWarning, stacklevel=4)
                 per_fold = options.validate is not None
-                loo = LeaveOneOut(
-                    self.cohort, self.posteriors, weights, make_search, options.draws, per_fold
-                )
+                if left_with is not groups:
+                    notes.append(IN_BLOCKS.format(left_with.max() + 1))
+                loo = LeaveOneOut(left_with, self.posteriors, weights, make_search, draws, per_fold)
                 return loo, options.validate, notes
             notes.append(f"{doubt}, so K-fold validation is used in place of leave-one-out.")
-        if self.refit is None:
+        if (refit := self.refit) is None:
             raise DataError(
                 "validate='kfold' must refit the reference, which draws alone do not allow. Use "
                 "'loo', or give its formula to Projection(reference=...)."
             )
         cohort = replace(self.cohort, schema=self.cohort.schema or schema_of(self.cohort.table))
         folds = inner_folds(cohort, options.folds, derive_seed(self.seed, "folds"))
-        return (
-            KFold(cohort, self.posteriors, self.refit, make_search, options.draws, folds),
-            "kfold",
-            notes,
-        )
+
+        def refitted(rows: Cohort, fold: int) -> Posteriors:
+            return for_search(refit(rows, fold))
+
+        return KFold(cohort, self.posteriors, refitted, make_search, draws, folds), "kfold", notes
 
     def _clusters(self, posterior: Posterior, options: SearchOptions) -> list[Array]:
         if options.thin_search:
@@ -308,8 +314,8 @@ class Reference:
         self, posterior: Posterior, terms: Sequence[str], options: SearchOptions
     ) -> LinearModel:
         members, averaged = self._clusters(posterior, options), not options.thin_search
-        submodel = Submodel(posterior, terms)
-        model = submodel.model(submodel.project(Targets(posterior, members).whole), averaged)
+        # A copy has no products cached by a search, which could change the last digit.
+        model = Submodel(replace(posterior), terms).model(posterior.averages(members), averaged)
         # A cluster stands once for each of its draws, so every later average weights it.
         sizes = np.array([len(member) for member in members])
         copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
@@ -317,10 +323,11 @@ class Reference:
         return replace(model, base=base, slopes=slopes, clustered=averaged)
 
 
-def _doubt(weights: list[LeaveOut]) -> str | None:
+def _doubt(weights: list[LeaveOut], groups: int) -> str | None:
     """Why PSIS cannot be trusted, if it cannot."""
     for left in weights:
         high = int((left.pareto_k > left.threshold).sum())
-        if high > TOLERATED_SHARE * len(left.pareto_k):
+        # One influential group spoils its whole block, so blocks are allowed a larger share.
+        if high > min(TOLERATED_SHARE * groups, TOLERATED_BLOCKS * len(left.pareto_k)):
             return f"Pareto k is above {left.threshold:.2g} in {high} of {len(left.pareto_k)} folds"
     return None

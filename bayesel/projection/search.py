@@ -31,11 +31,10 @@ class Search(ABC):
         self.paths: list[list[str]] = [[] for _ in range(len(self.parts[0]))]
         self.current = [Anchor(part, frozenset(), None) for part in self.parts]
         self.floors = np.array([anchor.whole for anchor in self.current])
-        self.attainable = {
-            name: sum(part.ceiling(self.allowed) for part in parts)
-            - self.floors[self.outcome_of == name].sum()
-            for name, parts in targets.items()
-        }
+        self.ceilings = [part.ceilings(self.allowed) for part in self.parts]
+        pairs = zip(self.parts, self.ceilings, strict=True)
+        spans = np.array([part.cluster_weights[0] @ top for part, top in pairs]) - self.floors
+        self.attainable = {name: spans[self.outcome_of == name].sum() for name in targets}
         # Each outcome counts by the share of its own divergence that a term removes.
         unit = np.array([part.posterior.likelihood.unit for part in self.parts])
         attainable = np.array([self.attainable[name] for name in self.outcome_of])

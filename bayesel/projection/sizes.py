@@ -1,6 +1,6 @@
 """Rules for how many terms to keep. Each gives the smallest size that meets it, or None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -77,6 +77,16 @@ def default_when_wide(curve: pd.DataFrame, threshold: float | None = None) -> in
     gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
     matches = (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
     return default(curve.assign(explained=curve["explained"].mask(matches, 1.0)))
+
+
+def reads_scores(fit: Mapping[str, float], first_diff: float, threshold: float | None) -> bool:
+    """Whether `default` could depend on the held-out scores of a size, from its other columns.
+
+    `first_diff` is the `elpd_diff` of size 0.
+    """
+    if first_diff > LEAST_GAIN or "evidence" in fit:
+        return True
+    return fit["explained"] >= (threshold or DEFAULT_EXPLAINED)
 
 
 RULES: dict[str, Callable[[pd.DataFrame, float | None], int | None]] = {

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesel.families.products import CELLS_IN_CACHE
 from bayesel.fitting.bounds import gain_limits
 from bayesel.fitting.newton import Ridged
-from bayesel.projection.projector import CELLS_AT_ONCE, RIDGE, Projected, Submodel, best_possible
+from bayesel.projection.projector import RIDGE, Projected, Submodel, best_possible
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
@@ -30,7 +31,8 @@ class Targets:
         self.draw_weights = whole if fold_weights is None else np.vstack([whole, fold_weights])
         masses = np.column_stack([self._weights(draws).sum(axis=1) for draws in clusters])
         self.cluster_weights = masses / masses.sum(axis=1, keepdims=True)
-        self.whole = self.statistics(np.arange(1))[0]
+        alone = fold_weights is None
+        self.whole = posterior.averages(clusters) if alone else self.statistics(np.arange(1))[0]
 
     def __len__(self) -> int:
         return len(self.draw_weights)
@@ -60,12 +62,16 @@ class Targets:
             shift[:] = (self._means(draws) - whole).T
         return shifts
 
-    def ceiling(self, terms: Collection[str]) -> float:
-        """Fold 0's objective with all of these terms."""
-        mixture = np.zeros((len(self.clusters), len(self.posterior)))
-        for row, draws in zip(mixture, self.clusters, strict=True):
-            row[draws] = 1 / len(draws)
-        return float(self.cluster_weights[0] @ best_possible(self.posterior, terms, mixture))
+    def shifts_of(self, parameters: Array, folds: Array) -> Array:
+        """Part of `shifts`. Folds are in order."""
+        if folds[-1] - folds[0] < 4 * len(folds):
+            near = self.shifts[:, parameters, folds[0] : folds[-1] + 1]
+            return near if near.shape[2] == len(folds) else near.take(folds - folds[0], axis=2)
+        return self.shifts[:, parameters[:, None], folds]
+
+    def ceilings(self, terms: Collection[str]) -> Array:
+        """Each cluster's objective in fold 0, with all of these terms."""
+        return best_possible(Submodel(self.posterior, terms), self.clusters, self.whole)
 
 
 class Anchor:
@@ -84,6 +90,10 @@ class Anchor:
         return self.submodel.project(self.targets.whole, self.smaller)
 
     @property
+    def objective(self) -> Ridged:
+        return Ridged(self.submodel.toward(self.targets.whole), RIDGE)
+
+    @property
     def whole(self) -> float:
         """Fold 0's objective."""
         return float(self.targets.cluster_weights[0] @ self.fit.value)
@@ -91,11 +101,11 @@ class Anchor:
     @cached_property
     def inverse_factor(self) -> Array:
         members = np.arange(len(self.fit.theta))
-        return Ridged(self.fit.likelihood, RIDGE).inverse_factor(self.fit.theta, members)
+        return self.objective.inverse_factor(self.fit.theta, members)
 
     @cached_property
     def self_concordance(self) -> Array:
-        return self.fit.likelihood.self_concordance(self.inverse_factor)
+        return self.objective.likelihood.self_concordance(self.inverse_factor)
 
     def limits(self, folds: Array, effort: int = 0) -> Array:
         """2 x folds: a lower and an upper limit on each fold's objective. Folds are in order.
@@ -107,10 +117,10 @@ class Anchor:
         if folds[0] == 0:
             found[:, 0] = self.whole
         # Brackets cost about as much as three fits.
-        if not self.submodel.likelihood.canonical or (effort == 0 and len(folds) < 3):
+        if not self.targets.posterior.likelihood.canonical or (effort == 0 and len(folds) < 3):
             effort = EXACT
         method = [self._from_anchor, self._after_one_step, self._fitted][effort]
-        size = FOLDS_AT_ONCE if effort == 0 else max(1, CELLS_AT_ONCE // self._cells)
+        size = FOLDS_AT_ONCE if effort == 0 else max(1, CELLS_IN_CACHE // self._cells)
         for start in range(int(folds[0] == 0), len(folds), size):
             part = folds[start : start + size]
             found[:, start : start + size] = np.vecdot(
@@ -120,14 +130,10 @@ class Anchor:
 
     @property
     def _cells(self) -> int:
-        return len(self.targets.clusters) * len(self.submodel.likelihood.outcome)
+        return len(self.targets.clusters) * len(self.targets.posterior.design.matrix)
 
     def _shifts(self, folds: Array) -> Array:
-        shifts, parameters = self.targets.shifts, self.submodel.parameters
-        if folds[-1] - folds[0] < 4 * len(folds):
-            near = shifts[:, parameters, folds[0] : folds[-1] + 1]
-            return near if near.shape[2] == len(folds) else near.take(folds - folds[0], axis=2)
-        return shifts[:, parameters[:, None], folds]
+        return self.targets.shifts_of(self.submodel.parameters, folds)
 
     # Each effort gives 2 x folds x clusters.
 
@@ -139,7 +145,7 @@ class Anchor:
         found = self.fit.value + images[:, -1].T + gain_limits(decrement, self.self_concordance)
         # The upper limit grows without bound as this nears 1, and one cluster would spoil a fold.
         fold, cluster = np.nonzero(decrement * self.self_concordance**2 > 0.7)
-        size = max(1, CELLS_AT_ONCE // len(self.submodel.likelihood.outcome))
+        size = max(1, CELLS_IN_CACHE // len(self.targets.posterior.design.matrix))
         for start in range(0, len(fold), size):
             f, c = fold[start : start + size], cluster[start : start + size]
             found[:, f, c] = self._stepped(shifts[c, :, f][..., None], c)[..., 0]
@@ -157,8 +163,7 @@ class Anchor:
         standardised = inverse_factor @ shifts
         theta = self.fit.theta[clusters, :, None] + inverse_factor.mT @ standardised
         count, size, folds = theta.shape
-        objective = Ridged(self.fit.likelihood, RIDGE)
-        value, gradient = objective.score(theta.mT.reshape(-1, size), clusters.repeat(folds))
+        value, gradient = self.objective.score(theta.mT.reshape(-1, size), clusters.repeat(folds))
         value = value.reshape(count, folds) + (theta * shifts).sum(axis=1)
         remaining = inverse_factor @ (gradient.reshape(count, folds, size).mT + shifts)
         decrement = (remaining**2).sum(axis=1)

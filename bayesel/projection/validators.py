@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
+from bayesel.progress import step
 from bayesel.projection import scoring
 from bayesel.projection.draws import thinned
 from bayesel.projection.scoring import HeldOut, Scorer
@@ -22,15 +23,9 @@ Scoring = Callable[[Scorer, list[list[str]]], Prediction]
 
 
 def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None = None) -> LeaveOut:
-    likelihood = posterior.likelihood
     draws = np.arange(len(posterior)) if draws is None else draws
-    density = np.empty((len(draws), len(groups)))
-    for part in np.array_split(np.arange(len(draws)), -(-len(draws) // 100)):
-        eta = posterior.eta[draws[part]]
-        if posterior.nuisance is not None:
-            eta = eta + posterior.nuisance[draws[part]]
-        density[part] = likelihood.log_density(eta, posterior.base[draws[part]])
-    return leave_out(density, likelihood.outcome.weights, groups)
+    densities = map(posterior.log_density, posterior.batches(draws))
+    return leave_out(densities, posterior.likelihood.outcome.weights, groups)
 
 
 class Validator(ABC):
@@ -48,8 +43,8 @@ class Validator(ABC):
         """The path of each validated search."""
 
     @abstractmethod
-    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
-        """Each outcome's held-out prediction at the current size."""
+    def score(self, how: Scoring) -> dict[str, Prediction]:
+        """Each outcome's held-out prediction, made by `how` from the folds' paths."""
 
     def score_all_terms(self) -> dict[str, Prediction]:
         """The same for the projection onto every term that may be chosen."""
@@ -60,11 +55,14 @@ class Validator(ABC):
 
 
 class LeaveOneOut(Validator):
-    """With `per_fold=False` the one search has seen every row, so its scores are optimistic."""
+    """With `per_fold=False` the one search has seen every row, so its scores are optimistic.
+
+    `left_with` labels the rows that are left out together.
+    """
 
     def __init__(
         self,
-        cohort: Cohort,
+        left_with: Array,
         posteriors: Posteriors,
         weights: Mapping[Posterior, LeaveOut],
         make_search: MakeSearch,
@@ -72,16 +70,16 @@ class LeaveOneOut(Validator):
         per_fold: bool,
     ) -> None:
         self.search = make_search(posteriors, weights if per_fold else None)
-        self.folds = np.zeros(len(cohort), int)
+        self.folds = np.zeros(len(left_with), int)
 
         def held_out(posterior: Posterior, left: LeaveOut) -> HeldOut:
             outcome = posterior.likelihood.outcome
-            return HeldOut(outcome, posterior.design.matrix, left.weights, cohort.groups)
+            return HeldOut(outcome, posterior.design.matrix, left.weights, left_with)
 
         def scorer(posterior: Posterior) -> Scorer:
             left = weights[posterior]
             if not per_fold:
-                left = leave_out_weights(posterior, cohort.groups, thinned(len(posterior), draws))
+                left = leave_out_weights(posterior, left_with, thinned(len(posterior), draws))
             return Scorer(posterior, draws, held_out(posterior, left))
 
         self.scorers = {name: [scorer(p) for p in parts] for name, parts in posteriors.items()}
@@ -95,7 +93,7 @@ class LeaveOneOut(Validator):
     def fold_paths(self) -> list[list[str]]:
         return self.search.paths[1:]
 
-    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
+    def score(self, how: Scoring) -> dict[str, Prediction]:
         paths = self.fold_paths() or self.search.paths
         return {
             name: scoring.averaged([how(scorer, paths) for scorer in scorers])
@@ -120,9 +118,13 @@ class KFold(Validator):
         self.searches: list[Search] = []
         self.scorers: dict[str, list[list[Scorer]]] = {name: [] for name in posteriors}
         predictions: dict[str, list[Prediction]] = {name: [] for name in posteriors}
-        for fold, rows in enumerate(self.rows):
+        refits = []
+        with step("Refitting for validation", len(self.rows)) as advance:
+            for fold, rows in enumerate(self.rows):
+                refits.append(refit(cohort.take(np.flatnonzero(folds != folds[rows[0]])), fold))
+                advance()
+        for rows, refitted in zip(self.rows, refits, strict=True):
             test = cohort.take(rows)
-            refitted = refit(cohort.take(np.flatnonzero(folds != folds[rows[0]])), fold)
             self.searches.append(make_search(refitted, None))
             for name, parts in refitted.items():
                 scorers, scores = [], []
@@ -145,7 +147,7 @@ class KFold(Validator):
         for search in (self.search, *self.searches):
             search.advance()
 
-    def score(self, how: Scoring = Scorer.score) -> dict[str, Prediction]:
+    def score(self, how: Scoring) -> dict[str, Prediction]:
         return {
             name: scoring.joined(
                 self.rows,

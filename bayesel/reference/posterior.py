@@ -1,18 +1,42 @@
 """A reference model's draws for one outcome, whatever produced them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
 from bayesel.families import Pointwise
+from bayesel.families.products import linear_predictors, spans
 from bayesel.fitting.design_effects import design_effects
 from bayesel.runtime import Array
 
 QUADRATURE_NODES = 7
+LEAST_DRAWS_AT_ONCE = 16  # so that a long matrix is not read again for every draw
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """Draws x rows x width of linear predictors, formed only for the draws and rows asked for."""
+
+    matrix: Array
+    slopes: Array
+
+    def __len__(self) -> int:
+        return len(self.slopes)
+
+    def __getitem__(self, index: tuple[Array | slice, Array | slice]) -> Array:
+        draws, rows = index
+        return linear_predictors(self.matrix[rows], self.slopes[draws])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:, :], dtype)
+
+
+Eta = Array | Product
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +61,10 @@ class Posterior:
 
     design: Design
     likelihood: Pointwise
-    eta: Array
+    eta: Eta
     base: Array
-    eta_of: Callable[[pd.DataFrame], Array] | None = None
-    nuisance: Array | None = None
+    eta_of: Callable[[pd.DataFrame], Eta] | None = None
+    nuisance: Eta | None = None
     groups: GroupPart | None = None
     power: float = 1.0
 
@@ -50,33 +74,82 @@ class Posterior:
     @property
     def is_richer(self) -> bool:
         """Whether the reference knows more than all the design's terms could express."""
-        some = np.hstack(list(self.eta[:: -(-len(self) // 3)]))
+        if isinstance(self.eta, Product) and self.eta.matrix is self.design.matrix:
+            return False
+        some = np.hstack(list(self.eta[:: -(-len(self) // 3), :]))
         some = some - some.mean(axis=0)
         missed = some - self.design.matrix @ np.linalg.lstsq(self.design.matrix, some)[0]
         return bool(np.linalg.norm(missed) > 1e-6 * np.linalg.norm(some) + 1e-9)
 
+    def on(self, columns: Array) -> Pointwise:
+        """The likelihood of these columns. It copies them, so only the latest is kept."""
+        if len(columns) == self.design.matrix.shape[1]:
+            return self._on_all
+        if (key := columns.tobytes()) not in self._latest:
+            self._latest.clear()
+            self._latest[key] = self.likelihood.on(self.design.matrix[:, columns])
+        return self._latest[key]
+
+    @cached_property
+    def _on_all(self) -> Pointwise:
+        return self.likelihood.on(self.design.matrix)
+
+    @cached_property
+    def _latest(self) -> dict[bytes, Pointwise]:
+        return {}
+
+    def batches(self, draws: Array) -> Iterator[Array]:
+        """These draws, a few at a time, so that draws x rows is never held whole."""
+        for span in spans(len(draws), len(self.design.matrix), LEAST_DRAWS_AT_ONCE):
+            yield draws[span]
+
+    def log_density(self, draws: Array) -> Array:
+        """Draws x rows, as the training rows were fitted."""
+        eta = self.eta[draws, :]
+        if self.nuisance is not None:
+            eta = eta + self.nuisance[draws, :]
+        return self.likelihood.log_density(eta, self.base[draws])
+
     @cached_property
     def statistics(self) -> Array:
         """Draws x statistics: all that any projection needs."""
-        return self.statistics_on(self.design.matrix)
+        return self._statistics(np.arange(len(self)), self._on_all)
 
-    def statistics_on(self, matrix: Array) -> Array:
-        """The statistics of the predictions for a new group, whose effects are integrated out."""
-        likelihood = self.likelihood.on(matrix)
-        if self.groups is None:
-            return likelihood.statistics(self.eta, self.base)
+    def averages(self, clusters: Sequence[Array], matrix: Array | None = None) -> Array:
+        """Clusters x statistics: each cluster's mean, on the design's columns or on these."""
+        likelihood = self._on_all if matrix is None else self.likelihood.on(matrix)
+        if all(len(draws) == 1 for draws in clusters):
+            return self._statistics(np.concatenate(clusters), likelihood)
+        # Other links' statistics are as long as the rows, so those of all draws are not held.
+        if matrix is None and likelihood.canonical:
+            return np.array([self.statistics[draws].mean(axis=0) for draws in clusters])
+        means = []
+        for draws in clusters:
+            sums = [self._statistics(part, likelihood).sum(axis=0) for part in self.batches(draws)]
+            means.append(_padded(sums).sum(axis=0) / len(draws))
+        return _padded(means)
+
+    def _statistics(self, draws: Array, likelihood: Pointwise) -> Array:
+        """Those of the predictions for a new group, whose effects are integrated out."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
-        common, spread = self.common, self.groups.spread[..., None]
-        parts = [likelihood.statistics(common + node * spread, self.base) for node in nodes]
-        # The statistics of counts end where the counts' probabilities do.
-        width = max(part.shape[1] for part in parts)
-        padded = [np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
-        return np.average(padded, axis=0, weights=weights)
+        found: list[Array] = []
+        for part in self.batches(draws):
+            common, base = self.common(part), self.base[part]
+            if self.groups is None:
+                found.append(likelihood.statistics(common, base))
+                continue
+            spread = self.groups.spread[part, :, None]
+            at_nodes = [likelihood.statistics(common + node * spread, base) for node in nodes]
+            mixed = _padded(at_nodes).reshape(len(nodes), len(part), -1)
+            found.append(np.average(mixed, axis=0, weights=weights))
+        return _padded(found)
 
-    @property
-    def common(self) -> Array:
+    def common(
+        self, draws: Array | slice = slice(None), rows: Array | slice = slice(None)
+    ) -> Array:
         """`eta` without the groups' effects."""
-        return self.eta if self.groups is None else self.eta - self.groups.eta
+        eta = self.eta[draws, rows]
+        return eta if self.groups is None else eta - self.groups.eta[draws, rows]
 
     @cached_property
     def design_effects(self) -> Array | None:
@@ -87,5 +160,32 @@ class Posterior:
         effects = design_effects(self.design.matrix, outcome.weighted(1 / self.power), width)
         return self.power * effects.reshape(-1, width).mean(axis=1)
 
+    def take(self, draws: Array) -> "Posterior":
+        """These draws alone."""
+        eta_of, groups, nuisance = self.eta_of, self.groups, self.nuisance
+        return replace(
+            self,
+            eta=_of_draws(self.eta, draws),
+            base=self.base[draws],
+            eta_of=None if eta_of is None else lambda table: _of_draws(eta_of(table), draws),
+            nuisance=None if nuisance is None else _of_draws(nuisance, draws),
+            groups=None if groups is None else GroupPart(groups.eta[draws], groups.spread[draws]),
+        )
+
     def at_typical_group(self) -> "Posterior":
-        return replace(self, eta=self.common, groups=None)
+        return replace(self, eta=self.common(), groups=None)
+
+
+def _of_draws(eta: Eta, draws: Array) -> Eta:
+    return Product(eta.matrix, eta.slopes[draws]) if isinstance(eta, Product) else eta[draws]
+
+
+def _padded(parts: Sequence[Array]) -> Array:
+    """Stacked. The statistics of counts end where the counts' probabilities do, so widths vary."""
+    blocks = [np.atleast_2d(part) for part in parts]
+    stacked = np.zeros((sum(map(len, blocks)), max(block.shape[1] for block in blocks)))
+    start = 0
+    for block in blocks:
+        stacked[start : start + len(block), : block.shape[1]] = block
+        start += len(block)
+    return stacked

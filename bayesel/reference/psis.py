@@ -1,5 +1,6 @@
 """Pareto-smoothed importance sampling: the posterior without one group of rows, by reweighting."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +26,12 @@ class LeaveOut:
         return float(min(1 - 1 / np.log10(self.weights.shape[1]), 0.7))
 
 
-def leave_out(log_density: Array, row_weights: Array, groups: Array) -> LeaveOut:
-    """From draws x rows of log densities, the weights that leave out each group in turn."""
-    draws, rows = log_density.shape
-    if draws < LEAST_DRAWS:
+def leave_out(batches: Iterable[Array], row_weights: Array, groups: Array) -> LeaveOut:
+    """From batches of draws x rows of log densities, the weights that leave out each group."""
+    by_group = csr_array((row_weights, (groups, np.arange(len(groups)))))
+    summed = np.hstack([by_group @ log_density.T for log_density in batches])
+    if (draws := summed.shape[1]) < LEAST_DRAWS:
         raise DataError(f"Leave-one-out needs at least {LEAST_DRAWS} draws, not {draws}.")
-    summed = csr_array((row_weights, (groups, np.arange(rows)))) @ log_density.T
     weights = np.exp(np.subtract(summed.min(axis=1, keepdims=True), summed, out=summed), out=summed)
     parts = np.array_split(weights, -(-len(weights) // 64))
     pareto_k = np.concatenate([_smooth_tails(part) for part in parts])

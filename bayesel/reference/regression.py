@@ -9,9 +9,8 @@ import pandas as pd
 
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
-from bayesel.families.products import linear_predictors
 from bayesel.fitting.model import LinearModel
-from bayesel.reference.posterior import Posterior
+from bayesel.reference.posterior import Eta, Posterior, Product
 from bayesel.reference.priors import Prior
 from bayesel.reference.sampling import Chains, Sampler
 from bayesel.reference.scaled import Scaled
@@ -38,13 +37,13 @@ class Regression:
     def model(self) -> LinearModel:
         return LinearModel.of_draws(self.design, self.likelihood, self.base, self.slopes)
 
-    def eta_of(self, table: pd.DataFrame) -> Array:
-        return linear_predictors(self.design.standardise(table), self.slopes)
+    def eta_of(self, table: pd.DataFrame) -> Eta:
+        return Product(self.design.standardise(table), self.slopes)
 
     def posterior(self) -> Posterior:
-        eta = linear_predictors(self.design.matrix, self.slopes)
+        eta = Product(self.design.matrix, self.slopes)
         copies, power = self.tempering.nuisance, self.tempering.power
-        nuisance = linear_predictors(copies, self.nuisance) if copies.size else None
+        nuisance = Product(copies, self.nuisance) if copies.size else None
         return Posterior(
             self.design, self.likelihood, eta, self.base, self.eta_of, nuisance, power=power
         )
@@ -70,7 +69,7 @@ class Regression:
             f"{name}_" if name in sample_dims else name.replace("/", "|"): values.to_numpy()
             for name, values in sampled.coefficients.items()
         }
-        density = self.likelihood.log_density(self.posterior().eta, self.base)
+        density = self.likelihood.log_density(np.asarray(self.posterior().eta), self.base)
         groups: dict[str, Any] = {
             "posterior": group(draws),
             "sample_stats": group({n: v.ravel() for n, v in self.chains.statistics.items()}),

@@ -9,7 +9,7 @@ from bayesel.reference.psis import leave_out
 
 def each_row(log_density):
     rows = log_density.shape[1]
-    return leave_out(log_density, np.ones(rows), np.arange(rows))
+    return leave_out([log_density], np.ones(rows), np.arange(rows))
 
 
 # ArviZ 1 declines to fit the tail of five that fewer than 30 draws give.
