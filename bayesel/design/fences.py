@@ -5,7 +5,7 @@ out step by step. So a fence lies some multiple of the last sound value's distan
 and the multiple grows with the length of the tail. All functions take sorted values.
 """
 
-from math import exp, inf, log, sqrt
+from math import ceil, exp, inf, log, sqrt
 
 import numpy as np
 
@@ -47,8 +47,8 @@ def sound_part(values: Array) -> Array:
 
 def without_blocks(values: Array) -> tuple[float, float]:
     """The bounds that shut out a block of values in another unit. Infinite if there is none."""
-    positive = values[values > 0]
-    if values[0] < 0 or len(np.unique(positive)) < SIGN_ROWS:
+    positive = _above_zero(values)
+    if values[0] < 0 or _count_distinct(positive) < SIGN_ROWS:
         return -inf, inf
     logs = np.log(positive)
     below = _block_start(-logs[::-1])
@@ -61,8 +61,8 @@ def _block_start(logs: Array) -> float:
     """
     middle = _quantile(logs, 0.5)
     distances, deviation = logs - middle, (_quantile(logs, 0.8) - middle) / 0.84
-    far = distances[distances > 4 * deviation]
-    if len(np.unique(far)) < BLOCK_ROWS or len(far) > MOST_WILD * len(logs) / 2:
+    far = distances[distances.searchsorted(4 * deviation, "right") :]
+    if _count_distinct(far) < BLOCK_ROWS or len(far) > MOST_WILD * len(logs) / 2:
         return inf
     centre = float(np.median(far))
     start, end = distances.searchsorted([0.45 * centre, 0.75 * centre])
@@ -81,8 +81,8 @@ def for_new_rows(values: Array) -> tuple[float, float]:
     least, most = floor(values), ceiling(values, widened=True)
     if values[0] < 0 or len(values) < SIGN_ROWS:
         return least, most
-    first, last, positive = float(values[0]), float(values[-1]), values[values > 0]
-    if len(np.unique(positive)) >= LEAST_ROWS:  # the next step of a short scale may be any size
+    first, last, positive = float(values[0]), float(values[-1]), _above_zero(values)
+    if _count_distinct(positive) >= LEAST_ROWS:  # the next step of a short scale may be any size
         tail, bulk = (_quantile(positive, share) / _quantile(positive, 0.5) for share in (1, 0.9))
         # Twice the greatest age, a few times a creatinine, more if the bulk is as wide as CRP's.
         most = min(most, last * max(2, min(tail**1.5, FEW_TIMES), bulk**1.5))
@@ -93,8 +93,10 @@ def for_new_rows(values: Array) -> tuple[float, float]:
 
 def _breaks(distances: Array) -> list[int]:
     """How many values lie beyond each wide gap, from the innermost gap outward."""
-    side = distances[distances.searchsorted(0, "right") :]
+    side = _above_zero(distances)
     tail = side[len(side) - int(MOST_WILD * len(side)) - 1 :]
+    if len(tail) < 2 or tail[-1] <= LEAST_REACH * tail[0]:  # as in most columns
+        return []
     gaps = np.flatnonzero(tail[1:] > LEAST_REACH * tail[:-1]).tolist()
     return [len(tail) - at - 1 for at in gaps if not _has_common(tail[at + 1 :], distances)]
 
@@ -102,13 +104,16 @@ def _breaks(distances: Array) -> list[int]:
 def _drops(values: Array) -> list[int]:
     """How many values lie below each fall to nearly nothing, or to less. Zero is always sound."""
     tail = values[: int(MOST_WILD * len(values) / 2) + 1]
+    if TINY * tail[0] >= tail[-1]:
+        return []
     falls = (tail[1:] >= 0) & (TINY * tail[:-1] < tail[1:]) & (tail[:-1] != 0)
     counts = (np.flatnonzero(falls) + 1).tolist()
     return [count for count in counts if not _has_common(tail[:count], values)]
 
 
 def _has_common(some: Array, every: Array) -> bool:
-    return np.unique(some, return_counts=True)[1].max() >= np.clip(0.02 * len(every), *COMMON)
+    run = ceil(min(max(0.02 * len(every), COMMON[0]), COMMON[1]))
+    return len(some) >= run and bool((some[run - 1 :] == some[: 1 - run]).any())
 
 
 def ceiling(values: Array, widened: bool = False) -> float:
@@ -168,10 +173,10 @@ def _is_skewed(values: Array) -> bool:
 
 def _tail_reach(distances: Array) -> float:
     """How many times further than the last distance the next may lie."""
-    side = distances[distances.searchsorted(0, "right") :]
+    side = _above_zero(distances)
     if not len(side):
         return LEAST_REACH
-    distinct = side[np.append(True, side[1:] > side[:-1])]
+    distinct = np.concatenate([side[:1], side[1:][side[1:] > side[:-1]]])
     # Ties are copies of a row, which say nothing new, unless they are the steps of a scale.
     is_scale = len(distinct) <= min(MOST_STEPS, len(side) / 3)
     counted = side if is_scale else distinct
@@ -202,9 +207,17 @@ def _unseen(values: Array) -> float:
     return min(1, sqrt(WELL_SEEN_ROWS / len(values)))
 
 
+def _above_zero(values: Array) -> Array:
+    return values[values.searchsorted(0.0, "right") :]
+
+
+def _count_distinct(values: Array) -> int:
+    return int(np.count_nonzero(values[1:] != values[:-1])) + min(len(values), 1)
+
+
 def _quantile(values: Array, share: float) -> float:
-    return float(values[round(share * (len(values) - 1))])
+    return values.item(round(share * (len(values) - 1)))
 
 
 def is_whole(values: Array) -> bool:
-    return float(values[-1]).is_integer() and bool((np.rint(values) == values).all())
+    return float(values[-1]).is_integer() and not np.count_nonzero(np.rint(values) != values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, floor, inf, log10
 
 import numpy as np
@@ -66,7 +67,7 @@ class Limits:
         return self.kind == "binary" and self.floor == self.low
 
     def is_code(self, values: Array) -> Array:
-        return (values[:, None] == self.codes).any(axis=1)
+        return _among(values, self.codes)
 
     def is_outside(self, values: Array) -> Array:
         """Whether each value is unlike those of training, be it wild or not."""
@@ -141,7 +142,7 @@ def _codes(values: Array) -> tuple[float, ...]:
     low, high = float(values[0]), float(values[-1])
     above = [nines for nines in NINES[1:] if nines > CODE_RATIO * high]
     # A 9 is a fair count, unless the column is a short scale whose top step is in common use.
-    is_short = low >= 0 and high <= 4 and (values[-fences.LEAST_ROWS :] == high).all()
+    is_short = low >= 0 and high <= 4 and values[-fences.LEAST_ROWS :][0] == high
     is_scale = is_short and np.array_equal(np.unique(values), np.arange(low, high + 1))
     if is_scale or _is_binary(values):
         above.insert(0, NINES[0])
@@ -158,11 +159,16 @@ def _without_codes(values: Array) -> Array:
     while len(rest) and -rest[0] in NINES:
         rest = rest[rest.searchsorted(rest[0], "right") :]
     if len(rest) in range(fences.LEAST_ROWS, len(values)) and rest[0] < rest[-1]:
-        real = values[~np.isin(values, _codes(rest))]
-        return real[~np.isin(real, _codes(real))]
+        real = values[~_among(values, _codes(rest))]
+        return real[~_among(real, _codes(real))]
     return values
 
 
+def _among(values: Array, codes: tuple[float, ...]) -> Array:
+    return (np.array(codes)[:, None] == values).any(axis=0)
+
+
+@lru_cache(maxsize=4096)  # folds and resamples mostly have the same extremes
 def rounded_range(low: float, high: float) -> tuple[float, float]:
     """Rounded outward, without turning positive into zero."""
     if low == high:
@@ -179,7 +185,7 @@ def _step(length: float, count: int) -> float:
     """The largest of 1, 2 and 5 times a power of ten that goes `count` times into the length."""
     most = length / count or 1
     power = 10.0 ** floor(log10(most))
-    return power * max(digit for digit in (1, 2, 5) if digit == 1 or digit * power <= most)
+    return power * (5 if 5 * power <= most else 2 if 2 * power <= most else 1)
 
 
 def _down(value: float, step: float) -> float:

@@ -39,10 +39,14 @@ class PartialLikelihood(Likelihood):
         self.survival, self.times = family, times
         self.first = np.searchsorted(rows.time, times)
         self.passed = np.searchsorted(times, rows.time, side="right")
-        self.censoring = CensoringCurves.of(rows)
-        self.group, self.uncensored = self.censoring.group(rows), self.censoring.before(times)
-        self.fine_gray_weights = self.censoring.competing_weights(rows)
         self.competing = np.flatnonzero(rows.y == 2)
+        if len(self.competing):
+            self.censoring = CensoringCurves.of(rows)
+            self.group, self.uncensored = self.censoring.group(rows), self.censoring.before(times)
+            self.fine_gray_weights = self.censoring.competing_weights(rows)
+        else:  # no weight depends on G
+            self.group, self.uncensored = np.zeros(len(rows), int), np.ones((len(times), 0))
+            self.fine_gray_weights = np.zeros(len(rows))
         self.ones = np.ones((len(rows), 1))
         # Efron takes tied events one at a time, each from a risk set thinned by `fraction`.
         whole = not rows.sampled and bool((rows.weights % 1 == 0).all())
@@ -243,7 +247,8 @@ class PartialLikelihood(Likelihood):
         if self.thins:
             spared = self._rows_by_time(sums, self.fraction * jumps / totals)
             add_rows(residuals, -died * own_risk, spared, passed - 1)
-        self._add_competing(residuals, risk, self._by_time(jumps), weighted_means)
+        if len(self.competing):
+            self._add_competing(residuals, risk, self._by_time(jumps), weighted_means)
         return residuals
 
     def _add_competing(self, influence: Array, risk: Array, jumps: Array, means: Array) -> None:

@@ -46,7 +46,7 @@ def censoring_score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[
     matrix, theta = np.empty((len(outcome), 0)), np.empty((1, 0))
     level = FIRST_LEVEL
     while terms and len(chosen) < MOST_TERMS:
-        candidates = np.hstack([term.matrix for term in terms])
+        candidates = np.vstack([term.matrix.T for term in terms]).T
         expected = likelihood.on(matrix).expected_events(theta)
         statistics = _score_tests(reverse, expected, matrix, candidates)
         if statistics.max() < chdtri(1, level / tests):
@@ -80,7 +80,7 @@ def _terms(column: pd.Series, counts: Array) -> Iterator[_Term]:
     if len(levels) == 2 == np.count_nonzero(sizes):
         levels = levels[:1]
     if len(levels):
-        yield _Term(name, 1.0 * (codes[:, None] == levels))
+        yield _Term(name, 1.0 * (levels[:, None] == codes).T)
     if not is_factor(column) and len(values) > 2:
         known = sizes[1:]
         normal = np.append(ndtri((known.cumsum() - known / 2) / known.sum()), 0)[codes, None]
@@ -94,10 +94,12 @@ def _score_tests(outcome: Outcome, expected: Array, held: Array, candidates: Arr
     Of the model's variance and the observed one it takes the larger. The first is too small
     for repeated patients, and the second for a level in which hardly anyone is censored.
     """
-    root = np.sqrt(outcome.weights * expected)[:, None]
-    known = np.column_stack([np.ones(len(held)), held])
-    new = candidates - known @ np.linalg.lstsq(root * known, root * candidates)[0]
-    influence = new * (outcome.y - expected)[:, None]
-    modelled = replace(outcome, clusters=None).by_unit(new * np.sqrt(expected)[:, None])
-    variances = [(part**2).sum(axis=0) for part in (modelled, outcome.by_unit(influence))]
-    return (outcome.weights @ influence) ** 2 / np.maximum(np.maximum(*variances), 1e-8)
+    root = np.sqrt(outcome.weights * expected)
+    known = np.vstack([np.ones(len(held)), held.T])
+    slopes = (np.linalg.pinv((known * root).T) * root) @ candidates
+    new = (candidates.T - slopes.T @ known).T
+    residuals, apart = outcome.y - expected, replace(outcome, clusters=None)
+    modelled = apart.by_unit(np.sqrt(expected)[:, None])[:, 0] ** 2 @ new**2
+    observed = outcome.by_unit(new * residuals[:, None])
+    variances = np.maximum(modelled, np.einsum("ij,ij->j", observed, observed))
+    return ((outcome.weights * residuals) @ new) ** 2 / np.maximum(variances, 1e-8)

@@ -28,10 +28,12 @@ def covariance_factor(
         meat = meat * (len(outcome) - 1) / max(len(outcome) - size[0], 1)  # as vcovCL for lm
     spread, axes = np.linalg.eigh(inverse_factor @ meat @ inverse_factor.T)
     sandwich = (axes * np.sqrt(np.maximum(spread, 0))).T @ inverse_factor
+    if outcome.residuals is None:
+        return sandwich
     # A level's own fit cancels its few patients' residuals, so the sandwich misses their variance.
     missed = (scaled**2).sum(axis=0) - (sandwich**2).sum(axis=0)
     rare = np.append(np.zeros(base, bool), _is_rare(likelihood)) & (missed > 0)
-    if outcome.residuals is None or not rare.any():
+    if not rare.any():
         return sandwich
     shares = np.sqrt(missed[rare] / (scaled[:, rare] ** 2).sum(axis=0))
     # A column of the inverse information moves the level's own rows, and leaves the others.

@@ -66,8 +66,10 @@ def calibration_intercept(scored: Scored) -> float:
     if not 0 < observed < 1:
         return np.nan
 
+    shares = weights / weights.sum()
+
     def excess(shift: float) -> float:
-        return np.average(family.link.inverse(linear + shift), weights=weights) - observed
+        return shares @ family.link.inverse(linear + shift) - observed
 
     target = float(family.link(np.array(observed)))
     return brentq(excess, target - linear.max() - 1, target - linear.min() + 1)

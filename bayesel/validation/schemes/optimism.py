@@ -88,7 +88,8 @@ class Optimism(Scheme):
         if split.test.size:
             out_of_bag = {outcome: one.take(split.test) for outcome, one in scored.items()}
             scores["out_of_bag"] = scorer.scores(out_of_bag)
-            scorer.shuffle(name, cohort.table.iloc[split.test], out_of_bag)
+            if split.shuffled:
+                scorer.shuffle(name, cohort.table.iloc[split.test], out_of_bag)
 
     def score_final(self, name: str, scorer: Scorer) -> None:
         scored = scorer.predict(scorer.study.cohort)
