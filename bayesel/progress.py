@@ -19,6 +19,7 @@ from typing import Any, Protocol
 SWITCH = "BAYESEL_PROGRESS"
 SILENT_FOR = 2.0  # seconds
 REDRAW_EVERY = 0.25
+DWARFS_THE_START = 120  # starting a worker and compiling take up to about 30 seconds
 
 
 def duration(seconds: float) -> str:
@@ -66,6 +67,8 @@ class Pace:
         # Each worker's first unit also pays for starting and compiling, so it is only a bound.
         is_bound = last <= workers or self._workers is None
         if is_bound:
+            if marks[-1][1] - marks[0][1] < DWARFS_THE_START:
+                return ""
             each = (marks[-1][1] - marks[0][1]) / math.ceil((done - marks[0][0]) / workers)
         else:
             # Workers finish in waves, so whole waves are timed: those of the latest three quarters.

@@ -60,9 +60,13 @@ def test_the_time_remaining_allows_for_workers_and_their_start(total, workers):
     said = list(estimates(total, workers, each=10, start=5))
     for text, truth in said[workers:]:
         assert text == f"about {truth} s remaining"
-    for text, truth in said[:workers]:
-        seconds = int(re.fullmatch(r"up to (\d+) s remaining", text)[1])
-        assert truth <= seconds <= 2.5 * truth
+    assert [text for text, _ in said[:workers]] == [""] * workers
+
+
+def test_a_long_first_split_gives_a_close_bound():
+    text, truth = next(estimates(26, 4, each=300, start=30))
+    seconds = 60 * int(re.fullmatch(r"up to (\d+) min remaining", text)[1])
+    assert truth <= seconds <= 1.2 * truth
 
 
 def test_a_terminal_shows_nested_steps_and_is_left_clean(at_once):

@@ -282,9 +282,10 @@ def test_a_librarys_message_gains_its_flags_once():
 
 
 def test_the_time_remaining_ignores_resumed_splits():
-    estimate = Estimate(clock=iter([0, 30, 30]).__next__)
+    estimate = Estimate(clock=iter([0, 30, 40, 40]).__next__)
     assert estimate.line(50, 101) == "Resuming: 50 of 101 splits done"
-    assert estimate.line(51, 101) == "51 of 101 splits done, up to 25 min remaining"
+    assert estimate.line(51, 101) == "51 of 101 splits done"
+    assert estimate.line(52, 101) == "52 of 101 splits done, about 8 min remaining"
 
 
 def test_help_imports_no_heavy_library():

@@ -251,3 +251,14 @@ def test_saving_never_replaces_a_data_file(tmp_path):
     with pytest.raises(bs.DataError, match="not a bayesel file"):
         bs.load(VERSION_1 / "model.bayesel").save(tmp_path / "cohort.csv")
     assert (tmp_path / "cohort.csv").read_text() == "a,b\n1,2\n"
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_draws_are_stored_exactly_in_eleven_bytes_each(order):
+    draws = np.array(np.random.default_rng(1).normal(size=(400, 30)), order=order)
+    draws[0, 1:3] = np.nan, -np.inf
+    text = json.dumps(codec.encode(draws), allow_nan=False)
+    read = codec.decode(json.loads(text))
+    np.testing.assert_array_equal(read, draws, strict=True)
+    assert read.strides == draws.strides
+    assert len(text) < 11 * draws.size
