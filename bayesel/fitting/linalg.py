@@ -80,19 +80,16 @@ def estimable(information: Array, free: Array | None = None, *, rows: Array | No
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def newton_steps(inverse_factor, gradient, members):  # type: ignore[no-untyped-def]
-    """These members' Newton steps, and their squared lengths in the information's norm."""
-    size = gradient.shape[1]
-    steps, decrements = np.zeros((len(members), size)), np.zeros(len(members))
-    for slot, member in enumerate(members):
-        step, slope = steps[slot], gradient[member]
-        for index in range(size):
-            row, total = inverse_factor[member, index], 0.0
-            if row[index] == 0:
-                continue
-            for inner in range(index + 1):
-                total += row[inner] * slope[inner]
-            decrements[slot] += total * total
-            for inner in range(index + 1):
-                step[inner] += total * row[inner]
-    return steps, decrements
+def newton_step(inverse_factor, gradient, step):  # type: ignore[no-untyped-def]
+    """Add one Newton step to `step`, and return its squared length in the information's norm."""
+    decrement = 0.0
+    for index in range(len(gradient)):
+        if inverse_factor[index, index] == 0:
+            continue
+        total = 0.0
+        for inner in range(index + 1):
+            total += inverse_factor[index, inner] * gradient[inner]
+        decrement += total * total
+        for inner in range(index + 1):
+            step[inner] += total * inverse_factor[index, inner]
+    return decrement

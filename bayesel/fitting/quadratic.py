@@ -30,13 +30,25 @@ def _form(block, vector, floors, size):  # type: ignore[no-untyped-def]
     return statistic, df
 
 
+@njit(cache=True)
+def _list_free(root, free):  # type: ignore[no-untyped-def]
+    """Write the free parameters at the start of `free`, and return how many they are."""
+    used = 0
+    for index in range(len(root)):
+        free[used] = index
+        used += root[index, index] != 0
+    return used
+
+
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def wald(theta, inverse_factor, edges, wanted):  # type: ignore[no-untyped-def]
     """Fits x terms: the statistics of the held terms that are `wanted`, and their df."""
     statistic, df, size = np.zeros(wanted.shape), np.zeros(wanted.shape), theta.shape[1]
     block, vector, floors = np.empty((size, size)), np.empty(size), np.empty(size)
+    free = np.empty(size, np.uintp)
     for fit in range(len(wanted)):
         root = inverse_factor[fit]
+        used = _list_free(root, free)
         for term in range(wanted.shape[1]):
             if not wanted[fit, term]:
                 continue
@@ -44,8 +56,8 @@ def wald(theta, inverse_factor, edges, wanted):  # type: ignore[no-untyped-def]
             for row in range(count):
                 for column in range(row + 1):
                     total = 0.0
-                    for inner in range(start + row, size):
-                        total += root[inner, start + row] * root[inner, start + column]
+                    for inner in range(used):
+                        total += root[free[inner], start + row] * root[free[inner], start + column]
                     block[row, column] = total
                 vector[row], floors[row] = theta[fit, start + row], ALIASED * block[row, row]
             statistic[fit, term], df[fit, term] = _form(block, vector, floors, count)
@@ -57,22 +69,20 @@ def score(gradient, information, inverse_factor, least, edges, wanted):  # type:
     """The same for absent terms. A new parameter has more than `least` information left."""
     statistic, df, size = np.zeros(wanted.shape), np.zeros(wanted.shape), gradient.shape[1]
     block, vector, floors = np.empty((size, size)), np.empty(size), np.empty(size)
-    shared, steps = np.empty((size, size)), np.empty(size)
+    shared, steps, free = np.empty((size, size)), np.empty(size), np.empty(size, np.uintp)
     for fit in range(len(wanted)):
-        root, whole, used = inverse_factor[fit], information[fit], 0
-        for index in range(size):
-            if root[index, index] == 0:
-                continue
-            line, step = shared[used], 0.0
-            line[:] = 0
-            for inner in range(index + 1):
-                multiple, source = root[index, inner], whole[inner]
-                if multiple != 0:
-                    step += multiple * gradient[fit, inner]
-                    for column in range(size):
-                        line[column] += multiple * source[column]
-            steps[used] = step
-            used += 1
+        root, whole = inverse_factor[fit], information[fit]
+        used = _list_free(root, free)
+        for row in range(used):
+            steps[row] = 0
+            for column in range(size):
+                shared[row, column] = 0
+            for inner in range(row + 1):
+                source = free[inner]
+                multiple = root[free[row], source]
+                steps[row] += multiple * gradient[fit, source]
+                for column in range(size):
+                    shared[row, column] += multiple * whole[source, column]
         for term in range(wanted.shape[1]):
             if not wanted[fit, term]:
                 continue

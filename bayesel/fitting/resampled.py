@@ -9,7 +9,7 @@ import numpy as np
 from bayesel.design import Design
 from bayesel.families import Family, Outcome
 from bayesel.fitting.design_effects import design_effects
-from bayesel.fitting.linalg import estimable, inverse_cholesky, newton_steps
+from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.newton import Solution, maximise
 from bayesel.fitting.separation import diverging, is_complete
 from bayesel.runtime import Array
@@ -163,9 +163,9 @@ class Resampled:
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
         if (losing := np.flatnonzero(dropped.any(axis=1))).size:
             # The kept parameters take over what they can from the dropped ones.
-            pull = np.zeros(start.shape)
-            pull[losing] = (parents.information[rows[losing]] @ dropped[losing, :, None])[..., 0]
-            start[losing] += newton_steps(inverse_factor, pull, losing)[0]
+            pull = parents.information[rows[losing]] @ dropped[losing, :, None]
+            root = inverse_factor[losing]
+            start[losing] += (root.mT @ (root @ pull))[..., 0]
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.diverged[rows].any(axis=1))
         if risky.size:
