@@ -9,11 +9,10 @@ from scipy.special import chdtrc
 
 from bayesel.families.base import ALL, Members, Pointwise, of_members
 from bayesel.families.grams import SparseGrams
-from bayesel.families.products import Grams, masked_grams, spans
+from bayesel.families.products import LEAST_LONG, Grams, masked_grams, spans
 from bayesel.runtime import Array
 
 LEAST_WIDE = 40  # parameters, below which leaving some out saves no time
-LEAST_LONG = 4096  # rows, from which a batch is scored a run of rows at a time
 
 
 class CanonicalGLM(Pointwise):

@@ -3,9 +3,11 @@
 import math
 from copy import copy
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 from scipy.special import betaln, xlogy
 
 from bayesel.compiling import njit
@@ -19,6 +21,10 @@ from bayesel.runtime import Array
 
 LARGEST_COUNT = 50_000
 NEGLIGIBLE = 1e-12
+EXACT_STEPS = 32
+OCTAVES = [EXACT_STEPS * 2**power for power in range(30)]
+NODES = chebpts1(16)  # which interpolate log(1 + j / theta) over an octave of j, to 12 digits
+STEPS = np.concatenate([np.arange(EXACT_STEPS), *(start * (3 + NODES) / 2 for start in OCTAVES)])
 
 
 @shared_parameters()
@@ -83,9 +89,25 @@ def _pooled_mass(means, shapes, weights, length):  # type: ignore[no-untyped-def
     return mass
 
 
+@cache
+def _interpolation(start: int) -> Array:
+    """Counts x nodes: each count from `start` to its double, as a blend of that octave's nodes."""
+    places, degree = 2 * np.arange(start) / start - 1, len(NODES) - 1
+    return chebvander(places, degree) @ np.linalg.inv(chebvander(NODES, degree))
+
+
 def _exceeding(mass: Array) -> Array:
-    """From the weight at each count, the weight above it."""
-    return mass[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    """From the weight at each count, the weight above each of the first `STEPS`.
+
+    A large count's weight is passed to the nodes that interpolate it, so that thousands of counts
+    cost no more than a few.
+    """
+    above = mass[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    parts = [above[:, :EXACT_STEPS]]
+    for start in OCTAVES:
+        if (octave := above[:, start : 2 * start]).size:
+            parts.append(np.ascontiguousarray(octave) @ _interpolation(start)[: octave.shape[1]])
+    return np.hstack(parts)
 
 
 class GammaPoisson(Counts):
@@ -121,7 +143,7 @@ class GammaPoisson(Counts):
         linear = self.eta(theta)[..., 0] + theta[:, :1] + self.outcome.offset
         shape = np.exp(np.clip(theta[:, 1:2], -30, 40))
         given = (of_members(part, members) for part in (self.weights, self.counts, self.above))
-        return linear, shape, bounded_exp(linear), np.arange(self.above.shape[1]), *given
+        return linear, shape, bounded_exp(linear), STEPS[: self.above.shape[1]], *given
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
         linear, shape, mean, steps, weights, y, above = self._parts(theta, members)
@@ -182,7 +204,7 @@ class GammaPoisson(Counts):
 
     def twin_data(self) -> dict[str, Array]:
         above = self.above[0]
-        return super().twin_data() | {"above": above, "steps": np.arange(len(above))}
+        return super().twin_data() | {"above": above, "steps": STEPS[: len(above)]}
 
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:

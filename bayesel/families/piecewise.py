@@ -6,6 +6,7 @@ without terms, so each piece has the shape that the data show. As with a partial
 the order of the times matters.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,7 +18,7 @@ from bayesel.families.censoring import CensoringCurves
 from bayesel.families.grams import SparseGrams
 from bayesel.families.links import bounded_exp
 from bayesel.families.partial import PartialLikelihood
-from bayesel.families.products import Grams
+from bayesel.families.products import Grams, spans
 from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
@@ -117,29 +118,38 @@ class PiecewiseExponential(Pointwise):
     def rough_base(self) -> Array:
         return np.log((self.events() + 0.01) / self.weighted_exposure.sum(axis=0))[None]
 
-    def _expected(self, eta: Array, base: Array) -> tuple[Array, Array]:
+    def _expected(self, eta: Array, hazard: Array, rows: slice = ALL) -> tuple[Array, Array]:
         """Expected events by interval, and by row."""
-        risk, hazard = bounded_exp(eta), bounded_exp(base)
-        by_interval = hazard * (risk @ self.weighted_exposure)
-        risk *= hazard @ self.weighted_exposure.T
+        risk, exposure = bounded_exp(eta), self.weighted_exposure[rows]
+        by_interval = hazard * (risk @ exposure)
+        risk *= hazard @ exposure.T
         return by_interval, risk
 
     def statistics(self, eta: Array, base: Array) -> Array:
-        by_interval, by_row = self._expected(eta[..., 0], base)
-        return np.hstack([by_interval, by_row @ self.matrix])
+        return self._summed(lambda rows: eta[:, rows, 0], base)
+
+    def _summed(self, eta_of: Callable[[slice], Array], base: Array) -> Array:
+        """The statistics, added up over runs of rows that stay in the processor's cache."""
+        hazard, total = bounded_exp(base), np.zeros((len(base), self.n_base + self.matrix.shape[1]))
+        for rows in spans(len(self.matrix), len(base), least=128):
+            by_interval, by_row = self._expected(eta_of(rows), hazard, rows)
+            total[:, : self.n_base] += by_interval
+            total[:, self.n_base :] += by_row @ self.matrix[rows]
+        return total
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
         if self.target is None:
             target = np.append(self.events(), (self.weights[0] * self.died) @ self.matrix)
         else:
             target = self.target[members]
-        expected = self.statistics(self.eta(theta), theta[:, : self.n_base])
+        base, slopes = theta[:, : self.n_base], theta[:, self.n_base :]
+        expected = self._summed(lambda rows: slopes @ self.matrix[rows].T, base)
         return np.vecdot(target, theta) - expected[:, : self.n_base].sum(axis=1), target - expected
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
         size = self.n_base
         eta, base = self.eta(theta)[..., 0], theta[:, :size]
-        by_interval, by_row = self._expected(eta, base)
+        by_interval, by_row = self._expected(eta, bounded_exp(base))
         information = np.zeros((len(theta), theta.shape[1], theta.shape[1]))
         information[:, range(size), range(size)] = by_interval
         information[:, size:, size:] = self.grams(by_row)

@@ -9,7 +9,8 @@ from bayesel.runtime import Array
 
 LEAST_FOR_PAIRS = 8  # members, below which reading the pairs costs more than it saves
 MOST_KEPT_PAIRS = 2**22  # cells
-CELLS_IN_CACHE = 2**16
+CELLS_IN_CACHE = 2**15
+LEAST_LONG = 4096  # rows, from which a batch is scored a run of rows at a time
 
 
 def spans(count: int, cells_each: int, least: int = 1, cells: int = CELLS_IN_CACHE) -> list[slice]:

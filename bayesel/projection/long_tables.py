@@ -11,8 +11,8 @@ from bayesel.runtime import Array
 MOST_FOLDS = {"forward": 10_000, "l1": 1_000}  # L1 search follows a path in every fold
 IN_BLOCKS = "With so many rows, leave-one-out left out each of {:,} random blocks of them in turn."
 MOST_SEARCHED_CELLS, LEAST_SEARCHED_DRAWS = 2**26, 500
-MOST_SCORED_CELLS = 2**23
-ENOUGH_DRAWS = 100  # leaves a Monte Carlo error of about 0.3 in elpd, however many rows there are
+ROWS_FOR_ALL_DRAWS, LEAST_SHARE_OF_DRAWS = 2_500, 0.25
+ENOUGH_DRAWS = 100
 MOST_HELD_CELLS = 10**8
 
 
@@ -35,8 +35,13 @@ def for_search(posteriors: Posteriors) -> Posteriors:
 
 
 def scoring_draws(wanted: int, rows: int) -> int:
-    """How many draws score each size."""
-    return min(wanted, max(ENOUGH_DRAWS, MOST_SCORED_CELLS // rows))
+    """How many draws score each size.
+
+    The standard error of a difference in elpd grows with the rows, and its Monte Carlo error does
+    not, so a long table needs fewer.
+    """
+    share = max(ROWS_FOR_ALL_DRAWS / rows, LEAST_SHARE_OF_DRAWS)
+    return min(wanted, max(ENOUGH_DRAWS, round(wanted * share)))
 
 
 def require_room(rows: int, draws: int, subject: str, remedy: str, each: int = 1) -> None:

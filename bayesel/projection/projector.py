@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesel.errors import FitError, listed
-from bayesel.families import Pointwise
-from bayesel.families.products import CELLS_IN_CACHE, spans
+from bayesel.families import Likelihood, Pointwise
+from bayesel.families.products import CELLS_IN_CACHE, LEAST_LONG, spans
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 RIDGE = 1e-4
-LEAST_TARGETS_AT_ONCE = 20
+LEAST_TARGETS_AT_ONCE, MOST_CELLS_AT_ONCE = 20, 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Submodel:
         theta = self._start(statistics, smaller)
         # The targets are alike, so one information matrix starts them all.
         shared = Ridged(likelihood, RIDGE).inverse_factor(theta.mean(axis=0)[None], np.arange(1))
-        for span in spans(len(theta), len(likelihood.outcome), LEAST_TARGETS_AT_ONCE):
+        for span in target_spans(len(theta), likelihood):
             part = np.arange(len(theta))[span]
             fit = maximise(
                 likelihood,
@@ -93,6 +93,14 @@ class Submodel:
             projected.theta[:, likelihood.n_base :],
             clustered,
         )
+
+
+def target_spans(count: int, likelihood: Likelihood) -> list[slice]:
+    """Runs of targets to fit together."""
+    rows = len(likelihood.outcome)
+    # Long rows are taken in runs too, and then more targets repay each reading of the matrix.
+    cells = MOST_CELLS_AT_ONCE if rows >= LEAST_LONG else 2 * CELLS_IN_CACHE
+    return spans(count, rows, LEAST_TARGETS_AT_ONCE, cells)
 
 
 def best_possible(submodel: Submodel, clusters: Sequence[Array], statistics: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from bayesel.families.products import spans
 from bayesel.fitting.linalg import inverse_cholesky
 from bayesel.fitting.newton import Ridged
-from bayesel.projection.projector import LEAST_TARGETS_AT_ONCE, RIDGE, Submodel
+from bayesel.projection.projector import RIDGE, Submodel, target_spans
 from bayesel.projection.targets import FOLDS_AT_ONCE, Anchor
 from bayesel.runtime import Array
 
@@ -104,7 +104,7 @@ class _Steps:
         steps = (self.owns * self.pull.mT) @ self.axes[:, self.held :]
         trials = (self.theta[:, None] + steps).reshape(-1, len(self.parameters))
         clusters = np.arange(len(self.theta)).repeat(len(self.owns))
-        parts = spans(len(trials), len(objective.likelihood.outcome), LEAST_TARGETS_AT_ONCE)
+        parts = target_spans(len(trials), objective.likelihood)
         with np.errstate(all="ignore"):  # a wild step gives NaN, which is not trusted either
             gradients = np.vstack([objective.score(trials[p], clusters[p])[1] for p in parts])
             squares = (gradients.reshape(steps.shape) @ self.axes.mT) ** 2

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesel.families.products import CELLS_IN_CACHE
 from bayesel.fitting.bounds import gain_limits
 from bayesel.fitting.newton import Ridged
 from bayesel.projection.projector import RIDGE, Projected, Submodel, best_possible
@@ -13,6 +12,7 @@ from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 FOLDS_AT_ONCE = 256
+CELLS_AT_ONCE = 2**16
 EXACT = 2
 
 
@@ -41,7 +41,7 @@ class Targets:
         # The floor keeps a target defined for a cluster that a fold gives no weight.
         weights = self.draw_weights
         return np.maximum(
-            weights[:, draws] if folds is None else weights[np.ix_(folds, draws)], 1e-200
+            weights.take(draws, axis=1) if folds is None else weights[np.ix_(folds, draws)], 1e-200
         )
 
     def _means(self, draws: Array, folds: Array | None = None) -> Array:
@@ -120,7 +120,7 @@ class Anchor:
         if not self.targets.posterior.likelihood.canonical or (effort == 0 and len(folds) < 3):
             effort = EXACT
         method = [self._from_anchor, self._after_one_step, self._fitted][effort]
-        size = FOLDS_AT_ONCE if effort == 0 else max(1, CELLS_IN_CACHE // self._cells)
+        size = FOLDS_AT_ONCE if effort == 0 else max(1, CELLS_AT_ONCE // self._cells)
         for start in range(int(folds[0] == 0), len(folds), size):
             part = folds[start : start + size]
             found[:, start : start + size] = np.vecdot(
@@ -145,7 +145,7 @@ class Anchor:
         found = self.fit.value + images[:, -1].T + gain_limits(decrement, self.self_concordance)
         # The upper limit grows without bound as this nears 1, and one cluster would spoil a fold.
         fold, cluster = np.nonzero(decrement * self.self_concordance**2 > 0.7)
-        size = max(1, CELLS_IN_CACHE // len(self.targets.posterior.design.matrix))
+        size = max(1, CELLS_AT_ONCE // len(self.targets.posterior.design.matrix))
         for start in range(0, len(fold), size):
             f, c = fold[start : start + size], cluster[start : start + size]
             found[:, f, c] = self._stepped(shifts[c, :, f][..., None], c)[..., 0]
