@@ -29,6 +29,11 @@ class SparseGrams(Grams):
                 return self._sparse(weights)
         return super().__call__(weights)
 
+    @property
+    def skips_zeros(self) -> bool:
+        """If so, whole matrices cost a batch less than a few of their columns otherwise would."""
+        return self.members >= LEAST_MEMBERS and self._sparse is not None
+
     @cached_property
     def _sparse(self) -> "SparseProducts | None":
         rows, size = self.matrix.shape

@@ -61,7 +61,7 @@ def inverse_cholesky(
 
     With `rows` they are those of `information[rows]`, which is then not copied.
     """
-    rows = np.arange(len(information)) if rows is None else rows
+    rows = np.arange(len(information)) if rows is None else np.ascontiguousarray(rows)
     wanted = np.ones((len(rows), information.shape[1]), bool)
     if free is not None:
         wanted &= free

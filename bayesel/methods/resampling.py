@@ -22,6 +22,7 @@ from bayesel.methods.full import refit
 from bayesel.methods.stepwise import Stepping
 from bayesel.methods.tally import failure_note, frequencies, overall_ranking, ranked
 from bayesel.methods.workspace import Workspace
+from bayesel.progress import step
 from bayesel.runtime import Array
 
 RESAMPLES = 1000
@@ -43,11 +44,13 @@ def in_batches(
         except DataError:
             found.failure[member] = "the outcome does not vary, or one of its classes is absent"
     usable = np.flatnonzero(found.failure == "")
-    for part in batches(len(usable), design, family):
-        members = usable[part]
-        done = work(Resampled(design, family, outcome, counts[members]), members)
-        for name in ("held", "p_value", "separated", "failure"):
-            getattr(found, name)[members] = getattr(done, name)
+    with step("Resampling", len(usable)) as advance:
+        for part in batches(len(usable), design, family):
+            members = usable[part]
+            done = work(Resampled(design, family, outcome, counts[members]), members)
+            for name in ("held", "p_value", "separated", "failure"):
+                getattr(found, name)[members] = getattr(done, name)
+            advance(len(members))
     return found
 
 

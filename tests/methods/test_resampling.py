@@ -8,6 +8,7 @@ import bayesel as bs
 from bayesel.fitting import resampled
 from bayesel.fitting.cohort import read_cohort
 from bayesel.methods.cumulative import size_by_gain
+from bayesel.methods.workspace import Workspace
 
 STEPPING = [bs.BootstrapFrequency, bs.RandomSplit]
 SMALL = {kind: {"n_resamples": 12} for kind in STEPPING}
@@ -165,3 +166,16 @@ def test_lasso_frequency_passes_options_on_and_takes_wide_tables():
 def test_options_that_cannot_work_are_refused(selector, options, message):
     with pytest.raises(bs.DataError, match=message):
         selector(**options).fit(*binary(60))
+
+
+@pytest.mark.parametrize("rule", [{}, {"min_gain": 1e-4}, {"size": 5}, {"min_frequency": 0.3}])
+def test_a_fold_stops_its_gain_table_early_and_keeps_the_same_terms(rule):
+    X, eta = planted(300, noise=8)
+    cohort = read_cohort(X, binary_outcome(eta), None)
+    whole, brief = (
+        small(bs.BootstrapFrequency, **rule).fit_cohort(cohort, Workspace(0, brief))
+        for brief in (False, True)
+    )
+    assert {"a", "b"} <= set(brief.selected_)
+    assert (brief.selected_, brief.notes_) == (whole.selected_, whole.notes_)
+    assert len(brief.cumulative_) < len(whole.cumulative_)
