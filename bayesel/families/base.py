@@ -24,6 +24,7 @@ Tensor = Any  # PyTensor's
 Data = Mapping[str, Tensor]
 Members = Array | slice
 ALL = slice(None)
+INTERCEPT_SD = 5.0
 
 
 def of_members(values: Array, members: Members) -> Array:
@@ -445,6 +446,19 @@ class Pointwise(Likelihood):
         unconstrained, so that one rule starts all chains. It has `shape=1`, or `dims` that name a
         data vector as long as it, so that one compiled model serves any table.
         """
+
+    def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
+        """The twin's log prior of the solver's base, up to a constant, and its gradient."""
+        distance = (base - start) / INTERCEPT_SD
+        return -np.vecdot(distance, distance) / 2, -distance / INTERCEPT_SD
+
+    def log_normaliser(self, dispersion: Array) -> Array:
+        """With a noise scale, the log-likelihood is objective / dispersion plus this per row."""
+        raise NotImplementedError
+
+    def with_dispersion(self, base: Array, dispersion: Array) -> Array:
+        """The whole base, from the solver's and any dispersion."""
+        return base
 
     def total_weight(self, members: Members = ALL) -> Array:
         return of_members(self.weights, members).sum(axis=1)

@@ -129,6 +129,12 @@ class GammaDeviance(Pointwise):
         log_ratios = logs - self.family.linked(eta, base, self.outcome.offset)
         return shape * (1 + log_ratios - bounded_exp(log_ratios)) + _log_peak(shape) - logs
 
+    def log_normaliser(self, dispersion: Array) -> Array:
+        return _log_peak(1 / dispersion)
+
+    def with_dispersion(self, base: Array, dispersion: Array) -> Array:
+        return np.concatenate([base, dispersion], axis=-1)
+
     def noise_variance(self, base: Array) -> float:
         return float(base[:, 1].mean())
 

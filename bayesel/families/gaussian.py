@@ -110,6 +110,12 @@ class LeastSquares(CanonicalGLM):
         standard = (self.outcome.y - self.linear(eta, base)) / sigma
         return -(standard**2 + np.log(2 * np.pi)) / 2 - np.log(sigma)
 
+    def log_normaliser(self, dispersion: Array) -> Array:
+        return -np.log(dispersion) / 2
+
+    def with_dispersion(self, base: Array, dispersion: Array) -> Array:
+        return np.concatenate([base, np.sqrt(dispersion)], axis=-1)
+
     def noise_variance(self, base: Array) -> float:
         return float(np.mean(base[:, 1] ** 2))
 

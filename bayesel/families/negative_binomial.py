@@ -202,6 +202,12 @@ class GammaPoisson(Counts):
         expected.n_members = len(statistics)
         return expected
 
+    def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
+        density, gradient = super().base_prior(base[:, :1], start[:1])
+        overdispersion = np.exp(-base[:, 1] / 2)
+        density = density - overdispersion - base[:, 1] / 2
+        return density, np.column_stack([gradient, (overdispersion - 1) / 2])
+
     def twin_data(self) -> dict[str, Array]:
         above = self.above[0]
         return super().twin_data() | {"above": above, "steps": STEPS[: len(above)]}

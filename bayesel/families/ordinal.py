@@ -157,6 +157,13 @@ class CumulativeLogit(Pointwise):
         expected.n_members = len(statistics)
         return expected
 
+    def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
+        density, first = super().base_prior(base[:, :1], start[:1])
+        gaps = np.diff(base)
+        stretches = np.log(gaps / np.diff(start))
+        by_step = np.hstack([first, -(stretches + 1) / gaps])
+        return density - (stretches**2 / 2 + stretches).sum(axis=1), -np.diff(by_step, append=0)
+
     def twin_data(self) -> dict[str, Array]:
         mass = self.shares[0] * self.weights
         return {

@@ -22,6 +22,8 @@ from bayesel.families.products import Grams, spans
 from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
+# Heavy tails smooth the noise between neighbouring log rates, yet let a real jump through.
+STEP_DF, STEP_SCALE = 4, 0.5
 MOST_INTERVALS = 14
 
 
@@ -169,6 +171,16 @@ class PiecewiseExponential(Pointwise):
         accrued = bounded_exp(base) @ self.exposure.T
         return self.died * log_rate - bounded_exp(eta[..., 0]) * accrued
 
+    def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
+        density, gradient = super().base_prior(base, start)
+        rates = base - np.log(self.widths)
+        steps = rates[:, 1:] - rates[:, :-1]
+        spread = STEP_DF * STEP_SCALE**2 + steps**2
+        pull = (STEP_DF + 1) * steps / spread
+        gradient[:, 1:] -= pull
+        gradient[:, :-1] += pull
+        return density - (STEP_DF + 1) / 2 * np.log(spread).sum(axis=1), gradient
+
     def twin_data(self) -> dict[str, Array]:
         return {
             "died": self.died * self.weights[0],
@@ -183,8 +195,7 @@ class PiecewiseExponential(Pointwise):
 
         base = data["start"] + pm.Normal("hazard", 0, INTERCEPT_SD, dims="start")
         rates = base - data["log_widths"]
-        # Heavy tails smooth the noise between neighbouring rates, yet let a real jump through.
-        steps = pm.StudentT.dist(nu=4, sigma=0.5)
+        steps = pm.StudentT.dist(nu=STEP_DF, sigma=STEP_SCALE)
         pm.Potential("smoothness", pm.logp(steps, rates[1:] - rates[:-1]).sum())
         eta = product(slopes, data["columns"])
         expected = pt.exp(eta) * product(pt.exp(base), data["exposure"])

@@ -9,11 +9,9 @@ from pytensor.gradient import grad_not_implemented
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
-from bayesel.families.base import Data, Tensor
+from bayesel.families.base import INTERCEPT_SD, Data, Tensor
 
 __all__ = ["INTERCEPT_SD", "noise_scale", "pm", "product", "pt", "softplus", "with_intercept"]
-
-INTERCEPT_SD = 5.0
 
 
 class Product(Op):

@@ -1,6 +1,6 @@
 """What the methods that sample a posterior share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from bayesel.design import Design
 from bayesel.errors import DataError, require_count
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
-from bayesel.methods.account import FitTable
+from bayesel.methods.account import Account, FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
@@ -25,6 +25,12 @@ OVER_IMPUTATIONS = {
     "r_hat": "max",
     "ess": "min",
     "attempts": "max",
+    "engine": lambda engines: " and ".join(sorted(set(engines))),
+}
+ENGINES = {
+    "nuts": "NUTS in PyMC",
+    "gibbs": "a Gibbs sampler with a Metropolis correction",
+    "gibbs and nuts": "a Gibbs sampler with a Metropolis correction, or by NUTS where that failed",
 }
 
 
@@ -35,7 +41,7 @@ class Bayesian(Method):
     Parameters
     ----------
     sampler : Sampler, default=None
-        NUTS settings, such as `Sampler(draws=1000)`.
+        Settings of the sampler, such as `Sampler(draws=1000)`.
     imputations : int, default=1
         How many completed tables to fit, pooling their draws. More than one implies
         `impute="chained"`.
@@ -43,7 +49,8 @@ class Bayesian(Method):
     Attributes
     ----------
     diagnostics_ : DataFrame
-        For each outcome: divergences, the largest R-hat and the smallest effective sample size.
+        For each outcome: the engine that ran, divergences, the largest R-hat and the smallest
+        effective sample size.
     reference_ : Reference
         The posterior, ready to be searched and projected.
     idata_ : InferenceData or DataTree
@@ -69,6 +76,19 @@ class Bayesian(Method):
         note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
         return {"diagnostics": FitTable("diagnostics", "Sampling", self.diagnostics_, note)}
 
+    def _findings(self) -> Account:
+        found = super()._findings()
+        if "engine" not in self.diagnostics_:  # version 1 knew only NUTS, and did not record it
+            return replace(found, remarks=["All sampling was by NUTS.", *found.remarks])
+        ran = {name for row in self.diagnostics_["engine"] for name in row.split(" and ")}
+        sentence = f"The reported posterior was sampled by {ENGINES[' and '.join(sorted(ran))]}."
+        if (self.sampler or Sampler()).engine == "auto":
+            sentence += (
+                " Any refit in validation used a Gibbs sampler of the same posterior, or NUTS "
+                "where that did not apply or failed its diagnostics."
+            )
+        return replace(found, remarks=[sentence, *found.remarks])
+
     def _impute(self) -> str:
         require_count(self.imputations, "imputations")
         if self.imputations > 1 and self.impute == "indicator":
@@ -91,6 +111,7 @@ class Bayesian(Method):
 
     def _sample(self, cohort: Cohort, design: Design, workspace: Workspace) -> None:
         recipe = self._recipe(self._seed(workspace, "reference"))
+        recipe = replace(recipe, reported=not workspace.brief)
         self._fitted = workspace.once(recipe, lambda: recipe.fit(cohort, design))
         self._reference = partial(Reference, cohort, refit=recipe.refit, seed=recipe.seed)
         self.regressions_ = self._fitted.regressions

@@ -33,7 +33,7 @@ class FlatPrior(Bayesian):
     precedence = 2
 
     def _procedure(self) -> str:
-        return "kept every term under a flat prior, sampled by NUTS"
+        return "kept every term under a flat prior, sampled by MCMC"
 
     def _prior(self) -> Prior:
         return Flat()

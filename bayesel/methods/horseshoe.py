@@ -45,7 +45,7 @@ class Horseshoe(Bayesian):
     precedence = 2
 
     def _procedure(self) -> str:
-        return "kept every term under a regularised horseshoe prior, sampled by NUTS"
+        return "kept every term under a regularised horseshoe prior, sampled by MCMC"
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)

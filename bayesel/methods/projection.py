@@ -109,7 +109,7 @@ class Projection(SearchSettings, Bayesian):
         }[self.validate]
         return (
             f"was projection predictive selection. A Bayesian {model} with a regularised horseshoe "
-            f"prior was sampled by NUTS. Terms were {ranked} in {search} on {self.clusters} "
+            f"prior was sampled by MCMC. Terms were {ranked} in {search} on {self.clusters} "
             f"clusters of draws, which was {checked}. {rule_in_words(self.size, self.threshold)}, "
             f"and up to {self.draws} draws were projected onto those terms"
         )

@@ -21,6 +21,7 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
 
 from bayesel.families import Pointwise
+from bayesel.progress import step
 from bayesel.reference.priors import Prior
 from bayesel.reference.pymc_models import build_model
 from bayesel.runtime import Array
@@ -80,7 +81,8 @@ def nutpie_model(values: Mapping[str, Array], likelihood: Pointwise, prior: Prio
     }
     key = (type(likelihood), type(prior), *values)
     if key not in _compiled:
-        with pytensor.config.change_flags(floatX="float64"):  # whatever the user's own models use
+        # Double precision, whatever the user's own models use.
+        with step("Compiling"), pytensor.config.change_flags(floatX="float64"):
             _compiled[key] = _compile(values, likelihood, prior)
     compiled = _compiled[key]
     size = sum(len(values[length]) if length else 1 for length in compiled.lengths)

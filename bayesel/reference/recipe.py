@@ -14,6 +14,8 @@ from bayesel.reference.regression import Regression, fit_regression
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import derive_seed
 
+MOST_CELLS_FOR_NUTS = 1_500_000  # about a minute, with compiling
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -33,11 +35,14 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Recipe:
+    """`reported` is False for a refit, of which only the predictions are seen."""
+
     options: DesignOptions
     prior: Prior
     sampler: Sampler
     imputations: int
     seed: int = 0
+    reported: bool = True
 
     def own_design(self, cohort: Cohort, candidates: Design) -> Design:
         """The reference's common terms: the candidates, unless it has a formula of its own."""
@@ -61,30 +66,41 @@ class Recipe:
         if self.options.reference is not None:
             own = completed(self.own_design(cohort, candidates))
         count = max(len(designs), len(own))
-        regressions = {}
+        regressions, sampler = {}, self._sampler_for(cohort, own)
         for index, name in enumerate(cohort.families):
             seeds = [
                 derive_seed(self.seed, index, draw) if draw else derive_seed(self.seed, index)
                 for draw in range(len(own))
             ]
-            fits = [self._regression(cohort, name, *pair) for pair in zip(own, seeds, strict=True)]
+            fits = [
+                self._regression(cohort, name, design, sampler, seed)
+                for design, seed in zip(own, seeds, strict=True)
+            ]
             regressions[name] = fits * (count // len(fits))
         return Fitted(designs * (count // len(designs)), regressions)
 
     def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
         """The terms, the imputations and the posterior, all learned from these rows alone."""
         design = learn_design(cohort.table, self.options, cohort.schema)
-        recipe = replace(
-            self, sampler=self.sampler.for_folds(), seed=derive_seed(self.seed, "fold", fold)
-        )
+        seed = derive_seed(self.seed, "fold", fold)
+        recipe = replace(self, sampler=self.sampler.for_folds(), seed=seed, reported=False)
         return recipe.fit(with_residuals(cohort, design), design).posteriors()
 
-    def _regression(self, cohort: Cohort, name: str, design: Design, seed: int) -> Regression:
+    def _sampler_for(self, cohort: Cohort, designs: list[Design]) -> Sampler:
+        widths = sum(family.width for family in cohort.families.values())
+        cells = widths * sum(design.matrix.size for design in designs)
+        if self.sampler.engine == "auto" and self.reported and cells <= MOST_CELLS_FOR_NUTS:
+            return replace(self.sampler, engine="nuts")
+        return self.sampler
+
+    def _regression(
+        self, cohort: Cohort, name: str, design: Design, sampler: Sampler, seed: int
+    ) -> Regression:
         varying = []
         if self.options.reference is not None:
             varying = varying_of(self.options.reference, design)
             cohort = beyond_groups(cohort.only(name), design, varying)
-        settings = (cohort.families[name], cohort.outcomes[name], self.prior, self.sampler, seed)
+        settings = (cohort.families[name], cohort.outcomes[name], self.prior, sampler, seed)
         if varying:
             return fit_multilevel(design, cohort.table, varying, *settings)
         return fit_regression(design, *settings)

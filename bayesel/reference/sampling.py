@@ -1,14 +1,14 @@
-"""Running nutpie until the diagnostics pass, or failing with the reason."""
+"""The settings of a run of either sampler, and the diagnostics that it must pass."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from bayesel.errors import FitError, require_count, require_share
-from bayesel.runtime import Array, derive_seed
+from bayesel.errors import require_count, require_known, require_share
+from bayesel.reference.mixing import r_hat_and_ess
+from bayesel.runtime import Array
 
-ATTEMPTS = 3
+ENGINES = ("auto", "nuts", "gibbs")
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ GOOD, USABLE, ROUGH = (
 
 @dataclass(frozen=True)
 class Sampler:
-    """Settings of NUTS, which samples the Bayesian models.
+    """How the Bayesian models are sampled.
 
-    A run whose diagnostics fail is repeated with smaller steps or longer chains. After three
-    attempts the fit raises `FitError`.
+    A run whose diagnostics fail is continued or repeated, with smaller steps or longer chains. If
+    they still fail, the fit raises `FitError`.
 
     Parameters
     ----------
@@ -41,14 +41,19 @@ class Sampler:
     draws : int, default=500
         The draws kept from each chain.
     tune : int, default=300
-        The warm-up iterations of each chain.
+        The warm-up iterations of each chain of NUTS.
     target_accept : float, default=0.85
-        The acceptance rate that sets the step size. A higher one gives fewer divergences.
+        The acceptance rate that sets NUTS's step size. A higher one gives fewer divergences.
     thin : int, default=1
         One draw in so many is kept.
     rough : bool, default=False
         Whether to hold the run to a lower standard. That suits the refits of K-fold validation,
         whose Monte Carlo errors average out over the folds and reach no coefficient.
+    engine : {"auto", "nuts", "gibbs"}, default="auto"
+        PyMC's model under NUTS, or a faster Gibbs sampler of the same posterior, which shares the
+        draws among eight chains. "auto" uses NUTS for the model that is reported, unless that
+        would take minutes, and Gibbs for refits, with NUTS taking over if its diagnostics fail. It
+        leaves group-level terms, and more columns than rows, to NUTS.
 
     References
     ----------
@@ -69,11 +74,13 @@ class Sampler:
     target_accept: float = 0.85
     thin: int = 1
     rough: bool = False
+    engine: str = "auto"
 
     def __post_init__(self) -> None:
         for name, least in {"chains": 2, "draws": 20, "tune": 10, "thin": 1}.items():
             require_count(getattr(self, name), name, least)
         require_share(self.target_accept, "target_accept")
+        require_known(self.engine, ENGINES, "engine")
 
     def for_folds(self) -> "Sampler":
         """The settings for the refits of K-fold validation."""
@@ -89,7 +96,7 @@ class Sampler:
         longer = 1
         if not diagnostics.mixed(self.standard(diagnostics.attempts)):
             wanted = 2 * self.standard(diagnostics.attempts + 1).ess
-            longer = int(np.clip(np.ceil(wanted / diagnostics.ess), 2, 10))
+            longer = int(np.clip(np.ceil(wanted / max(diagnostics.ess, 1)), 2, 10))
         return replace(
             self, target_accept=accept, thin=self.thin * longer, tune=max(2 * self.tune, 300)
         )
@@ -104,6 +111,7 @@ class Diagnostics:
     r_hat: float
     ess: float
     attempts: int
+    engine: str
 
     def mixed(self, standard: Standard) -> bool:
         return self.r_hat <= standard.r_hat and self.ess >= standard.ess
@@ -127,50 +135,13 @@ class Chains:
     diagnostics: Diagnostics
 
 
-def diagnose(variables: dict[str, Array], diverging: Array, attempts: int) -> Diagnostics:
-    from arviz_stats.base import array_stats
-
+def diagnose(
+    variables: dict[str, Array], diverging: Array, attempts: int, engine: str
+) -> Diagnostics:
     joined = np.concatenate([v.reshape(*v.shape[:2], -1) for v in variables.values()], axis=2)
-    joined = joined[:, :, np.ptp(joined, axis=(0, 1)) > 0]
-    r_hat = array_stats.rhat(joined, chain_axis=0, draw_axis=1).max(initial=1)
-    ess = array_stats.ess(joined, chain_axis=0, draw_axis=1).min(initial=np.inf)
-    return Diagnostics(int(diverging.sum()), diverging.size, float(r_hat), float(ess), attempts)
-
-
-def sample(model: Any, sampler: Sampler, seed: int) -> Chains:
-    """Sample a compiled nutpie model."""
-    import nutpie
-
-    for attempt in range(1, ATTEMPTS + 1):
-        # A blocking call would swallow Ctrl-C and return half a trace.
-        running = nutpie.sample(
-            model,
-            chains=sampler.chains,
-            draws=sampler.draws * sampler.thin,
-            tune=sampler.tune,
-            target_accept=sampler.target_accept,
-            seed=derive_seed(seed, attempt),
-            cores=1,
-            progress_bar=False,
-            save_warmup=False,
-            blocking=False,
-        )
-        try:
-            trace = running.wait()
-        except BaseException as error:
-            running.cancel()
-            if isinstance(error, RuntimeError):
-                raise FitError(f"The sampler failed: {error}") from error
-            raise
-        kept = (slice(None), slice(None, None, sampler.thin))
-        variables = {str(n): v.values[kept].copy() for n, v in trace.posterior.data_vars.items()}
-        diagnostics = diagnose(variables, trace.sample_stats["diverging"].values, attempt)
-        if diagnostics.meets(sampler.standard(attempt)):
-            names = ["diverging", "energy", "n_steps", "step_size"]
-            statistics = {name: trace.sample_stats[name].values[kept] for name in names}
-            return Chains(variables, statistics, diagnostics)
-        sampler = sampler.safer(diagnostics)
-    raise FitError(
-        f"The reference model did not converge in {ATTEMPTS} attempts: {diagnostics}. "
-        "Give it a longer run with sampler=Sampler(...), or fewer predictors."
-    )
+    varying = joined.transpose(2, 0, 1)[np.ptp(joined, axis=(0, 1)) > 0]
+    r_hat, ess = np.inf, 0.0  # of chains that never moved
+    if len(varying):
+        r_hats, sizes = r_hat_and_ess(varying)
+        r_hat, ess = float(r_hats.max()), float(sizes.min())
+    return Diagnostics(int(diverging.sum()), diverging.size, r_hat, ess, attempts, engine)

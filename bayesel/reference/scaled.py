@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from bayesel.design import Design
+from bayesel.errors import DataError, FitError
 from bayesel.families import Family, Outcome
 from bayesel.fitting.newton import maximise
 from bayesel.reference.evidence import rough_evidence, unit_information
+from bayesel.reference.gibbs import sample_gibbs
 from bayesel.reference.priors import Prior
-from bayesel.reference.sampling import Chains, Sampler, sample
+from bayesel.reference.sampling import Chains, Sampler
 from bayesel.reference.tempering import Tempering
-from bayesel.runtime import Array
+from bayesel.runtime import Array, derive_seed
 
 RARE_LEVEL_SD = 0.4
+Values = dict[str, Array]
 
 
 def _prior_scaling(design: Design) -> Array:
@@ -47,26 +50,46 @@ class Scaled:
         self.likelihood = tempering.likelihood(family, rounded).on(matrix)
 
     def sample(self, prior: Prior, sampler: Sampler, seed: int, **group_data: Array) -> Chains:
+        """By Gibbs where that is allowed, possible and successful, and otherwise by NUTS."""
+        data, is_possible = self._prior_data(prior), prior.suits_gibbs and not group_data
+        if sampler.engine == "gibbs" and not is_possible:
+            raise DataError("engine='gibbs' cannot sample this reference model. Use 'auto'.")
+        # With more columns than rows the fit can be nearly perfect, where no Gaussian stands in.
+        is_wide = self.likelihood.matrix.shape[1] >= len(self.likelihood.matrix)
+        if sampler.engine == "gibbs" or (sampler.engine == "auto" and is_possible and not is_wide):
+            try:
+                return sample_gibbs(self.likelihood, data, sampler, derive_seed(seed, "gibbs"))
+            except FitError:
+                if sampler.engine == "gibbs":
+                    raise
+        return self._by_nuts(prior, data, group_data, sampler, seed)
+
+    def _by_nuts(
+        self, prior: Prior, data: Values, group_data: Values, sampler: Sampler, seed: int
+    ) -> Chains:
         from bayesel.reference.compiled import nutpie_model
+        from bayesel.reference.nuts import sample_nuts
 
-        values = self._prior_data(prior) | self.likelihood.twin_data() | group_data
-        return sample(nutpie_model(values, self.likelihood, prior), sampler, seed)
+        likelihood, global_scale = self.likelihood, data["global_scale"][0]
+        evidence, pull = rough_evidence(likelihood, prior, self._fixed_sd(prior) ** 2, global_scale)
+        values = {"columns": likelihood.matrix.T, **data, "evidence": evidence, "pull": pull}
+        values |= likelihood.twin_data() | group_data
+        return sample_nuts(nutpie_model(values, likelihood, prior), sampler, seed)
 
-    def _prior_data(self, prior: Prior) -> dict[str, Array]:
-        likelihood, copies = self.likelihood, self.tempering.nuisance.shape[1]
-        fixed_sd = np.append(prior.fixed_sd(self.forced), np.ones(copies))
-        global_scale = prior.global_scale(self.design, unit_information(likelihood))
-        evidence, pull = rough_evidence(likelihood, prior, fixed_sd**2, global_scale)
-        fixed_sd = fixed_sd.repeat(likelihood.family.width)
+    def _fixed_sd(self, prior: Prior) -> Array:
+        return np.append(prior.fixed_sd(self.forced), np.ones(self.tempering.nuisance.shape[1]))
+
+    def _prior_data(self, prior: Prior) -> Values:
+        likelihood = self.likelihood
+        fixed_sd = self._fixed_sd(prior).repeat(likelihood.family.width)
         null = likelihood.restricted(np.arange(0))
         return {
-            "columns": likelihood.matrix.T,
             "start": maximise(null, null.start()).theta[0],
             "shrunk": fixed_sd == 0,
             "fixed_precision": np.where(fixed_sd > 0, fixed_sd, np.inf) ** -2,
-            "global_scale": np.array([global_scale]),
-            "evidence": evidence,
-            "pull": pull,
+            "global_scale": np.array(
+                [prior.global_scale(self.design, unit_information(likelihood))]
+            ),
         }
 
     def draws(self, chains: Chains) -> tuple[Array, Array, Array]:

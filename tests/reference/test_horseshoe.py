@@ -9,7 +9,7 @@ from simulate import OUTCOMES
 from support import binary_outcome, planted, true_risk
 
 import bayesel as bs
-from bayesel.reference import sampling
+from bayesel.reference import nuts
 
 EFFECTS = pd.Series({"a": 1.2, "b": -0.8, "g[high]": 1.2, "g[mid]": 0, "noise0": 0, "noise1": 0})
 QUICK = ("binomial", "gaussian", "fine_gray")
@@ -106,7 +106,7 @@ def test_a_poor_run_is_repeated_and_a_hopeless_one_fails(monkeypatch):
     X, y, _ = OUTCOMES["binomial"](100, 4)
     model = bs.Horseshoe(sampler=bs.Sampler(chains=2, draws=100), random_state=0).fit(X, y)
     assert model.diagnostics_["attempts"].iloc[0] > 1
-    monkeypatch.setattr(sampling, "ATTEMPTS", 1)
+    monkeypatch.setattr(nuts, "ATTEMPTS", 1)
     with pytest.raises(bs.FitError, match=r"did not converge.*R-hat"):
         bs.Horseshoe(sampler=bs.Sampler(chains=2, draws=20), random_state=0).fit(X, y)
 

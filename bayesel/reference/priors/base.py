@@ -1,6 +1,7 @@
 """What every prior on the slopes provides."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from bayesel.runtime import Array
 
 class Prior(ABC):
     """Given its scales, each slope is normal about 0. The defaults suit fixed scales."""
+
+    suits_gibbs: ClassVar[bool] = False
+    """Whether any scales that it learns are the horseshoe's, which the Gibbs sampler can move."""
 
     @abstractmethod
     def fixed_sd(self, forced: Array) -> Array:

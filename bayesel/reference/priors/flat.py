@@ -9,5 +9,7 @@ SD = 10.0  # flat over any plausible effect, yet proper under separation
 
 
 class Flat(Prior):
+    suits_gibbs = True
+
     def fixed_sd(self, forced: Array) -> Array:
         return np.full(len(forced), SD)

@@ -8,10 +8,10 @@ from bayesel.design import Design
 from bayesel.errors import DataError
 from bayesel.families.base import Data, Tensor
 from bayesel.reference.priors.base import Prior
+from bayesel.reference.priors.horseshoe_moves import SLAB_SHAPE, SLAB_VARIANCE
 from bayesel.runtime import Array
 
 FORCED_SD = 2.5
-SLAB_VARIANCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Horseshoe(Prior):
     """`expected_terms` is a guess at how many candidates matter. Forced terms are not shrunk."""
 
     expected_terms: float | None = None
+
+    suits_gibbs = True
 
     def fixed_sd(self, forced: Array) -> Array:
         return FORCED_SD * forced
@@ -60,5 +62,5 @@ class Horseshoe(Prior):
             tau = tau * noise_scale()
         pm.Deterministic("tau", tau)
         local = pm.HalfCauchy("local", 1, dims="pull")
-        slab = pm.InverseGamma("slab", 2, 2 * SLAB_VARIANCE, shape=1)
+        slab = pm.InverseGamma("slab", SLAB_SHAPE, SLAB_SHAPE * SLAB_VARIANCE, shape=1)
         return data["fixed_precision"] + data["shrunk"] * (1 / pt.sqr(tau * local) + 1 / slab)
