@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from bayesel.families.base import ALL, Members, Pointwise, of_members
 from bayesel.families.grams import SparseGrams
-from bayesel.families.products import LEAST_LONG, Grams, masked_grams, spans
+from bayesel.families.products import LEAST_LONG, masked_grams, spans
 from bayesel.runtime import Array
 
 LEAST_WIDE = 40  # parameters, below which leaving some out saves no time
@@ -19,7 +19,7 @@ class CanonicalGLM(Pointwise):
     """The sum of w (y z - A(z)), where z is the whole linear predictor and A the cumulant."""
 
     with_ones: Array
-    grams: Grams
+    grams: SparseGrams
     weighted: Array
     has_offset: bool
 
@@ -82,6 +82,8 @@ class CanonicalGLM(Pointwise):
 
     def curvature(self, theta: Array, members: Members = ALL, free: Array | None = None) -> Array:
         if free is None or free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
+            return self.information(theta, members)
+        if len(theta) > 1 and self.grams.skips_zeros:
             return self.information(theta, members)
         return masked_grams(self.with_ones, self._row_weights(theta, members), free)
 

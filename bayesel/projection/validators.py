@@ -12,7 +12,7 @@ from bayesel.projection import scoring
 from bayesel.projection.draws import thinned
 from bayesel.projection.scoring import HeldOut, Scorer
 from bayesel.projection.search import Search
-from bayesel.reference.posterior import Posterior
+from bayesel.reference.posterior import Posterior, Product
 from bayesel.reference.psis import LeaveOut, leave_out
 from bayesel.runtime import Array
 
@@ -134,7 +134,10 @@ class KFold(Validator):
                         posterior, test.table, test.outcomes[name]
                     )
                     scorers.append(Scorer(posterior, draws, held_out))
-                    eta = posterior.eta_of(test.table)
+                    if posterior.slopes is None:
+                        eta = posterior.eta_of(test.table)
+                    else:  # which spares encoding the table again
+                        eta = Product(held_out.matrix, posterior.slopes)
                     scores.append(scoring.score_reference(posterior, eta, held_out))
                 self.scorers[name].append(scorers)
                 predictions[name].append(scoring.averaged(scores))

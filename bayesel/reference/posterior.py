@@ -72,9 +72,15 @@ class Posterior:
         return len(self.eta)
 
     @property
+    def slopes(self) -> Array | None:
+        """Draws x columns x width, if the reference is a regression on the design's own columns."""
+        eta = self.eta
+        return eta.slopes if isinstance(eta, Product) and eta.matrix is self.design.matrix else None
+
+    @property
     def is_richer(self) -> bool:
         """Whether the reference knows more than all the design's terms could express."""
-        if isinstance(self.eta, Product) and self.eta.matrix is self.design.matrix:
+        if self.slopes is not None:
             return False
         some = np.hstack(list(self.eta[:: -(-len(self) // 3), :]))
         some = some - some.mean(axis=0)
