@@ -1,7 +1,4 @@
-"""Whole commands, each in a fresh process, against pandas starting or reading the same file.
-
-The targets are 3 for predicting ten rows, and 1 for a slip.
-"""
+"""Whole commands, each in a fresh process, against pandas starting or reading the same file."""
 
 import resource
 import subprocess

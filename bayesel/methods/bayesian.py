@@ -30,7 +30,7 @@ OVER_IMPUTATIONS = {
 ENGINES = {
     "nuts": "NUTS in PyMC",
     "gibbs": "a Gibbs sampler with a Metropolis correction",
-    "gibbs and nuts": "a Gibbs sampler with a Metropolis correction, or by NUTS where that failed",
+    "gibbs and nuts": "NUTS for some fits, and a Gibbs sampler for the others",
 }
 
 

@@ -206,11 +206,11 @@ class Gibbs:
             self.joint = min(len(self.fixed), MOST_JOINT_SLOPES, 4 + int(count))
 
     def run(self, draws: int, thin: int) -> dict[str, Array]:
-        """Chains x draws x ... of the PyMC model's variables, and of `accepted`."""
+        """Chains x draws x ... of the PyMC model's variables, and of each proposal's `accepted`."""
         kept = []
         with step("Sampling", draws) as advance, np.errstate(all="ignore"):
             for _ in range(draws):
-                accepted = sum(self._iterate()[0] for _ in range(thin)) / thin
+                accepted = sum(np.column_stack(self._iterate()) for _ in range(thin)) / thin
                 tau = np.sqrt(self.scales[:, TAU:SLAB])
                 kept.append((self.point.theta.copy(), self.dispersion, tau, accepted))
                 advance()
@@ -242,12 +242,13 @@ def sample_gibbs(
         diverging, accepted = np.zeros((CHAINS, draws * thin), bool), variables["accepted"]
         diagnostics = diagnose(model, diverging, attempt, "gibbs")
         # Chains that are mostly rejected may agree with each other, and yet all miss a tail.
-        if accepted.mean() < LEAST_ACCEPTED:
+        share = accepted.mean(axis=(0, 1)).min()
+        if share < LEAST_ACCEPTED:
             break
         if diagnostics.meets(sampler.standard(1 if attempt < 3 else 2)):
-            statistics = {"diverging": diverging[:, :draws], "accepted": accepted}
+            statistics = {"diverging": diverging[:, :draws], "accepted": accepted[..., 0]}
             return Chains(model, statistics, diagnostics)
     raise FitError(
-        f"The Gibbs sampler did not converge: {diagnostics}, {accepted.mean():.0%} of proposals "
+        f"The Gibbs sampler did not converge: {diagnostics}, {share:.0%} of proposals "
         f"accepted. {ADVICE}"
     )

@@ -53,7 +53,7 @@ class Sampler:
         PyMC's model under NUTS, or a faster Gibbs sampler of the same posterior, which shares the
         draws among eight chains. "auto" uses NUTS for the model that is reported, unless that
         would take minutes, and Gibbs for refits, with NUTS taking over if its diagnostics fail. It
-        leaves group-level terms, and more columns than rows, to NUTS.
+        leaves group-level terms, and as many columns as rows or more, to NUTS.
 
     References
     ----------
@@ -140,8 +140,8 @@ def diagnose(
 ) -> Diagnostics:
     joined = np.concatenate([v.reshape(*v.shape[:2], -1) for v in variables.values()], axis=2)
     varying = joined.transpose(2, 0, 1)[np.ptp(joined, axis=(0, 1)) > 0]
-    r_hat, ess = np.inf, 0.0  # of chains that never moved
-    if len(varying):
+    r_hat, ess = np.inf, 0.0  # of chains that never moved, or that broke down
+    if len(varying) and np.isfinite(joined).all():
         r_hats, sizes = r_hat_and_ess(varying)
         r_hat, ess = float(r_hats.max()), float(sizes.min())
     return Diagnostics(int(diverging.sum()), diverging.size, r_hat, ess, attempts, engine)

@@ -49,6 +49,8 @@ class RowSpace:
         points = points if self.axes is None else points @ self.axes
         curvature = np.mean([self.likelihood.curvature(one[None])[0] for one in points], axis=0)
         curvature[:n_base, :n_base] += prior
+        if not (np.isfinite(curvature).all() and np.isfinite(gradient).all()):
+            raise np.linalg.LinAlgError("The likelihood overflowed.")
         # Aliased columns leave it singular.
         factor = np.linalg.cholesky(curvature + np.diag(1e-8 * curvature.diagonal() + 1e-10))
         factor = factor if self.axes is None else self.axes @ factor

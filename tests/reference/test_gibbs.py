@@ -13,6 +13,7 @@ import bayesel as bs
 from bayesel.fitting.cohort import read_cohort
 from bayesel.reference import gibbs, recipe
 from bayesel.reference.mixing import r_hat_and_ess
+from bayesel.reference.sampling import ROUGH, diagnose
 
 QUICK = ("binomial", "gaussian", "fine_gray")
 kinds = [pytest.param(kind, marks=() if kind in QUICK else pytest.mark.slow) for kind in OUTCOMES]
@@ -95,6 +96,23 @@ def test_the_diagnostics_are_arvizs():
     r_hat, ess = r_hat_and_ess(draws)
     np.testing.assert_allclose(r_hat, array_stats.rhat(draws, chain_axis=1, draw_axis=2), rtol=1e-4)
     np.testing.assert_allclose(ess, array_stats.ess(draws, chain_axis=1, draw_axis=2), rtol=0.02)
+
+
+def test_a_draw_that_is_no_number_fails_the_diagnostics():
+    draws = np.random.default_rng(0).normal(size=(4, 500, 2))
+    draws[0, 0, 0] = np.nan
+    assert not diagnose({"slopes": draws}, np.zeros(1), 1, "gibbs").meets(ROUGH)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "poisson"])
+def test_a_nearly_exact_outcome_with_twin_columns_gives_its_true_slopes(family):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(80, 4)), columns=list("abcd")).eval("twin = d")
+    eta = 12 + 0.3 * (X["a"] + X["b"] + X["c"])
+    noisy = eta + random.normal(0, 1e-3, 80)
+    y = {"gaussian": noisy, "gamma": np.exp(noisy), "poisson": random.poisson(np.exp(eta))}[family]
+    model = bs.Horseshoe(family=family, sampler=bs.Sampler(engine="gibbs"), random_state=0)
+    np.testing.assert_allclose(model.fit(X, y).coef_[["a", "b", "c"]], 0.3, atol=2e-3)
 
 
 def test_nuts_fits_what_is_reported_and_gibbs_the_refits(monkeypatch):
