@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 from harness import cpu, in_python, in_r, parser, row, workload
+from survival import FORCED, families, read_ageing
 
 import bayesel as bs
 
@@ -36,6 +37,17 @@ def select(path):
     return time.process_time() - start
 seconds = [select(path) for path in {paths!r}][1:]
 print(json.dumps([*seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20]))
+"""
+
+LONG = """
+import json, resource, time, numpy, pandas, bayesel
+random = numpy.random.default_rng(0)
+X = pandas.DataFrame(random.standard_normal((200_000, 20))).add_prefix("x")
+y = random.logistic(X.iloc[:, :6] @ [1, -0.8, 0.5, 0.4, 0.3, 0.1] - 1) > 0
+start = time.process_time()
+bayesel.Projection(random_state=1).fit(X, y)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+print(json.dumps([time.process_time() - start, peak]))
 """
 
 
@@ -124,9 +136,7 @@ class Bench:
         seconds = cpu(
             lambda: bs.compare(methods, self.X, self.y, schemes, random_state=1, n_jobs=1), 1, False
         )
-        fit = self.rstanarm[0]
-        label = f"5 x {self.arguments.repeats} CV of {label}"
-        row(label, f"{seconds:.0f} s", f"rstanarm: {fit:.0f} s a fit", f"{seconds / fit:.1f} fits")
+        self._in_fits(f"5 x {self.arguments.repeats} CV of {label}", seconds)
 
     def four(self):
         self._study("four methods", ["projection", "horseshoe", "lasso", "full"])
@@ -142,9 +152,24 @@ class Bench:
         ratio = f"{tenfold / usual:.1f} times the time, {gigabytes:.2f} GB"
         row("select, ten times the rows", f"{tenfold:.0f} s", f"itself: {usual:.1f} s", ratio)
 
+    def _in_fits(self, label, seconds, remark=""):
+        fit = self.rstanarm[0]
+        ratio = f"{seconds / fit:.1f} fits{remark}"
+        row(label, f"{seconds:.0f} s", f"rstanarm: {fit:.0f} s a fit", ratio)
+
+    def long(self):
+        seconds, gigabytes = in_python(LONG)
+        self._in_fits("Default selection on 200,000 x 20", seconds, f", {gigabytes:.2f} GB")
+
+    def ageing(self):
+        X, y = read_ageing(workload("ageing", self.arguments.workloads))
+        model = bs.Projection(family=families(), force=FORCED, random_state=1)
+        seconds = cpu(lambda: model.fit(X, y), repeats=1, warm_up=False)
+        self._in_fits("Projection of ageing's four outcomes", seconds)
+
 
 if __name__ == "__main__":
-    CASES = ["horseshoe", "validated", "search", "lasso", "four", "six", "rows"]
+    CASES = ["horseshoe", "validated", "search", "lasso", "four", "six", "rows", "long", "ageing"]
     options = parser(__doc__, CASES)
     options.add_argument("--kulprit", default="python", help="a Python that has kulprit 0.6")
     options.add_argument("--repeats", type=int, default=20, help="of the 5-fold CV")
