@@ -13,6 +13,7 @@ from bayesel.fitting.newton import Ridged, maximise
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
+LONGEST_FREE_STEP = 20  # in standard errors
 RIDGE = 1e-4
 LEAST_TARGETS_AT_ONCE, MOST_CELLS_AT_ONCE = 20, 2**19
 
@@ -81,7 +82,10 @@ class Submodel:
         mean = self.toward(statistics.mean(axis=0, keepdims=True))
         centre = maximise(mean, theta.mean(axis=0)[None], ridge=RIDGE, tolerance=1e-3).theta
         factor = Ridged(mean, RIDGE).inverse_factor(centre, np.arange(1))[0]
-        return centre + (likelihood.target - mean.target) @ factor.T @ factor
+        tilts = (likelihood.target - mean.target) @ factor.T
+        # Nothing checks this step, and toward a wild draw it would overshoot beyond recovery.
+        is_short = np.vecdot(tilts, tilts) < LONGEST_FREE_STEP**2 * likelihood.unit
+        return centre + np.where(is_short[:, None], tilts, 0) @ factor
 
     def model(self, statistics: Array, clustered: bool = False) -> LinearModel:
         """The projections of each row of `statistics`, as one model's draws."""
