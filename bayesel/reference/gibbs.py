@@ -79,8 +79,12 @@ class Gibbs:
         gradient[:, : self.n_base] += point.prior_gradient
         return gradient
 
+    def _metropolis(self, gain: Array) -> Array:
+        """Which chains accept this gain in log density. NaN is rejected."""
+        return gain > -self.random.exponential(size=CHAINS)
+
     def _accept(self, proposal: Point, gain: Array) -> Array:
-        accepted = gain > -self.random.exponential(size=CHAINS)
+        accepted = self._metropolis(gain)
         for current, proposed in zip(self.point, proposal, strict=True):
             np.copyto(current.T, proposed.T, where=accepted)
         return accepted
@@ -94,14 +98,11 @@ class Gibbs:
 
     def _renew(self, points: Array, centre: Array, gradient: Array) -> None:
         """The surrogate is that of the objective, so each chain divides it by its dispersion."""
-        base, nudges = points[:, None, : self.n_base], 1e-6 * np.eye(self.n_base)
-        above, below = (
-            self.likelihood.base_prior((base + sign * nudges).reshape(-1, self.n_base), self.start)[
-                1
-            ]
-            for sign in (1, -1)
-        )
-        curvature = (below - above).reshape(-1, self.n_base, self.n_base).mean(axis=0) / 2e-6
+        n_base = self.n_base
+        base, nudges = points[:, None, :n_base], 1e-6 * np.eye(n_base)
+        _, above = self.likelihood.base_prior((base + nudges).reshape(-1, n_base), self.start)
+        _, below = self.likelihood.base_prior((base - nudges).reshape(-1, n_base), self.start)
+        curvature = (below - above).reshape(-1, n_base, n_base).mean(axis=0) / 2e-6
         values, vectors = np.linalg.eigh(curvature)
         prior = (vectors * np.maximum(values, 0)) @ vectors.T * self.dispersion.mean()
         self.surrogate = self.rows.surrogate(points, prior, centre, gradient)
@@ -118,7 +119,7 @@ class Gibbs:
         current = density(self.dispersion)
         for growth in np.exp(self.random.normal(0, 3 / np.sqrt(rows + 2), (4, CHAINS))):
             proposed = density(self.dispersion * growth)
-            accepted = proposed - current > -self.random.exponential(size=CHAINS)
+            accepted = self._metropolis(proposed - current)
             self.dispersion = np.where(accepted, self.dispersion * growth, self.dispersion)
             current = np.where(accepted, proposed, current)
 
@@ -143,10 +144,8 @@ class Gibbs:
         """Split Hamiltonian Monte Carlo, where the surrogate's part is an exact rotation."""
         surrogate, precision, size = self.surrogate, self._precision(), self.n_base + self.joint
         ranked = np.argpartition(precision / (surrogate.diagonal + 1e-12), size - 1)
-        chosen, dispersion = (
-            (np.arange(CHAINS)[:, None], ranked[:, :size]),
-            self.dispersion[:, None],
-        )
+        chosen = (np.arange(CHAINS)[:, None], ranked[:, :size])
+        dispersion = self.dispersion[:, None]
         part = surrogate.factor[chosen[1]]
         curvature = part @ part.mT / dispersion[..., None]
         curvature.reshape(CHAINS, -1)[:, :: size + 1] += precision[chosen]
@@ -188,13 +187,14 @@ class Gibbs:
     def warm_up(self) -> None:
         for stage, length in enumerate(WARM_UP):
             points, gradients, accepted = [], [], []
-            if self.likelihood.family.has_noise_scale and stage < 2:
+            # The first surrogates are poor, and would hold the chains at their start.
+            is_early = stage < 2
+            if self.likelihood.family.has_noise_scale and is_early:
                 self.dispersion = np.maximum(
                     -2 * self.point.value / self.likelihood.total_weight(), 1e-12
                 )
             for _ in range(length):
-                # The first surrogates are poor, and would hold the chains at their start.
-                accepted.append(self._iterate(slack=10 if stage < 2 else 0)[1])
+                accepted.append(self._iterate(slack=10 if is_early else 0)[1])
                 points.append(self.point.theta.copy())
                 gradients.append(self._gradient(self.point) * self.dispersion[:, None])
             recent = np.concatenate(points[::-7])
