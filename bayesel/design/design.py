@@ -21,6 +21,7 @@ from bayesel.design.learning import (
 )
 from bayesel.design.limits import hold, learn_limits, wild_notes
 from bayesel.design.moments import learn_filler, learn_medians
+from bayesel.design.shapes import SHAPES
 from bayesel.design.terms import Factor, Term
 from bayesel.errors import DataError, require_known
 from bayesel.runtime import Array, derive_seed
@@ -44,7 +45,8 @@ def schema_of(table: pd.DataFrame) -> Schema:
 class DesignOptions:
     """How a method wants its terms made. `reference` is the formula of a richer reference model.
 
-    `impute` is one of `IMPUTATIONS`. No value of a `trusted` column is taken to be wild.
+    `impute` is one of `IMPUTATIONS`. No value of a `trusted` column is taken to be wild. `shapes`
+    is one of `SHAPES`, and is read by `fitting.shapes`, since it takes the outcome to choose one.
     """
 
     force: tuple[str, ...] = ()
@@ -52,9 +54,11 @@ class DesignOptions:
     reference: Formula | None = None
     impute: str = "regression"
     trusted: tuple[str, ...] = ()
+    shapes: str = "linear"
 
     def __post_init__(self) -> None:
         require_known(self.impute, IMPUTATIONS, "impute")
+        require_known(self.shapes, SHAPES, "shapes")
 
     @property
     def grouping(self) -> tuple[str, ...]:
@@ -156,9 +160,12 @@ class Design:
 
 
 def learn_design(
-    table: pd.DataFrame, options: DesignOptions, schema: Schema | None = None
+    table: pd.DataFrame,
+    options: DesignOptions,
+    schema: Schema | None = None,
+    shaped: Sequence[Term] = (),
 ) -> Design:
-    """Learn every term from a table of floats and factors."""
+    """Learn every term from a table of floats and factors, but for those that are `shaped`."""
     given, products = _columns_read(table, options)
     numbers = {name: column for name, column in given.items() if not is_factor(column)}
     limits = learn_limits(numbers, options.trusted)
@@ -167,6 +174,8 @@ def learn_design(
         terms = tuple(learn_column(column, schema or {}) for column in columns.values())
     else:
         terms = learn_terms(products, columns, schema or {})
+    if shaped:
+        terms = tuple({term.name: term for term in (*terms, *shaped)}.values())
     if options.impute == "chained":
         terms = tuple(map(_as_chained, terms))
     encoder = Encoder(terms, limits=limits)

@@ -39,6 +39,21 @@ def learn_basis(
     return _b_splines(np.unique([low, *np.clip(wanted, low, high), high]), degree, natural)
 
 
+def restricted_cubic(knots: Array) -> tuple[Array, Array]:
+    """The knots and pieces of Harrell's restricted cubic spline: x, and a bend per inner knot."""
+    origins, count = np.append(knots[0], knots), len(knots)
+    # Intervals x powers x knots: the cube of the distance past each knot.
+    distances = (origins[:, None] - knots)[:, None] ** np.arange(3, -1, -1)[:, None]
+    is_past = np.arange(count + 1)[:, None, None] > np.arange(count)
+    cubes = is_past * distances * np.array([1, 3, 3, 1])[:, None]
+    last = (knots[-2] - knots[:-2]) / (knots[-1] - knots[-2])
+    bends = cubes[..., :-2] - cubes[..., -2:-1] * (1 + last) + cubes[..., -1:] * last
+    bends[-1, 2:] = 0  # they cancel, but for rounding
+    line = np.zeros((count + 1, 4, 1))
+    line[:, 0, 0], line[:, 1, 0] = origins, 1
+    return knots, np.concatenate([line, bends / (knots[-1] - knots[0]) ** 2], axis=2)
+
+
 def _b_splines(knots: Array, degree: int, natural: bool) -> tuple[Array, Array]:
     from scipy.interpolate import BSpline
 

@@ -119,9 +119,17 @@ class Number(Term):
 
 @dataclass(frozen=True)
 class Transform(Number):
-    """A number computed from columns. It has a gap where any of them has."""
+    """A number computed from columns. It has a gap where any of them has.
+
+    A learned shape bears its variable's name, so there `labels` say what its own columns are.
+    """
 
     expression: Expression
+    labels: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def _value_names(self) -> tuple[str, ...]:
+        return self.labels or super()._value_names
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -140,7 +148,8 @@ class Spline(Transform):
 
     @property
     def _value_names(self) -> tuple[str, ...]:
-        return tuple(f"{self.name}[{index + 1}]" for index in range(len(self.pieces[0][0])))
+        numbered = (f"{self.name}[{index + 1}]" for index in range(len(self.pieces[0][0])))
+        return self.labels or tuple(numbered)
 
     def _expand(self, values: Array) -> Array:
         return evaluate_pieces(np.array(self.knots), np.array(self.pieces), values)

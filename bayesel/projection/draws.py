@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayesel.families.products import linear_predictors
 from bayesel.reference.posterior import Posterior, Product
-from bayesel.runtime import Array
+from bayesel.runtime import Array, derive_seed
 
 MOST_CLUSTERING_ROWS = 1000
 
@@ -31,6 +31,13 @@ def clustered(posterior: Posterior, wanted: int, seed: int) -> list[Array]:
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct draws than clusters
         labels = KMeans(wanted, n_init=1, max_iter=30, random_state=seed).fit_predict(linear)
     return [draws[labels == label] for label in np.unique(labels)]
+
+
+def targets_of(posterior: Posterior, wanted: int, thin: bool, seed: int) -> list[Array]:
+    """The draws in each target: clusters, or with `thin` evenly spaced single draws."""
+    if thin:
+        return list(thinned(len(posterior), wanted)[:, None])
+    return clustered(posterior, wanted, derive_seed(seed, "clusters"))
 
 
 def _coordinates(posterior: Posterior) -> Array:

@@ -1,46 +1,31 @@
 """A reference model, ready to be searched and projected."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from bayesel.data.labels import name_list
-from bayesel.design import Design, schema_of
+from bayesel.design import Design
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import BayeselWarning, DataError, require_count, require_known
+from bayesel.errors import DataError, require_count, require_known
 from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.projection.curves import ScoredSearch
-from bayesel.projection.draws import clustered, thinned
-from bayesel.projection.forward import ForwardSearch
-from bayesel.projection.l1 import L1Search
-from bayesel.projection.long_tables import IN_BLOCKS, blocks_of, for_search, scoring_draws
+from bayesel.projection.draws import targets_of
+from bayesel.projection.long_tables import for_search
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
 from bayesel.projection.projector import Submodel, pooled
-from bayesel.projection.search import Search
-from bayesel.projection.targets import Targets
+from bayesel.projection.validation import validator_for
 from bayesel.projection.validators import (
-    KFold,
-    LeaveOneOut,
     Posteriors,
-    Validator,
-    leave_out_weights,
 )
 from bayesel.reference.external import candidate_options, posterior_from_bambi, posterior_from_draws
 from bayesel.reference.posterior import Posterior
-from bayesel.reference.psis import LeaveOut
-from bayesel.runtime import Array, derive_seed, one_thread
-
-TOLERATED_SHARE = 0.01  # of folds with a Pareto k above the threshold
-TOLERATED_BLOCKS = 0.05
-FEW_DRAWS = 25
-OPTIMISTIC = "The search was not validated, so the scores of its submodels are optimistic."
+from bayesel.runtime import Array, one_thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,9 +153,6 @@ class Reference:
     def design(self) -> Design:
         return next(iter(self.posteriors.values()))[0].design
 
-    def _each(self) -> list[Posterior]:
-        return [posterior for parts in self.posteriors.values() for posterior in parts]
-
     @shared_parameters(SearchSettings)
     def search(
         self,
@@ -206,63 +188,7 @@ class Reference:
         for name in options.exclude:
             require_known(name, self.design.encoder.names, "exclude")
         lighter = replace(self, posteriors=for_search(self.posteriors))
-        return ScoredSearch(self.cohort, *lighter._validator(options))
-
-    def _validator(self, options: SearchOptions) -> tuple[Validator, str | None, list[str]]:
-        method = options.method_for(self.design, len(self._each()))
-        costs = options.costs_for(self.design)
-        draws = scoring_draws(options.draws, len(self.cohort))
-
-        def make_search(
-            posteriors: Posteriors, left: Mapping[Posterior, LeaveOut] | None
-        ) -> Search:
-            targets = {
-                name: [
-                    Targets(p, self._clusters(p, options), left[p].weights if left else None)
-                    for p in parts
-                ]
-                for name, parts in posteriors.items()
-            }
-            return (L1Search if method == "l1" else ForwardSearch)(targets, costs, options.exclude)
-
-        notes = [] if options.validate else [OPTIMISTIC]
-        if options.draws < FEW_DRAWS:
-            notes.append(f"With only {options.draws} draws, the scores are noisy and too high.")
-        canonical = all(posterior.likelihood.canonical for posterior in self._each())
-        if options.validate == "loo" and self.refit and not canonical:
-            notes.append("K-fold validation is used: this family has no fast leave-one-out search.")
-        elif options.validate != "kfold":
-            groups = self.cohort.groups
-            left_with = blocks_of(groups, method, derive_seed(self.seed, "blocks"))
-            weights = {p: leave_out_weights(p, left_with) for p in self._each()}
-            doubt = _doubt(list(weights.values()), groups.max() + 1)
-            if not (doubt and options.validate and self.refit):
-                if doubt:
-                    notes.append(f"{doubt}, so the leave-one-out scores may be too high.")
-                    warnings.warn(notes[-1], BayeselWarning, stacklevel=4)
-                per_fold = options.validate is not None
-                if left_with is not groups:
-                    notes.append(IN_BLOCKS.format(left_with.max() + 1))
-                loo = LeaveOneOut(left_with, self.posteriors, weights, make_search, draws, per_fold)
-                return loo, options.validate, notes
-            notes.append(f"{doubt}, so K-fold validation is used in place of leave-one-out.")
-        if (refit := self.refit) is None:
-            raise DataError(
-                "validate='kfold' must refit the reference, which draws alone do not allow. Use "
-                "'loo', or give its formula to Projection(reference=...)."
-            )
-        cohort = replace(self.cohort, schema=self.cohort.schema or schema_of(self.cohort.table))
-        folds = inner_folds(cohort, options.folds, derive_seed(self.seed, "folds"))
-
-        def refitted(rows: Cohort, fold: int) -> Posteriors:
-            return for_search(refit(rows, fold))
-
-        return KFold(cohort, self.posteriors, refitted, make_search, draws, folds), "kfold", notes
-
-    def _clusters(self, posterior: Posterior, options: SearchOptions) -> list[Array]:
-        if options.thin_search:
-            return list(thinned(len(posterior), options.clusters)[:, None])
-        return clustered(posterior, options.clusters, derive_seed(self.seed, "clusters"))
+        return ScoredSearch(self.cohort, *validator_for(lighter, options))
 
     def project(
         self,
@@ -313,7 +239,8 @@ class Reference:
     def _projected(
         self, posterior: Posterior, terms: Sequence[str], options: SearchOptions
     ) -> LinearModel:
-        members, averaged = self._clusters(posterior, options), not options.thin_search
+        members = targets_of(posterior, options.clusters, options.thin_search, self.seed)
+        averaged = not options.thin_search
         # A copy has no products cached by a search, which could change the last digit.
         model = Submodel(replace(posterior), terms).model(posterior.averages(members), averaged)
         # A cluster stands once for each of its draws, so every later average weights it.
@@ -321,13 +248,3 @@ class Reference:
         copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
         base, slopes = model.base[copies], model.slopes[copies]
         return replace(model, base=base, slopes=slopes, clustered=averaged)
-
-
-def _doubt(weights: list[LeaveOut], groups: int) -> str | None:
-    """Why PSIS cannot be trusted, if it cannot."""
-    for left in weights:
-        high = int((left.pareto_k > left.threshold).sum())
-        # One influential group spoils its whole block, so blocks are allowed a larger share.
-        if high > min(TOLERATED_SHARE * groups, TOLERATED_BLOCKS * len(left.pareto_k)):
-            return f"Pareto k is above {left.threshold:.2g} in {high} of {len(left.pareto_k)} folds"
-    return None
