@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.codebook import Labels
 from bayesel.data.disk import require_file
 from bayesel.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES
 from bayesel.data.notation import Notation
@@ -56,7 +57,8 @@ class Contents:
 
     `stated` holds the units that a row of units, a description or a cell's format gives. A grid
     has a `separator` ("" in a workbook), and `uncalculated`: the first row of each column that has
-    a formula without a result. A file with types has `labels` for its columns' codes.
+    a formula without a result. A file with types has `labels` for its columns' codes, and may have
+    `described` the columns themselves.
     """
 
     table: pd.DataFrame
@@ -65,6 +67,7 @@ class Contents:
     separator: str | None = None
     uncalculated: dict[str, int] = field(default_factory=dict)
     labels: ValueLabels | None = None
+    described: Labels = field(default_factory=dict)
 
 
 @contextmanager
