@@ -59,6 +59,8 @@ class Account:
         The method with the lowest leads a report.
     forced : sequence of str
         The terms that the user forced in.
+    shapes : {"auto", "linear"}
+        Whether a number could enter as its logarithm or with a bend.
     models : mapping
         Each outcome's model. A scikit-learn estimator is not kept in a file.
     summary : DataFrame or None
@@ -94,6 +96,7 @@ class Account:
     can_memorise: bool = False
     precedence: int = 1
     forced: Sequence[str] = ()
+    shapes: str = "linear"
     models: Mapping[str, Any] = field(default_factory=dict)
     summary: pd.DataFrame | None = None
     candidates: Sequence[str] = ()
