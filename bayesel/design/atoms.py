@@ -7,7 +7,13 @@ from dataclasses import dataclass, field
 from bayesel.design.expressions import FUNCTIONS, Expression, sources_of
 from bayesel.errors import DataError, require_count, require_known
 
-CURVES = {"bs": ("df", "knots", "degree"), "ns": ("df", "knots"), "poly": ("degree",)}
+CURVES = {
+    "bs": ("df", "knots", "degree"),
+    "ns": ("df", "knots"),
+    "poly": ("degree",),
+    "rcs": ("knots",),
+}
+USUAL_KNOTS = 5  # of rcs, as in rms
 RESCALINGS = ("center", "scale", "standardize")
 
 _OPERATORS = {
@@ -126,12 +132,24 @@ def _read_curve(node: ast.Call, kind: str) -> Atom:
     if "df" in given and "knots" in given:
         raise DataError(f"{name}: give either df or knots.")
     expression = expression_of(node.args[0])
+    if kind == "rcs":
+        return _read_restricted_cubic(name, expression, given.get("knots"))
     degree = _whole(given.get("degree"), 1 if kind == "poly" else 3, f"{name}: degree", 1)
     if "knots" in given:
         return Atom(name, expression, kind, degree=degree, knots=_knots(given["knots"], name))
     least = 1 if kind == "ns" else degree
     df = _whole(given.get("df"), degree, f"{name}: df", least)
     return Atom(name, expression, kind, df, degree)
+
+
+def _read_restricted_cubic(name: str, expression: Expression, given: ast.expr | None) -> Atom:
+    """One number counts the knots, and a list places them."""
+    if given is None or isinstance(given, ast.Constant):
+        return Atom(name, expression, "rcs", _whole(given, USUAL_KNOTS, f"{name}: knots", 3) - 1)
+    knots = _knots(given, name)
+    if len(set(knots)) < 3:
+        raise DataError(f"{name}: rcs needs at least 3 different knots, the outer ones included.")
+    return Atom(name, expression, "rcs", knots=knots)
 
 
 def _whole(node: ast.expr | None, default: int, option: str, least: int) -> int:
@@ -142,7 +160,9 @@ def _whole(node: ast.expr | None, default: int, option: str, least: int) -> int:
 
 
 def _knots(node: ast.expr, name: str) -> tuple[float, ...]:
-    values = [expression_of(element) for element in getattr(node, "elts", [node])]
+    is_r_vector = isinstance(node, ast.Call) and call_name(node) == "c"
+    elements = getattr(node, "args" if is_r_vector else "elts", [node])
+    values = [expression_of(element) for element in elements]
     knots = tuple(value for value in values if isinstance(value, float))
     if len(knots) < len(values):
         raise DataError(f"{name}: knots must be a list of numbers, such as [40, 60].")

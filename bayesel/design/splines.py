@@ -11,6 +11,9 @@ from scipy.special import factorial
 
 from bayesel.runtime import Array
 
+TIED_SHARE = 0.05
+FEW_VALUES, OUTER_RANK = 100, 5  # among fewer, the outer knots are the fifth from each end
+
 
 def evaluate_pieces(knots: Array, pieces: Array, values: Array) -> Array:
     interval = np.searchsorted(knots, values, side="right")
@@ -24,19 +27,42 @@ def evaluate_pieces(knots: Array, pieces: Array, values: Array) -> Array:
 def learn_basis(
     kind: str, seen: Array, df: int, degree: int, inner: Sequence[float] | None
 ) -> tuple[Array, Array]:
-    """The knots and pieces of R's `bs`, `ns` or `poly`, with fewer columns if values are few."""
+    """The knots and pieces of R's `bs`, `ns`, `poly` or `rcs`. Few values give fewer columns."""
     most = len(np.unique(seen)) - 1
     if most < 1:
         return np.zeros(1), np.zeros((2, 1, 0))
     df = min(df, most)
     if kind == "poly":
         return _orthogonal_polynomials(seen, df)
+    if kind == "rcs":
+        knots = harrell_knots(seen, df + 1) if inner is None else np.unique(inner)
+        return restricted_cubic(knots if most > 1 else knots[[0, -1]])
     natural = kind == "ns"
     degree = 3 if natural else min(degree, most)
     count = df - (1 if natural else degree)
     wanted = np.quantile(seen, np.linspace(0, 1, count + 2)[1:-1]) if inner is None else inner
     low, high = seen.min(), seen.max()
     return _b_splines(np.unique([low, *np.clip(wanted, low, high), high]), degree, natural)
+
+
+def harrell_knots(seen: Array, count: int) -> Array:
+    """The default knots of rms. A value heaped at either end gives its neighbour a knot."""
+    values, copies = np.unique(seen, return_counts=True)
+    is_heaped = copies >= TIED_SHARE * len(seen)
+    low, high = is_heaped[[0, -1]] & ~is_heaped[1:-1].any()
+    outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    first, last = values[1 : 1 + low], values[-1 - high : -1]
+    rest = np.sort(seen[(seen > first.max(initial=-np.inf)) & (seen < last.min(initial=np.inf))])
+    shares = np.linspace(outer, 1 - outer, max(count - len(first) - len(last), 0))
+    if len(shares) < 3:
+        shares = np.array([0.5, 1 - outer])[: len(shares)]
+    knots = np.quantile(rest, shares) if rest.size else rest
+    if 2 * OUTER_RANK < len(rest) < FEW_VALUES and len(knots) > 1:
+        knots[0] = knots[0] if low else rest[OUTER_RANK - 1]
+        knots[-1] = knots[-1] if high else rest[-OUTER_RANK]
+    knots = np.unique([*first, *knots, *last])
+    # Where ties leave no room for a bend, the distinct values do.
+    return knots if len(knots) >= 3 else np.quantile(values, [0.1, 0.5, 0.9])
 
 
 def restricted_cubic(knots: Array) -> tuple[Array, Array]:
