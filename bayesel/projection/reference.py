@@ -44,6 +44,9 @@ class Reference:
         Fits the same model to some of the rows, for fold k. K-fold validation needs it.
     seed : int, default=0
         The seed of the clusters and folds.
+    refits_quickly : bool, default=True
+        False for a model fitted elsewhere, which is refitted only if K-fold validation is asked
+        for, or leave-one-out cannot be trusted.
 
     Attributes
     ----------
@@ -73,6 +76,7 @@ class Reference:
     posteriors: Posteriors
     refit: Callable[[Cohort, int], Posteriors] | None = None
     seed: int = 0
+    refits_quickly: bool = True
 
     @classmethod
     def from_draws(
@@ -147,7 +151,7 @@ class Reference:
 
     @classmethod
     def _of(cls, cohort: Cohort, posterior: Posterior) -> "Reference":
-        return cls(cohort, {next(iter(cohort.families)): [posterior]})
+        return cls(cohort, {next(iter(cohort.families)): [posterior]}, refits_quickly=False)
 
     @property
     def design(self) -> Design:
@@ -214,6 +218,23 @@ class Reference:
         -------
         LinearModel
             With `summary()`, `coefficients` and `predict(X)`.
+        """
+        return self.projected(terms, draws, clusters, outcome)
+
+    @shared_parameters(project)
+    def projected(
+        self,
+        terms: Sequence[str],
+        draws: int | None = None,
+        clusters: int | None = None,
+        outcome: str | None = None,
+    ) -> LinearModel:
+        """The coefficients of `project` alone, without the training rows.
+
+        Returns
+        -------
+        LinearModel
+            What `project(terms).model_of()` gives.
         """
         terms = name_list(terms)
         for term in terms:
