@@ -13,7 +13,17 @@ from typing import Any
 import click
 
 import bayesel
-from bayesel.cli.commands import compare, demo, describe, explore, predict, prepare, run, select
+from bayesel.cli.commands import (
+    compare,
+    demo,
+    describe,
+    explore,
+    predict,
+    prepare,
+    report,
+    run,
+    select,
+)
 from bayesel.cli.options import with_flags
 from bayesel.errors import DataError, printable
 
@@ -87,7 +97,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, prepare, describe, explore, select, compare, run, predict],
+    commands=[demo, prepare, describe, explore, select, compare, run, report, predict],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(bayesel.__version__, prog_name="bayesel")

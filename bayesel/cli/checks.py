@@ -9,7 +9,7 @@ from bayesel.errors import DataError, require_known
 from bayesel.methods.registry import DEFAULT_METHODS, EIGHT_TECHNIQUES, METHODS
 
 SETS = {"default": DEFAULT_METHODS, "eight": EIGHT_TECHNIQUES}
-_FILES = ("model", "data", "labs", "patients", "ranges")
+_FILES = ("model", "data", "labs", "patients", "ranges", "labels")
 
 
 def check_typing(given: Given) -> None:

@@ -173,3 +173,17 @@ def predict(**given: Any) -> None:
     from bayesel.cli.predict import run_predict
 
     run_predict(given)
+
+
+@click.command()
+@click.argument("study")
+@click.argument("file")
+@taking(options.REPORT)
+def report(**given: Any) -> None:
+    """Write a finished study as a Word document or a page.
+
+    STUDY is the folder that --out named, or a file of results. FILE ends in .docx or .html.
+    """
+    from bayesel.cli.report import run_report
+
+    run_report(given)

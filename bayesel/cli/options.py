@@ -97,6 +97,7 @@ METHODS: Group = {
     "counts": single("COLUMN", "How many identical patients each row stands for."),
     "horizon": repeating("TIME", "The time by which risks of survival outcomes are given."),
     "level": single("SHARE", "Of every interval.", type=float, default=0.95, show_default=True),
+    "labels": single("FILE", "A table of name, label, unit and levels, for the report."),
 }
 _NAMES = "A,B,..."
 SELECT: Group = {"method": repeating(_NAMES, "By default projection. See the names below.")}
@@ -115,7 +116,7 @@ COMPARE: Group = {
     "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
     "no_importance": flag("Skip permutation importance."),
 }
-AS_GIVEN = ("baseline", "threshold", "level")
+AS_GIVEN = ("baseline", "threshold", "level", "labels")
 """The options that go to `compare` unchanged, under the same names."""
 SEEDED: Group = {"seed": count("Repeats a run exactly.", least=0, default=SEED, show_default=True)}
 LOCAL: Group = {
@@ -150,6 +151,11 @@ PREDICT: Group = {
     "out": single("FILE.csv", "Write the predictions here."),
     "overwrite": flag("Replace the file if it exists."),
     "json": LOCAL["json"],
+}
+REPORT: Group = {
+    "method": single("NAME", "The method to lead with. By default a projection, or a selector."),
+    "labels": METHODS["labels"],
+    "overwrite": PREDICT["overwrite"],
 }
 
 

@@ -131,7 +131,8 @@ def _run(
         click.echo(results_text(results, metrics))
     if out:
         written = (
-            f"Wrote {out / REPORT}, with the tables and models beside it. Do not share "
+            f"Wrote {out / REPORT}, with the tables and models beside it. For Word, run: bayesel "
+            f"report {out} paper.docx. Do not share "
             f"{out / PRIVATE}: it holds each patient's predictions."
         )
         click.echo(f"\n{text.paragraph(written)}", err=True)
@@ -151,7 +152,8 @@ def _metrics(families: Mapping[str, Family], given: Given) -> list[str]:
 def _with_files(source: Provenance, given: Given, out: Path) -> Provenance:
     """With the inputs, which are never overwritten, and a study file to write."""
     context = click.get_current_context()
-    files = [given.get("data"), *filterfalse(is_condition, given.get("external", ()))]
+    files = [given.get("data"), given.get("labels")]
+    files += filterfalse(is_condition, given.get("external", ()))
     inputs = [Path(name).expanduser() for name in files if name]
     extras = {study_file.NAME: study_file.study_text(str(context.command.name), context.params)}
     if running := context.meta.get(study_file.NAME):

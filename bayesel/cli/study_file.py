@@ -26,7 +26,7 @@ def _resolved(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def whole(path: str) -> str:
         return str((folder / Path(path).expanduser()).resolve())
 
-    found = {key: whole(str(study[key])) for key in ("data", "out") if key in study}
+    found = {key: whole(str(study[key])) for key in ("data", "out", "labels") if key in study}
     externals = [
         text if is_condition(text) and not Path(whole(text)).exists() else whole(text)
         for text in map(str, _listed(study.get("external", [])))

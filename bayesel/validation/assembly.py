@@ -13,6 +13,7 @@ from bayesel.errors import FitError, counted, listed
 from bayesel.methods.base import Method
 from bayesel.runtime import one_thread
 from bayesel.validation import description
+from bayesel.validation.characteristics import study_characteristics
 from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
 from bayesel.validation.records import FINAL, FitRecord, SchemeRecords
@@ -54,6 +55,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
         failures=pd.DataFrame(failures, columns=["scheme", "split", "method", "reason"]),
         fit_notes=pd.DataFrame(counts, columns=["scheme", "method", "note", "splits"]),
         cohorts=description.cohort_table(study),
+        characteristics=study_characteristics(study, models),
         outcomes=description.outcome_table(study),
         metrics=description.metric_table(study),
         methods=methods,

@@ -13,6 +13,7 @@ from joblib import effective_n_jobs
 
 from bayesel import outputs
 from bayesel.data.columns import warn_of
+from bayesel.data.labelling import GivenLabels, study_labels
 from bayesel.errors import BayeselWarning, DataError, Message
 from bayesel.families import FamilySpec
 from bayesel.progress import step
@@ -75,6 +76,7 @@ def compare(
     baseline: str | None = None,
     level: float = 0.95,
     importance: bool = True,
+    labels: GivenLabels = None,
     random_state: int | None = None,
     n_jobs: int | None = None,
     progress: Callable[[int, int], object] | None = None,
@@ -121,6 +123,10 @@ def compare(
         The confidence level of every interval.
     importance : bool, default=True
         Whether to measure permutation importance.
+    labels : dict, DataFrame or path, default=None
+        What reports, figures and saved models call the columns: ``{"age": "Age (years)"}``, or a
+        table with the columns name, label, unit and levels. They add to those that `read_table`
+        found, and change no result.
     random_state : int, default=None
         The seed from which every split's and method's derives. By default it is that of the
         study in `out`, or else a fresh one. `Results.seed` has it.
@@ -195,6 +201,7 @@ def _plan(given: SimpleNamespace) -> Plan:
             warnings.simplefilter("always", BayeselWarning)
             warn_of(given.source.notes)
             plan = make_plan(given)
+            given.labels = study_labels(given.labels, given.X, given.y)
             warn_of(plan.notes)
     finally:
         for one in caught:
@@ -215,6 +222,7 @@ def _run(plan: Plan, given: SimpleNamespace, folder: Any) -> Results:
             # New patients are read, and their risks timed, as the study's were.
             model.horizons_ = dict(plan.study.horizons)
             model.missing_codes_ = dict(given.source.missing_codes)
+            model.labels_ = given.labels
             models[name] = model
 
     for finished in folder.finished() if folder else ():
@@ -234,7 +242,7 @@ def _run(plan: Plan, given: SimpleNamespace, folder: Any) -> Results:
                 advance()
                 report(len(done), total)
     with step("Summarising"):
-        results = assemble(plan, done, models)
+        results = replace(assemble(plan, done, models), labels=given.labels)
     if given.source.name:
         results.settings["data"] = given.source.name
     return results

@@ -21,7 +21,7 @@ PER_ROW = ("groups", "sample_weight", "counts")
 # These arguments are read into the study's fields, or change no result. Any other is kept in
 # `Study.options`, and so reaches the workers and the study's fingerprint.
 READ = {"methods", "X", "y", "schemes", "family", *PER_ROW, "horizon", "threshold", "random_state"}
-OF_THE_RUN = {"n_jobs", "progress", "out", "overwrite", "scheduler", "source"}
+OF_THE_RUN = {"n_jobs", "progress", "out", "overwrite", "scheduler", "source", "labels"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,17 @@
 """What a comparison found, as plain tables that a report can be built from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayesel import outputs
+from bayesel.data.codebook import Labels
+from bayesel.data.labelling import GivenLabels
 from bayesel.errors import require_known
+from bayesel.fitting.characteristics import COLUMNS as CHARACTERISTICS
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.validation.schemes import traits
@@ -97,6 +100,12 @@ class Results:
         Each method fitted to all the rows, unless that fit failed.
     accounts : dict of str to Account
         What each method did, and what its final fit found.
+    characteristics : DataFrame
+        cohort, group ("" for all its rows, or a class of the outcome), variable, level ("" for a
+        number), rows, missing, count, share, mean, sd, lower_quartile, median, upper_quartile,
+        smd (the standardised difference from the development cohort, or from the first group).
+    labels : dict
+        By column, its "label", "unit" and "levels", where they are known.
 
     Examples
     --------
@@ -133,6 +142,10 @@ class Results:
     notes: list[str]
     models: Mapping[str, Predictor]
     accounts: dict[str, Account]
+    characteristics: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=CHARACTERISTICS)
+    )
+    labels: Labels = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, about in self.schemes.items():
@@ -210,18 +223,22 @@ class Results:
         """The figures of this comparison, each a method that returns a matplotlib figure."""
         return outputs.ResultsPlots(self)
 
-    def report(self, path: str | Path, method: str | None = None) -> None:
-        """Write one self-contained HTML page.
+    def report(
+        self, path: str | Path, method: str | None = None, labels: GivenLabels = None
+    ) -> None:
+        """Write one self-contained HTML page, or a Word document to edit.
 
         Parameters
         ----------
         path : str or Path
-            The file to write.
+            The file to write, ending in ".html" or ".docx".
         method : str, default=None
             The method that the answer, equation and calculator are about. By default a
             projection, or else the first method that selects.
+        labels : dict, DataFrame or path, default=None
+            Labels as in `compare`, which replace the study's own in this report.
         """
-        outputs.write_report(self, path, method)
+        outputs.write_report(self, path, method, labels)
 
     def save(self, path: str | Path) -> None:
         """Write a file of plain data, without patients' rows, that `bayesel.load` reads.
