@@ -15,7 +15,8 @@ from bayesel.data.frames import as_pandas
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
-from bayesel.errors import BayeselWarning, Message, listed
+from bayesel.design.shapes import SHAPES
+from bayesel.errors import BayeselWarning, Message, listed, require_known
 from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
@@ -23,6 +24,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_selection
 from bayesel.fitting.rows import per_row
+from bayesel.fitting.shapes import with_shapes
 from bayesel.methods.account import Account, FitTable
 from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
@@ -42,6 +44,10 @@ IMPUTATIONS = {
     "indicator": "a missing number took the median and a missing category the levels' frequencies, "
     "except that with ten or more gaps a number had a missing indicator and a category a level",
 }
+SHAPED = (
+    "A number entered as a line, unless its logarithm or a three-knot restricted cubic spline "
+    "fitted the training rows clearly better."
+)
 AVERAGES_GROUPS = "Group effects were integrated out, so it predicts for a new group."
 RESELECTED = (
     f"Its intervals and p-values allow for the selection, which was repeated on {RESAMPLES:,} "
@@ -73,6 +79,9 @@ class Method(Selector, TransformerMixin, BaseEstimator):
     trust : list of str, default=None
         Columns whose extreme values are real, so that none is held in training or refused in a new
         row.
+    shapes : {"auto", "linear"}, default="linear"
+        With "auto" a number enters as its logarithm, or with a smooth bend, where that fits the
+        training rows clearly better than a line. A `formula` is left as written.
     random_state : int, default=None
         The seed that makes the fit repeatable.
 
@@ -93,6 +102,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
     formula: str | None = None
     impute: str | None = None
     trust: Sequence[str] | None = None
+    shapes: str = "linear"
 
     # See `Account`.
     selects: ClassVar[bool] = True
@@ -107,11 +117,13 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         return self.impute or "regression"
 
     def design_options(self) -> DesignOptions:
+        require_known(self.shapes, SHAPES, "shapes")
         return DesignOptions(
             force=tuple(map(str, name_list(self.force))),
             formula=None if self.formula is None else parse_candidates(self.formula),
             impute=self._impute(),
             trusted=tuple(map(str, name_list(self.trust))),
+            shapes=self.shapes if self.formula is None else "linear",
         )
 
     def fit(
@@ -168,14 +180,15 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         self.warnings_: list[str] = []
         options = self.design_options()
         with one_thread(), step(type(self).__name__):
-            design = workspace.once(
-                options, lambda: learn_design(cohort.table, options, cohort.schema)
-            )
+            lines = replace(options, shapes="linear")
+            design = workspace.once(lines, lambda: learn_design(cohort.table, lines, cohort.schema))
             learn = partial(censoring_for_fitting, cohort, design.encoder.sources)
-            cohort, notes = workspace.once(("censoring", options), learn)
+            cohort, notes = workspace.once(("censoring", lines), learn)
             self.notes_ += notes
             self.check(cohort, design)
-            cohort = workspace.once(("pilot", options), lambda: with_residuals(cohort, design))
+            cohort = workspace.once(("pilot", lines), lambda: with_residuals(cohort, design))
+            shape = partial(with_shapes, cohort, design, options)
+            cohort, design = workspace.once(("shapes", options), shape)
             models = self._fit(cohort, design, workspace)
             if not workspace.brief and (reselection := self._reselection()):
                 models = allowing_for_selection(models, cohort, design, *reselection)
@@ -232,6 +245,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         forced, remarks = list(map(str, name_list(self.force))), []
         if self.formula:
             remarks.append(f"Its candidates were {self.formula}.")
+        if (shapes := self.design_options().shapes) == "auto":
+            remarks.append(SHAPED)
         if forced:
             remarks.append(f"It always kept {joined(forced)}.")
         return Account(
@@ -243,6 +258,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             can_memorise=self.can_memorise,
             precedence=self.precedence,
             forced=forced,
+            shapes=shapes,
         )
 
     def _procedure(self) -> str:

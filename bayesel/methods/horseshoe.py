@@ -23,6 +23,9 @@ class Horseshoe(Bayesian):
     expected_terms : float, default=None
         How many terms are expected to matter, which sets the prior's global scale. By default 5
         columns, or half of them if there are fewer than 10.
+    shapes : {"auto", "linear"}, default="auto"
+        With "auto" a number enters as its logarithm, or with a smooth bend, where that fits the
+        training rows clearly better than a line. A `formula` is left as written.
 
     References
     ----------
@@ -40,6 +43,7 @@ class Horseshoe(Bayesian):
     """
 
     expected_terms: float | None = None
+    shapes: str = "auto"
 
     selects = False
     precedence = 2

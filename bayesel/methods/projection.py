@@ -86,6 +86,7 @@ class Projection(SearchSettings, Bayesian):
 
     reference: Any = None
     expected_terms: float | None = None
+    shapes: str = "auto"
     search: str = SearchOptions.method
     set_aside: str | None = None
 
@@ -151,7 +152,7 @@ class Projection(SearchSettings, Bayesian):
         for extra in getattr(self.reference, "additionals", ()):
             raise DataError(f"reference: only the mean can have a formula, so not {extra!r}.")
         text = getattr(self.reference, "main", self.reference)
-        return replace(options, reference=parse_regression(text, "reference"))
+        return replace(options, reference=parse_regression(text, "reference"), shapes="linear")
 
     def _search_options(self) -> SearchOptions:
         shared = {option.name: getattr(self, option.name) for option in fields(SearchSettings)}
