@@ -13,11 +13,13 @@ import pyarrow.compute as pc
 
 from bayesel.data import files
 from bayesel.data.cells import Cells, Marks
+from bayesel.data.codebook import attach
 from bayesel.data.columns import as_numbers, compact, warn_of
 from bayesel.data.dates import as_dates, holds_dates, orders_shown
 from bayesel.data.delimited import text_grid
 from bayesel.data.files import Contents
 from bayesel.data.frames import as_pandas, as_table
+from bayesel.data.labelling import GivenLabels, study_labels
 from bayesel.data.labels import EVERY_COLUMN
 from bayesel.data.layout import find_table
 from bayesel.data.limits import require_columns
@@ -159,7 +161,7 @@ class Source:
         return self.remembering(pd.DataFrame(columns, self.cells.index))
 
     def remembering(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Mark a table of these columns, read or not, with their units, marks and codes."""
+        """Mark a table of these columns, read or not, with their labels, units, marks and codes."""
         codes = self.options.missing_codes(table.columns.tolist())
         shared = codes.get(EVERY_COLUMN, ())
         records = {name: Record(Notation(missing=own)) for name, own in codes.items()}
@@ -172,7 +174,7 @@ class Source:
             if (notation.unit or record.guessed) and table[name].dtype.kind in "iuf":
                 span = (float(table[name].min()), float(table[name].max()))
             records[name] = replace(record, notation=notation, span=span)
-        return remember(table, records)
+        return remember(attach(table, self._file.described), records)
 
 
 def _contents(path: Path, options: ReadOptions, every_row: bool) -> Contents:
@@ -231,6 +233,7 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
     header: int | str | None = None,
+    labels: GivenLabels = None,
 ) -> pd.DataFrame:
     """Read a table from CSV, TSV, Excel, Parquet, Stata, SPSS or SAS.
 
@@ -260,12 +263,14 @@ def read_table(
     header : int or str, default=None
         The row of the names, counted from 1, should its detection fail. With rows such as "1-3",
         the first has the names and the data start after the last.
+    labels : dict, DataFrame or path, default=None
+        What reports call the columns, as in `compare`. Stata, SPSS and SAS files have their own.
 
     Returns
     -------
     DataFrame
-        A row per patient. Its ``attrs`` remember each column's unit, decimal mark and missing
-        codes, so that a model fitted to it reads new rows alike.
+        A row per patient. Its ``attrs`` remember each column's label, unit, decimal mark and
+        missing codes, so that a model fitted to it reads new rows alike.
 
     Raises
     ------
@@ -290,4 +295,4 @@ def read_table(
     source = Source(path, options).correct()
     table = source.table().reset_index(drop=True)
     warn_of(source.notes)
-    return table
+    return table if labels is None else attach(table, study_labels(labels, table))

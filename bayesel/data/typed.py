@@ -11,7 +11,7 @@ import pyarrow as pa
 from bayesel.data.cells import Cells
 from bayesel.data.files import STATISTICAL, Contents, ValueLabels
 from bayesel.data.floats import restored, widened
-from bayesel.data.labels import label_text
+from bayesel.data.labels import label_text, tidy
 from bayesel.data.notation import Notation
 from bayesel.data.units import unit_in_name
 from bayesel.errors import DataError, Message, listed
@@ -77,7 +77,12 @@ def read_statistical(path: Path, encoding: str | None) -> Contents:
         for name, text in about.column_names_to_labels.items()
         if (unit := unit_in_name(text or ""))
     }
-    return Contents(_finished(table), notes, stated, labels=labels)
+    described = {
+        label_text(name): {"label": label}
+        for name, text in about.column_names_to_labels.items()
+        if (label := tidy(text or ""))
+    }
+    return Contents(_finished(table), notes, stated, labels=labels, described=described)
 
 
 def _read(path: Path, kind: str, encoding: str | None) -> tuple[pd.DataFrame, Any]:
