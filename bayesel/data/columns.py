@@ -15,7 +15,7 @@ from bayesel.data.findings import refuse_cells, refuse_rows
 from bayesel.data.floats import is_narrow, widened
 from bayesel.data.frames import refuse_complex
 from bayesel.data.labels import is_missing, label_key
-from bayesel.data.limits import MOST_LEVELS, require_columns
+from bayesel.data.limits import require_columns
 from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
 from bayesel.data.spellings import match_labels
 from bayesel.errors import BayeselWarning, DataError
@@ -98,8 +98,6 @@ def as_predictor(column: pd.Series, kept: bool = False) -> np.ndarray | pd.Categ
         return (not kept and number_role(name, numbers)) or numbers
     factor = cells.factor()
     levels, filled = len(factor.categories), int((factor.codes >= 0).sum())
-    if kept and levels > MOST_LEVELS:
-        raise DataError(f"Column {name!r} has {levels:,} levels, and the limit is {MOST_LEVELS}.")
     role = None if kept else factor_role(name, levels, filled, len(factor))
     if not role or levels == 1:
         warn_of(cells.factor_notes())

@@ -61,6 +61,13 @@ class CanonicalGLM(Pointwise):
         target, (total, expected) = self.target[members], self._expected(theta)
         return np.vecdot(target, theta) - total, target - expected
 
+    def row_score(
+        self, eta: Array, base: Array, members: Members = ALL
+    ) -> tuple[Array, Array, Array]:
+        total, mean = self.summed_cumulant(self.linear(eta[..., None], base))
+        by_row = mean * -self.weights
+        return -total, by_row.sum(axis=1, keepdims=True), by_row
+
     def _expected(self, theta: Array) -> tuple[Array, Array]:
         """The weighted sum of A over the rows, and its gradient."""
         if len(self.matrix) < LEAST_LONG:
