@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from bayesel.data.frames import as_pandas
+from bayesel.data.labelling import GivenLabels, study_labels
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import parse_candidates
@@ -19,6 +20,7 @@ from bayesel.design.shapes import SHAPES
 from bayesel.errors import BayeselWarning, Message, listed, require_known
 from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
+from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.pilot import overdispersed, with_residuals
@@ -133,6 +135,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         groups: object = None,
         sample_weight: object = None,
         counts: object = None,
+        labels: GivenLabels = None,
     ) -> Self:
         """Fit to a raw table.
 
@@ -150,6 +153,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             Sampling or class weights, whose scale does not matter, or their column.
         counts : str or array, default=None
             How many identical patients each row stands for, or that column.
+        labels : dict, DataFrame or path, default=None
+            What figures and reports call the columns, as in `compare`.
 
         Returns
         -------
@@ -167,6 +172,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             keep=options.named_columns,
             only=columns_read(options, X),
         )
+        self.labels_ = study_labels(labels, X, y)
         self.fit_cohort(cohort, Workspace(root_seed(getattr(self, "random_state", 0))))
         self.notes_ = [*cohort.notes, *self.notes_]
         for note in [*cohort.notes, *self.warnings_]:
@@ -207,6 +213,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         self.typed_labels_ = dict(cohort.typed_labels)
         known = [name for name in self.inputs_ if name in cohort.notations]
         self.notations_ = {name: asdict(cohort.notations[name]) for name in known}
+        if not workspace.brief:
+            self.profile_ = cohort_profile(cohort, self.inputs_, design.encoder.limits)
         self.overdispersed_ = overdispersed(cohort)
         if self.overdispersed_:
             self.notes_.append(
