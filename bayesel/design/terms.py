@@ -13,9 +13,10 @@ import pandas as pd
 from bayesel.data.columns import as_numbers, level_codes
 from bayesel.data.findings import Finding
 from bayesel.data.labels import label_key, label_text
+from bayesel.data.limits import MOST_LEVELS
 from bayesel.design.expressions import Columns, Expression, evaluate, sources_of
 from bayesel.design.splines import evaluate_pieces
-from bayesel.errors import listed
+from bayesel.errors import DataError, listed
 from bayesel.runtime import Array
 
 MISSING = "missing"
@@ -177,6 +178,11 @@ class Factor(Term):
     def learn(cls, column: pd.Series, known: Sequence[str] = ()) -> "Factor":
         factor = column.array
         names = factor.categories.tolist()
+        if len(names) > MOST_LEVELS:
+            raise DataError(
+                f"Column {column.name!r} has {len(names):,} levels, and the limit is "
+                f"{MOST_LEVELS}. In Projection it can be a group term, (1|{column.name})."
+            )
         gaps, *counts = np.bincount(factor.codes.astype(int) + 1, minlength=len(names) + 1).tolist()
         levels = [name for name, count in zip(names, counts, strict=True) if count]
         position = 0
