@@ -1,7 +1,8 @@
 """The fitted linear model: one draw for a point estimate, many for a posterior or projection."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +11,28 @@ from scipy.special import logsumexp, ndtr, ndtri, stdtr, stdtrit
 from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
 from bayesel.design.review import encode_new_rows, review
-from bayesel.errors import require_known, require_share
+from bayesel.design.terms import Spline
+from bayesel.errors import listed, require_known, require_share
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.families.products import linear_predictors
-from bayesel.fitting.prediction import Prediction
-from bayesel.fitting.summary import after_selection, central_limits, slope_table, spanning, tails
+from bayesel.fitting.distributions import Distribution, distributions_of
+from bayesel.fitting.prediction import Prediction, interval_table
+from bayesel.fitting.summary import (
+    after_selection,
+    base_table,
+    central_limits,
+    slope_table,
+    spanning,
+    tails,
+)
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**18  # few enough to stay in the processor's cache
 NO_FULL_MODEL = "no interval: the rows are too few to allow for the selection"
+OF_A_CURVE = "part of a curve, which effects() gives whole"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LinearModel:
     """Parameters in the data's units: `base` is draws x base, `slopes` draws x columns x width.
 
@@ -30,7 +41,7 @@ class LinearModel:
     `clustered` draws have lost the spread within each cluster, and so give no intervals.
     `reselected` is resamples x slopes when the selection is repeated, 0 for a dropped term.
     `within_groups` is draws x slopes at a typical group, where the model averages over a
-    reference's groups.
+    reference's groups. `distributions` are those of the inputs in training.
     """
 
     family: Family
@@ -44,6 +55,12 @@ class LinearModel:
     clustered: bool = False
     reselected: Array | None = None
     within_groups: Array | None = None
+    distributions: Mapping[str, Distribution] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        draws = f", {len(self.base):,} draws" if len(self.base) > 1 else ""
+        terms = listed(self.encoder.names) if self.encoder.terms else "no terms"
+        return f"<LinearModel of {self.family.describe()}: {terms}{draws}>"
 
     @classmethod
     def from_standardised(
@@ -91,8 +108,10 @@ class LinearModel:
         means = pd.Series(self.slopes.mean(axis=0).ravel(), index=self.slope_names, dtype=float)
         return means.mask(means.index.isin(self.unestimable))
 
-    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
-        """The slopes, with intervals and p-values.
+    def summary(
+        self, level: float = 0.95, selection: str = "repeated", intercept: bool = False
+    ) -> pd.DataFrame:
+        """The slopes, with intervals, and with p-values if the fit was by maximum likelihood.
 
         Parameters
         ----------
@@ -100,35 +119,75 @@ class LinearModel:
             The level of the intervals.
         selection : {"repeated", "ignored"}, default="repeated"
             Whether they allow for a selection that came before the fit.
+        intercept : bool, default=False
+            Whether to add the intercept or thresholds, and any noise scale.
 
         Returns
         -------
         DataFrame
             A row per slope. `estimate`, `lower` and `upper` are on the scale of `measure`.
         """
+        estimate = self.mean_slopes
+        columns, caveat = self.uncertainty(None, level, selection)
+        terms = [term.name for term in self.encoder.terms for _ in term.columns * self.family.width]
+        remarks = [
+            caveat or (OF_A_CURVE if isinstance(term, Spline) and at < term.crossed else "")
+            for term in self.encoder.terms
+            for at in np.arange(len(term.columns)).repeat(self.family.width)
+        ]
+        notes = list(map(self.unestimable.get, estimate.index, remarks))
+        table = slope_table(self.family, terms, estimate, columns, notes)
+        if intercept and not self.family.needs_time:
+            own, count = self._base_summary(level), self.family.n_intercepts
+            table = pd.concat([part for part in (own[:count], table, own[count:]) if len(part)])
+        return table if self.has_p_values else table.drop(columns="p_value")
+
+    @property
+    def has_p_values(self) -> bool:
+        return self.covariance_factor is not None
+
+    def _base_summary(self, level: float) -> pd.DataFrame:
+        names, factor = list(self.family.base_names), self.covariance_factor
+        columns = self._spread(
+            self.base, None if factor is None else factor[:, : len(names)], level
+        )
+        estimate = pd.Series(self.base.mean(axis=0), names)
+        estimate = estimate.mask(estimate.index.isin(self.unestimable))
+        notes = [self.unestimable.get(name, "") for name in names]
+        return base_table(self.family, estimate, columns, notes)
+
+    def uncertainty(
+        self, contrasts: Array | None, level: float, selection: str = "repeated"
+    ) -> tuple[Array, str]:
+        """Four rows: the standard error, the limits and the p-value, with NaN where there is none.
+
+        They are of each slope, or of each weighted sum in `contrasts`, which is sums x slopes.
+        The text says why, if limits had to be withheld.
+        """
         require_share(level, "level")
         require_known(selection, ["repeated", "ignored"], "selection")
-        estimate = self.mean_slopes
-        columns = self._uncertainty(estimate.to_numpy(), level)
-        notes = [self.unestimable.get(name, "") for name in estimate.index]
-        if selection == "repeated" and self.reselected is not None:
-            if len(self.reselected):
-                columns = after_selection(columns, estimate.to_numpy(), self.reselected, level)
-            else:
-                columns[:], notes = np.nan, [note or NO_FULL_MODEL for note in notes]
-        if self.within_groups is not None:
-            columns[1:3] = spanning(columns[1:3], self.within_groups, level)
-        terms = [term.name for term in self.encoder.terms for _ in term.columns * self.family.width]
-        return slope_table(self.family, terms, estimate, columns, notes)
 
-    def _uncertainty(self, estimate: Array, level: float) -> Array:
-        """Four rows: the standard error, the limits and the p-value. NaN where there is none."""
-        found = np.full((4, len(estimate)), np.nan)
-        if len(self.slopes) > 1 and not self.clustered:
-            draws = self.slopes.reshape(len(self.slopes), -1)
+        def summed(slopes: Array) -> Array:
+            return slopes if contrasts is None else slopes @ contrasts.T
+
+        draws, factor = summed(self.slopes.reshape(len(self.slopes), -1)), self.covariance_factor
+        found = self._spread(
+            draws, None if factor is None else summed(factor[:, self.base.shape[1] :]), level
+        )
+        if selection == "repeated" and self.reselected is not None:
+            if not len(self.reselected):
+                return np.full_like(found, np.nan), NO_FULL_MODEL
+            found = after_selection(found, draws.mean(axis=0), summed(self.reselected), level)
+        if self.within_groups is not None:
+            found[1:3] = spanning(found[1:3], summed(self.within_groups), level)
+        return found, ""
+
+    def _spread(self, draws: Array, factor: Array | None, level: float) -> Array:
+        found = np.full((4, draws.shape[1]), np.nan)
+        if len(draws) > 1 and not self.clustered:
             found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
-        elif self.covariance_factor is not None:
-            se = np.linalg.norm(self.covariance_factor[:, self.base.shape[1] :], axis=0)
+        elif factor is not None:
+            estimate, se = draws[0], np.linalg.norm(factor, axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):
                 below = -np.abs(estimate / se)
             tail = ndtr(below) if self.residual_df is None else stdtr(self.residual_df, below)
@@ -187,19 +246,39 @@ class LinearModel:
         # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.
         return (matrix * self.slopes.mean(axis=0)[:, 0]).sum(axis=1)
 
+    def predict_interval(
+        self, data: object, level: float = 0.95, time: float | None = None
+    ) -> pd.DataFrame:
+        """`predict`, with limits from posterior quantiles or the delta method, or else NaN.
+
+        An unknown input widens them by what the row's other inputs leave unknown of it.
+
+        Parameters
+        ----------
+        data : DataFrame
+            New rows, with the columns in `inputs`.
+        level : float, default=0.95
+            The level of the limits.
+        time : float, default=None
+            For survival, the time by which the event occurs.
+
+        Returns
+        -------
+        DataFrame
+            estimate, lower and upper, for each class if there are more than two.
+        """
+        rows = select_columns(data, self.inputs).index
+        return interval_table(self.family, self._with_limits(data, level, time), rows)
+
     def interval(
         self, data: object, level: float = 0.95, time: float | None = None
     ) -> tuple[Array, Array]:
-        """Limits for `predict`: posterior quantiles, or the delta method. NaN if there are none.
+        """The two limits of `predict_interval` alone, each in the shape of `predict`."""
+        return self._with_limits(data, level, time)[1:]
 
-        An unknown input widens them by what the row's other inputs leave unknown of it.
-        """
-        return self.predict_interval(data, level, time)[1:]
-
-    def predict_interval(
-        self, data: object, level: float = 0.95, time: float | None = None
+    def _with_limits(
+        self, data: object, level: float, time: float | None
     ) -> tuple[Array, Array, Array]:
-        """`predict` and `interval`, in one pass over the draws."""
         require_share(level, "level")
         matrix, offset = self._read(data, assumptions=True)
         means, family = self._means(matrix, offset, time), self.family
@@ -283,3 +362,15 @@ def in_data_units(
     """Undo the standardisation. `slopes` may be flat, as in theta."""
     slopes = slopes.reshape(len(base), len(design.scale), family.width) / design.scale[:, None]
     return base - (design.centre @ slopes) @ family.shift.T, slopes
+
+
+def with_distributions(
+    models: Mapping[str, Any], table: pd.DataFrame, outcomes: Mapping[str, Outcome]
+) -> dict[str, Any]:
+    """Give each regression what its effects and points need to know of its training rows."""
+    return {
+        name: replace(model, distributions=distributions_of(model.encoder, table, outcomes[name]))
+        if isinstance(model, LinearModel)
+        else model
+        for name, model in models.items()
+    }

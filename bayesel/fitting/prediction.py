@@ -1,12 +1,16 @@
-"""What any model hands to the metrics."""
+"""What any model hands to the metrics, and to a user who asks for limits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
+from bayesel.families import Family
 from bayesel.runtime import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
     """`mean` is a risk, an expected value or rows x categories. For survival it is the risk by
     `time`, and `index` is the linear predictor, which ranks the rows at every time.
@@ -24,3 +28,11 @@ class Prediction:
         density = None if self.log_density is None else self.log_density[rows]
         held = {name: wild[rows] for name, wild in self.held.items()}
         return Prediction(self.mean[rows], self.index[rows], density, self.time, held)
+
+
+def interval_table(family: Family, values: Sequence[Array], rows: pd.Index) -> pd.DataFrame:
+    """`values` are the predictions and their two limits."""
+    names = ["estimate", "lower", "upper"]
+    if values[0].ndim == 2:
+        names = [f"{name}[{label}]" for name in names for label in family.labels]
+    return pd.DataFrame(np.column_stack(values), rows, names)

@@ -31,16 +31,34 @@ def slope_table(
     family: Family, terms: Sequence[str], estimate: pd.Series, columns: Array, notes: object
 ) -> pd.DataFrame:
     """A row per slope. `columns` has four rows: the standard error, the limits and the p-value."""
-    se, lower, upper, p_value = (np.where(estimate.isna(), np.nan, column) for column in columns)
-    shown = {"estimate": estimate, "lower": lower, "upper": upper}
+    table = _table(terms, family.ratio or "difference", estimate, columns, notes)
     if family.ratio:
         with np.errstate(over="ignore"):
-            shown = {name: np.exp(values) for name, values in shown.items()}
+            table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
+    return table
+
+
+def base_table(family: Family, estimate: pd.Series, columns: Array, notes: object) -> pd.DataFrame:
+    """A row for each intercept, on the scale of the link, and for any noise scale."""
+    is_noise = np.arange(len(estimate)) >= family.n_intercepts
+    # A noise scale that the solver does not fit has no standard error, and none is tested at zero.
+    columns = np.where(is_noise & (columns[0] == 0), np.nan, columns)
+    columns[3, is_noise] = np.nan
+    measures = np.where(is_noise, "noise", "intercept")
+    return _table(list(estimate.index), measures, estimate, columns, notes)
+
+
+def _table(
+    terms: Sequence[str], measure: object, estimate: pd.Series, columns: Array, notes: object
+) -> pd.DataFrame:
+    se, lower, upper, p_value = (np.where(estimate.isna(), np.nan, column) for column in columns)
     return pd.DataFrame(
         {
             "term": np.array(terms, object),
-            "measure": family.ratio or "difference",
-            **shown,
+            "measure": measure,
+            "estimate": estimate,
+            "lower": lower,
+            "upper": upper,
             "coefficient": estimate,
             "se": se,
             "p_value": p_value,

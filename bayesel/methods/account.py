@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.data.codebook import Labels
 from bayesel.projection.path import Path
 
 
@@ -73,8 +74,8 @@ class Account:
         The terms, best first, if the method ranks them.
     tables : mapping of str to FitTable
         By what they hold: "performance_by_size", "sizes", "reference", "stability",
-        "reference_effects", "diagnostics", "penalties", "bic_by_size", "frequencies",
-        "gain_by_size" or "steps".
+        "reference_effects", "reference_curves", "diagnostics", "penalties", "bic_by_size",
+        "frequencies", "gain_by_size" or "steps".
     search : Path or None
         The search against a reference model, if there was one.
     size : int or None
@@ -85,6 +86,8 @@ class Account:
         The outcomes whose variances were scaled by an estimated dispersion.
     reselected : bool
         Whether the intervals and p-values allow for the selection.
+    labels : mapping
+        By column, its "label", "unit" and "levels", where they are known.
     """
 
     procedure: str
@@ -108,3 +111,4 @@ class Account:
     notes: Sequence[str] = ()
     overdispersed: Sequence[str] = ()
     reselected: bool = False
+    labels: Labels = field(default_factory=dict)

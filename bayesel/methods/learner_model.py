@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
 from bayesel.design.review import encode_new_rows, review
-from bayesel.errors import FitError, require_share
+from bayesel.errors import FitError, listed, require_share
 from bayesel.families import Family, Outcome
-from bayesel.fitting.prediction import Prediction
+from bayesel.fitting.prediction import Prediction, interval_table
 from bayesel.fitting.summary import slope_table
 from bayesel.runtime import Array
+
+NO_COEFFICIENTS = "this model has no coefficients"
 
 
 def features(standardised: Array) -> Array:
@@ -21,7 +24,7 @@ def features(standardised: Array) -> Array:
     return standardised.round(8)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LearnerModel:
     """The estimator takes `n_columns` columns, and heeds only the encoder's, at `positions`."""
 
@@ -33,6 +36,10 @@ class LearnerModel:
     positions: Array
     n_columns: int
     unestimable: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        kind, terms = type(self.estimator).__name__, listed(self.encoder.names) or "no terms"
+        return f"<LearnerModel ({kind}) of {self.family.describe()}: {terms}>"
 
     @classmethod
     def of(cls, design: Design, family: Family, estimator: Any, terms: list[str]) -> "LearnerModel":
@@ -80,17 +87,21 @@ class LearnerModel:
 
     def predict_interval(
         self, data: object, level: float = 0.95, time: float | None = None
-    ) -> tuple[Array, Array, Array]:
-        """`predict` and `interval`."""
-        return self.predict(data), *self.interval(data, level)
+    ) -> pd.DataFrame:
+        """`predict` and `interval`, as a table."""
+        values = self.predict(data), *self.interval(data, level)
+        return interval_table(self.family, values, select_columns(data, self.inputs).index)
 
-    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
+    def summary(
+        self, level: float = 0.95, selection: str = "repeated", intercept: bool = False
+    ) -> pd.DataFrame:
         """The columns in use, laid out as a regression's summary is."""
         require_share(level, "level")
         blank = pd.Series(np.nan, self.encoder.columns, float)
         terms = [term.name for term in self.encoder.terms for _ in term.columns]
         uncertainty = np.full((4, len(blank)), np.nan)
-        return slope_table(self.family, terms, blank, uncertainty, "this model has no coefficients")
+        table = slope_table(self.family, terms, blank, uncertainty, NO_COEFFICIENTS)
+        return table.drop(columns="p_value")
 
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
         """A regressor predicts a mean and no distribution, so it has no log score."""

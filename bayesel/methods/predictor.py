@@ -10,12 +10,16 @@ import numpy as np
 import pandas as pd
 
 from bayesel import outputs
+from bayesel.data.codebook import Labels
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, Message, listed, require_known
 from bayesel.families import Family
+from bayesel.fitting.contrasts import Wanted
+from bayesel.fitting.effects import effect_table
+from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account
 from bayesel.runtime import Array
@@ -49,6 +53,7 @@ class Predictor:
 
     `columns_in_` names the columns of the training X. `notations_` holds the fields of each
     input's `Notation`, and `time_units_` each survival outcome's unit, where one was stated.
+    `labels_` has what readers call the columns, and `profile_` the training rows in summary.
     """
 
     models_: Mapping[str, Any]
@@ -61,11 +66,14 @@ class Predictor:
     time_units_: Mapping[str, str] = MappingProxyType({})
     typed_labels_: Mapping[str, list[str]] = MappingProxyType({})
     overdispersed_: Sequence[str] = ()
+    labels_: Labels = MappingProxyType({})
+    profile_: pd.DataFrame | None = None
 
     # The fitted attributes that are plain data, and so are kept in results and files.
     _attributes: tuple[str, ...] = (
         *("notes_", "warnings_", "selected_", "candidates_", "columns_in_", "time_units_"),
         *("typed_labels_", "notations_", "overdispersed_", "horizons_", "missing_codes_", "coef_"),
+        *("labels_", "profile_"),
     )
 
     def _findings(self) -> Account:
@@ -86,7 +94,8 @@ class Predictor:
             Its models, ranking, tables, notes and sentences for a Methods section.
         """
         models = self._models()
-        return replace(self._findings(), models=models, summary=self.summary(level))
+        summary, labels = self.summary(level), dict(self.labels_)
+        return replace(self._findings(), models=models, summary=summary, labels=labels)
 
     def _fitted_attributes(self) -> dict[str, Any]:
         found = {name: getattr(self, name, None) for name in self._attributes}
@@ -224,8 +233,12 @@ class Predictor:
             raise AttributeError(f"A {family.name} outcome has no event_.")
         return self._labels()[1]
 
-    def summary(self, level: float = 0.95, selection: str = "repeated") -> pd.DataFrame:
-        """Odds, rate or hazard ratios (differences for a Gaussian outcome), with intervals.
+    def summary(
+        self, level: float = 0.95, selection: str = "repeated", intercept: bool = False
+    ) -> pd.DataFrame:
+        """Odds, rate or hazard ratios (differences for a Gaussian outcome) per unit of each column.
+
+        `effects` gives them over contrasts that a reader can use.
 
         Parameters
         ----------
@@ -234,15 +247,73 @@ class Predictor:
         selection : {"repeated", "ignored"}, default="repeated"
             After a selection and a refit, the intervals and p-values allow for the selection. With
             "ignored" they are the refit's own.
+        intercept : bool, default=False
+            Whether to add the intercept or thresholds, on the scale of the link, and any noise
+            scale. A survival model has neither.
 
         Returns
         -------
         DataFrame
-            A row per slope: term, measure, estimate, lower, upper, coefficient, se, p_value and
-            note.
+            A row per slope: term, measure, estimate, lower, upper, coefficient, se, p_value (after
+            maximum likelihood only) and note.
         """
         models = self._models().items()
-        return by_outcome({name: model.summary(level, selection) for name, model in models})
+        return by_outcome({name: one.summary(level, selection, intercept) for name, one in models})
+
+    @shared_parameters(summary)
+    def effects(
+        self,
+        level: float = 0.95,
+        selection: str = "repeated",
+        contrasts: Mapping[str, Wanted] | None = None,
+    ) -> pd.DataFrame:
+        """Each variable's ratio or difference over a stated contrast, with limits as in `summary`.
+
+        A line is given per round number of units, and a logarithm per doubling. A curve is given
+        at its 5th, 25th, 75th and 95th centiles against its median, or between its quartiles if it
+        is a transform that never turns. A factor's levels are set against its reference level.
+
+        Parameters
+        ----------
+        contrasts : dict, default=None
+            Your own, by variable: a number of units, "doubling", "quartiles", or two values or
+            levels as (from, to).
+
+        Returns
+        -------
+        DataFrame
+            By variable: contrast, given (the values of any variables that it interacts with),
+            category (of a multinomial outcome), measure, estimate, lower, upper, p_value, note,
+            and the `value` that was set `against` another. A column that does not apply is left
+            out.
+        """
+        models = {name: self._regression(name, "effects") for name in self._models()}
+        if not isinstance(contrasts, Mapping | None):
+            raise DataError(f"contrasts must be a dict, such as {{'age': 10}}, not {contrasts!r}.")
+        for name in contrasts or ():
+            known = [name for model in models.values() for name in model.encoder.sources]
+            require_known(name, list(dict.fromkeys(known)), "contrasts")
+        labels = self._labels_and_units()
+        table = by_outcome(
+            {
+                name: effect_table(one, level, selection, contrasts, labels)
+                for name, one in models.items()
+            }
+        )
+        return table.drop(columns=[c for c in ("given", "category") if (table[c] == "").all()])
+
+    def _labels_and_units(self) -> Labels:
+        """A unit that the training file's cells gave serves where no label gives one."""
+        labels = dict(self.labels_)
+        for name, notation in self.notations().items():
+            if notation.unit and notation.scale == 1:
+                labels[name] = {"unit": notation.unit, **labels.get(name, {})}
+        return labels
+
+    def _regression(self, outcome: str | None, wanted: str) -> LinearModel:
+        if not isinstance(model := self.model_of(outcome), LinearModel):
+            raise DataError(f"This model has no coefficients, and so no {wanted}.")
+        return model
 
     @property
     def plot(self) -> Any:
@@ -361,8 +432,4 @@ class Predictor:
         """
         model = self.model_of(outcome)
         time, table = model.family.checked_time(time), self._read(X, outcome)
-        values = model.predict_interval(table, level, time)
-        names = ["estimate", "lower", "upper"]
-        if values[0].ndim == 2:
-            names = [f"{name}[{label}]" for name in names for label in model.family.labels]
-        return pd.DataFrame(np.column_stack(values), table.index, names)
+        return model.predict_interval(table, level, time)

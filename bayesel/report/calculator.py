@@ -57,7 +57,8 @@ def calculator(
     for model in models.values():
         for field in _inputs(model, notations or {}):
             inputs.setdefault(field["name"], field)
-    if not models or len(inputs) > MOST_INPUTS:
+    has_rules = all(model.family.calculator_rule for model in models.values())
+    if not models or not has_rules or len(inputs) > MOST_INPUTS:
         return None
     described = []
     for name, model in models.items():

@@ -1,12 +1,15 @@
 """The tables of the final models, from each method's own account."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
+from bayesel.fitting.effects import FILLED
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.account import Account, FitTable
 from bayesel.report import reading
+from bayesel.report.brackets import with_limits
 from bayesel.report.table import Table
 from bayesel.report.wording import spaced
 from bayesel.validation.results import Results
@@ -33,23 +36,56 @@ def _for(title: str, outcome: str) -> str:
 
 
 def effects(results: Results, method: str, brief: bool = False) -> Iterator[Table]:
-    """A table for each outcome that has estimates. If brief, without the coefficients."""
-    account = results.accounts[method]
-    for outcome, rows in each_outcome(account.summary).items():
+    """For each outcome, a row per variable and contrast. If brief, with fewer notes."""
+    account, level = results.accounts[method], results.settings["level"]
+    if not reading.linear_models(account):
+        return
+    for outcome, rows in each_outcome(results.models[method].effects(level)).items():
         if rows["estimate"].isna().all():
             continue
-        note = "Per unit, or against a factor's reference level."
-        if rows["lower"].notna().any():
-            note += f" Limits are {percent(results.settings['level'])}."
-        if account.reselected:
-            note += " They allow for the selection, and reach no effect if a term is often dropped."
-        elif account.selects and rows["p_value"].notna().any():
-            note += " If these rows also chose the terms, the limits and p-values are optimistic."
-        columns = ["estimate", "lower", "upper", "p_value", "note"]
-        table = rows[columns if brief else ["coefficient", "se", *columns]]
-        table = table.rename(columns={"estimate": spaced(rows["measure"].iloc[0])})
-        title, wraps = _for(f"Effects in {method}", outcome), rows["note"].ne("").any()
-        yield Table.of(title, table.reset_index(), note, wraps=wraps)
+        rows = rows.reset_index().dropna(axis=1, how="all")
+        if brief:
+            rows["note"] = rows["note"].replace(FILLED, "")
+        contrast = rows["contrast"]
+        if "given" in rows:
+            contrast = contrast.mask(rows["given"] != "", contrast + " if " + rows["given"])
+        figures = rows.reindex(columns=["estimate", "lower", "upper"])
+        cell = [with_limits(row, 2, brief=True) for _, row in figures.iterrows()]
+        shown = rows.assign(contrast=contrast, estimate=cell)
+        shown = shown.filter(["variable", "contrast", "category", "estimate", "p_value", "note"])
+        shown = shown.rename(columns={"estimate": spaced(rows["measure"].iloc[0])})
+        note = f"Each is with the other variables held fixed.{_of_limits(account, rows, level)}"
+        title, wraps = _for(f"Effects in {method}", outcome), bool(rows["note"].ne("").any())
+        yield replace(Table.of(title, shown, note, keys=2, wraps=wraps), data=rows)
+
+
+def coefficients(results: Results, method: str) -> Iterator[Table]:
+    """For each outcome, the slopes per unit of each column, with the intercept and any noise."""
+    account, level = results.accounts[method], results.settings["level"]
+    models = reading.linear_models(account)
+    for outcome, model in models.items():
+        rows = model.summary(level, intercept=True)
+        if rows["estimate"].isna().all():
+            continue
+        note = f"Per unit, or against a factor's reference level.{_of_limits(account, rows, level)}"
+        table = rows.filter(["coefficient", "se", "estimate", "lower", "upper", "p_value", "note"])
+        table.loc[rows["measure"].isin(["intercept", "noise"]), ["estimate", "lower", "upper"]] = (
+            None
+        )
+        table = table.rename(columns={"estimate": spaced(model.family.ratio or "difference")})
+        title = _for(f"Coefficients of {method}", outcome if len(models) > 1 else "")
+        yield Table.of(title, table.reset_index(), note, wraps=rows["note"].ne("").any())
+
+
+def _of_limits(account: Account, rows: pd.DataFrame, level: float) -> str:
+    if "lower" not in rows or rows["lower"].isna().all():
+        return ""
+    note = f" Limits are {percent(level)}."
+    if account.reselected:
+        note += " They allow for the selection, and reach no effect if a term is often dropped."
+    elif account.selects and "p_value" in rows:
+        note += " If these rows also chose the terms, the limits and p-values are optimistic."
+    return note
 
 
 def findings(account: Account, subject: str = "", brief: bool = False) -> Iterator[Table]:

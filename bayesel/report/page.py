@@ -100,7 +100,9 @@ def report_html(results: Results, method: str | None = None) -> str:
     return _templates().get_template("report.html").render(page)
 
 
-def write_report(results: Results, path: str | Path, method: str | None = None, labels: object = None) -> Path:
+def write_report(
+    results: Results, path: str | Path, method: str | None = None, labels: object = None
+) -> Path:
     """Write one HTML file that needs no network, and holds no patient's row.
 
     `method` is the one that the answer, the equation and the calculator are about. By default it

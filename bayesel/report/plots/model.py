@@ -1,11 +1,12 @@
 """The figures of one fitted model, and of one search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from bayesel.data.frames import as_table
 from bayesel.errors import DataError, require_count
@@ -14,7 +15,7 @@ from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.projection.path import Path
 from bayesel.projection.sizes import SizeRule
-from bayesel.report.plots import paths, style
+from bayesel.report.plots import curves, paths, style
 from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 from bayesel.report.wording import capital, spaced
@@ -59,7 +60,7 @@ class FitPlots:
     """The figures that need only a method's account."""
 
     def __init__(self, account: Account, level: float) -> None:
-        self._account, self._level = account, percent(level)
+        self._account, self._level = account, level
 
     def _table(self, holds: str, needs: str) -> pd.DataFrame:
         if holds not in self._account.tables:
@@ -106,8 +107,18 @@ class FitPlots:
         cut = style.first_of(len(shown), len(shares))
         return style.finish(figure, f"Selection frequency{cut}", below=True)
 
+    def effects(self, variables: Sequence[str] | None = None, outcome: str | None = None) -> Plot:
+        """Each variable's effect with limits, over a rug, beside the reference's for a projection.
+
+        Parameters
+        ----------
+        variables : list of str, default=None
+            The variables to show. By default all, or the first 24 panels.
+        """
+        return curves.effects(self._account, self._level, variables, outcome)
+
     def ratios(self, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
-        """Ratios with intervals, beside the reference's for a projection."""
+        """Ratios per unit with intervals, beside the reference's for a projection."""
         require_count(most, "most")
         summary, reference = self._account.summary, self._account.tables.get("reference_effects")
         if summary is None or summary["estimate"].isna().all():
@@ -128,7 +139,9 @@ class FitPlots:
                 where = axes.get_yaxis_transform()
                 axes.text(0.02, rows[row], "no estimate", transform=where, va="center", fontsize=8)
             _ratio_axis(axes, table["measure"].iloc[0])
-        limits = f", with {self._level} intervals" if summary["lower"].notna().any() else ""
+        limits = (
+            f", with {percent(self._level)} intervals" if summary["lower"].notna().any() else ""
+        )
         title = f"Effects per unit{limits}{style.first_of(len(shown), len(names))}"
         return style.finish(figure, title, below=True)
 
@@ -144,10 +157,7 @@ def _ratio_axis(axes: Axes, measure: str) -> None:
     marks = marks[np.isfinite(marks) & (marks > 0)]
     low, high = min(low, marks.min() / 1.02), max(high, marks.max() * 1.02)
     axes.set_xlim(low, high)
-    steps = (1, 2, 5) if high / low < 60 else (1,)
-    axes.xaxis.set_major_locator(LogLocator(subs=steps) if high / low > 5 else MaxNLocator(4))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    curves.log_ticks(axes.xaxis, high / low)
 
 
 @documented

@@ -1,0 +1,186 @@
+"""Each variable's effect over a stated contrast, and along its whole range.
+
+An effect is the difference between two rows' linear predictors. That is a weighted sum of the
+slopes, so it has limits wherever they have, and of the same kind.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.data.codebook import Codebook, Labels
+from bayesel.design.terms import MISSING, Term
+from bayesel.fitting.contrasts import Contrast, Contrasts, Wanted, written
+from bayesel.fitting.distributions import round_step, to_step
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.summary import slope_table
+from bayesel.fitting.tables import by_outcome
+from bayesel.fitting.variables import Value, encoded, variables_of
+from bayesel.runtime import Array
+from bayesel.wording import joined
+
+COLUMNS = ["contrast", "given", "category", "measure", "estimate", "lower", "upper", "p_value"]
+COLUMNS += ["note", "value", "against"]
+NO_RANGE = "no contrast: the model does not hold this variable's range. Give one in contrasts"
+FILLED = "against a known value equal to the one filled in"
+LEAST_TURN = 0.1  # of a curve's whole height, on its lower side
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """Two rows that differ in one variable: by `change` in the model's `columns`."""
+
+    variable: str
+    contrast: Contrast
+    given: str
+    columns: Array
+    change: Array
+    note: str = ""
+
+
+def effect_table(
+    model: LinearModel,
+    level: float = 0.95,
+    selection: str = "repeated",
+    contrasts: Mapping[str, Wanted] | None = None,
+    labels: Labels | None = None,
+) -> pd.DataFrame:
+    """A row for each variable and contrast. `contrasts` replaces those of some variables."""
+    found: list[Difference] = []
+    for name, own in _contrasts(model, Codebook.of(labels)).items():
+        chosen = own.asked(contrasts[name]) if contrasts and name in contrasts else own.chosen()
+        if not chosen and len(own.variable.choices) != 1:
+            blank = Contrast(np.nan, np.nan)
+            found.append(Difference(name, blank, "", np.arange(1), np.full(1, np.nan), NO_RANGE))
+        for given in own.conditions() if chosen else ():
+            first, *others = _differences(model, own, chosen, given)
+            found += [replace(first, note=_turns(model, own, given)), *others]
+        flagged = [p for p in own.variable.parts if p.flags_missing and p.sources[-1] == name]
+        found += _when_missing(model, flagged)
+    table = _table(model, found, level, selection)
+    return table if model.has_p_values else table.drop(columns="p_value")
+
+
+def curve_table(
+    model: LinearModel, level: float = 0.95, like: LinearModel | None = None
+) -> pd.DataFrame:
+    """Each variable's effect at every level, or along its range.
+
+    With `like`, at the variables and values of that model's curves, to be drawn beside them.
+    """
+    if like is not None:
+        model = replace(model, distributions=like.distributions)
+    book = Codebook({})
+    own, found = _contrasts(model, book), []
+    for name, shown in (own if like is None else _contrasts(like, book)).items():
+        points = shown.along_curve()
+        if (
+            not points
+            or name not in own
+            or set(own[name].variable.choices) != set(shown.variable.choices)
+        ):
+            continue
+        for given in shown.conditions():
+            found += _differences(model, own[name], points, given)
+    table = _table(model, found, level, "repeated")
+    return table[["given", "category", "measure", "value", "estimate", "lower", "upper"]]
+
+
+def reference_curves(
+    models: Mapping[str, LinearModel], references: Mapping[str, LinearModel]
+) -> pd.DataFrame:
+    """The references' curves, with 95% limits, for the variables of each outcome's submodel."""
+    return by_outcome({name: curve_table(references[name], like=models[name]) for name in models})
+
+
+def _contrasts(model: LinearModel, book: Codebook) -> dict[str, Contrasts]:
+    variables = variables_of(model)
+    terms: dict[str, list[Term]] = {name: [] for name in variables}
+    for term in model.encoder.terms:
+        for name in term.sources:
+            terms[name].append(term)
+    return {
+        name: Contrasts(variable, terms[name], variables, book)
+        for name, variable in variables.items()
+    }
+
+
+def _differences(
+    model: LinearModel, own: Contrasts, contrasts: Sequence[Contrast], given: Mapping[str, Value]
+) -> list[Difference]:
+    name = own.variable.name
+    values = [one.value for one in contrasts] + [one.against for one in contrasts]
+    ends, starts = np.split(encoded(own.terms, own.variables, {**given, name: values}), 2)
+    columns = model.encoder.columns_of([term.name for term in own.terms])
+    pairs = zip(contrasts, ends - starts, strict=True)
+    condition = ", ".join(_condition(own.book, *item) for item in given.items())
+    return [Difference(name, contrast, condition, columns, change) for contrast, change in pairs]
+
+
+def _condition(book: Codebook, name: str, value: Value) -> str:
+    if pd.isna(value):
+        return f"{book.label(name)} at its median"
+    return f"{book.label(name)} = {book.level(name, written(value))}"
+
+
+def _when_missing(model: LinearModel, parts: Sequence[Term]) -> Iterator[Difference]:
+    """Parts that read the same columns have the same gaps, so their indicators move together."""
+    for sources in dict.fromkeys(part.sources for part in parts):
+        alike = [part for part in parts if part.sources == sources]
+        columns = np.array([model.encoder.positions[part.name][-1] for part in alike])
+        text = MISSING if len(sources) == 1 else f"{joined(sources, 'or')} {MISSING}"
+        contrast = Contrast(np.nan, np.nan, text)
+        yield Difference(sources[-1], contrast, "", columns, np.ones(len(alike)), FILLED)
+
+
+def _turns(model: LinearModel, own: Contrasts, given: Mapping[str, Value]) -> str:
+    """Where a number's curve has its trough or peak, if that is clearly inside its range."""
+    if model.family.width > 1 or own.is_line or not (grid := own.grid).size:
+        return ""
+    columns = model.encoder.columns_of([term.name for term in own.terms])
+    rows = encoded(own.terms, own.variables, {**given, own.variable.name: grid})
+    curve, found = rows @ model.slopes[:, columns, 0].mean(axis=0), []
+    for word, heights in (("lowest", curve), ("highest", -curve)):
+        at = int(heights.argmin())
+        if min(heights[0], heights[-1]) - heights[at] > LEAST_TURN * np.ptp(curve):
+            step = round_step((grid[at + 1] - grid[at - 1]), (5, 1))
+            found.append(f"{word} near {written(to_step(grid[at], step))}")
+    return ", ".join(found)
+
+
+def _table(
+    model: LinearModel, differences: Sequence[Difference], level: float, selection: str
+) -> pd.DataFrame:
+    family, rows = model.family, []
+    weights = np.zeros((len(differences), family.width, *model.slopes.shape[1:]))
+    for own, difference in zip(weights, differences, strict=True):
+        for category in range(family.width):
+            own[category, difference.columns, category] = difference.change
+            rows.append(_row(difference, family.slope_suffixes[category]))
+    weights = weights.reshape(len(rows), len(model.slope_names))
+    undefined = np.isnan(weights).any(axis=1)
+    weights[undefined] = 0
+    columns, caveat = model.uncertainty(weights, level, selection)
+    estimate = np.where(undefined, np.nan, weights @ model.slopes.mean(axis=0).ravel())
+    for at in np.flatnonzero(np.isin(model.slope_names, list(model.unestimable))):
+        for row in np.flatnonzero(weights[:, at]):
+            estimate[row], rows[row]["note"] = np.nan, model.unestimable[model.slope_names[at]]
+    table = pd.DataFrame(rows, columns=["variable", *COLUMNS], dtype=object)
+    notes = ["; ".join(filter(None, [note, caveat])) for note in table["note"]]
+    figures = slope_table(family, table["variable"], pd.Series(estimate), columns, notes)
+    return table.assign(**figures).set_index("variable")[COLUMNS]
+
+
+def _row(difference: Difference, suffix: str) -> dict[str, Any]:
+    return {
+        "variable": difference.variable,
+        "contrast": difference.contrast.text,
+        "given": difference.given,
+        "category": suffix.removeprefix(" -> "),
+        "note": difference.note,
+        "value": difference.contrast.value,
+        "against": difference.contrast.against,
+    }
