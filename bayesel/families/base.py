@@ -23,6 +23,7 @@ from bayesel.runtime import Array
 Tensor = Any  # PyTensor's
 Data = Mapping[str, Tensor]
 Members = Array | slice
+RowScore = tuple[Array, Array, Array]
 ALL = slice(None)
 INTERCEPT_SD = 5.0
 
@@ -269,6 +270,16 @@ class Family(ABC):
         """Each draw's prediction: a mean, category probabilities, or the risk by `time`."""
         return self.link.inverse(self.linked(eta, base, offset, time))
 
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        """Draws x rows of a new number's distribution, frozen as in SciPy. `y` is not read."""
+        raise NotImplementedError
+
+    def simulate(
+        self, eta: Array, base: Array, outcome: Outcome, random: np.random.Generator
+    ) -> Array:
+        """Draws x rows of new outcomes: numbers, events among the trials, or categories' codes."""
+        return self.predictive(eta, base, outcome).rvs(size=eta.shape[:2], random_state=random)
+
     def link_variance(self, base: Array, time: float | None) -> float:
         """What the base adds to a linked prediction's variance, apart from the solver's share."""
         return 0.0
@@ -431,6 +442,14 @@ class Pointwise(Likelihood):
 
         They are linear in the predictive distribution, so a mixture of draws averages them.
         """
+
+    def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
+        """The objective at members x rows of one linear predictor, with its gradients in the
+        solver's base and in each row's eta. If `canonical`, the objective is -A alone.
+
+        Group terms are projected through this, since their effects are not columns of the matrix.
+        """
+        raise NotImplementedError
 
     def twin_data(self) -> dict[str, Array]:
         """What `twin` needs to know of the outcome."""

@@ -1,7 +1,7 @@
 """Yes-or-no outcomes, or counts of events among trials, with the logit link."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -137,6 +137,11 @@ class Binomial(Family):
 
     def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
         return clipped_logit(mean)
+
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        from scipy import stats
+
+        return stats.binom(outcome.trials.astype(int), self.mean(eta, base, outcome.offset))
 
     def pointwise(self, outcome: Outcome) -> "Logistic":
         return Logistic(self, outcome)

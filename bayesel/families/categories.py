@@ -53,6 +53,12 @@ class Categories(Family):
         """Rows x categories."""
         return (outcome.y[:, None] == np.arange(len(self.labels))).astype(float)
 
+    def simulate(
+        self, eta: Array, base: Array, outcome: Outcome, random: np.random.Generator
+    ) -> Array:
+        below = self.mean(eta, base, outcome.offset).cumsum(axis=2)[..., :-1]
+        return (below < random.random((*eta.shape[:2], 1))).sum(axis=2)
+
     def class_counts(self, outcome: Outcome) -> dict[str, int]:
         counts = self.indicators(outcome).sum(axis=0)
         return {f"rows of {label!r}": int(n) for label, n in zip(self.labels, counts, strict=True)}

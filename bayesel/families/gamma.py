@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,16 @@ from scipy.special import digamma, gammaln, polygamma
 from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
 from bayesel.docstrings import shared_parameters
-from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
+from bayesel.families.base import (
+    ALL,
+    Data,
+    Members,
+    Outcome,
+    Pointwise,
+    RowScore,
+    Tensor,
+    of_members,
+)
 from bayesel.families.gaussian import Measurement
 from bayesel.families.links import LOG, bounded_exp
 from bayesel.families.products import weighted_grams
@@ -58,6 +67,12 @@ class Gamma(Measurement):
     def rounded(self, y: Array) -> Array:
         return np.exp(super().rounded(np.log(y)))
 
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        from scipy import stats
+
+        dispersion = base[:, 1:]
+        return stats.gamma(1 / dispersion, scale=self.mean(eta, base, outcome.offset) * dispersion)
+
     def pointwise(self, outcome: Outcome) -> "GammaDeviance":
         return GammaDeviance(self, outcome)
 
@@ -90,11 +105,15 @@ class GammaDeviance(Pointwise):
         return np.log(totals / self.total_weight())[:, None]
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
-        weights, linear = of_members(self.weights, members), self._linear(theta)
+        value, by_base, by_row = self.row_score(self.eta(theta)[..., 0], theta[:, :1], members)
+        return value, np.hstack([by_base, by_row @ self.matrix])
+
+    def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
+        weights, linear = of_members(self.weights, members), eta + base + self.outcome.offset
         excess = self._ratios(linear, members) - 1
         value = np.vecdot(weights, of_members(self.logs, members) - linear - excess)
         residuals = weights * excess
-        return value, np.column_stack([residuals.sum(axis=1), residuals @ self.matrix])
+        return value, residuals.sum(axis=1, keepdims=True), residuals
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
         """Fisher's, as in R. With the log link it does not depend on theta."""

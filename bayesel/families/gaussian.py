@@ -1,6 +1,7 @@
 """Continuous outcomes with normal noise."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,11 @@ class Gaussian(Measurement):
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         return Outcome.of(complete_numbers(y, str(self.column), "outcome"))
+
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        from scipy import stats
+
+        return stats.norm(self.mean(eta, base, outcome.offset), base[:, 1:])
 
     def pointwise(self, outcome: Outcome) -> "LeastSquares":
         return LeastSquares(self, outcome)

@@ -4,7 +4,7 @@ import math
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -13,7 +13,7 @@ from scipy.special import betaln, xlogy
 from bayesel.compiling import njit
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError
-from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
+from bayesel.families.base import ALL, Data, Family, Members, Outcome, RowScore, Tensor, of_members
 from bayesel.families.links import bounded_exp
 from bayesel.families.poisson import Counts, Poisson
 from bayesel.families.products import weighted_grams
@@ -61,6 +61,13 @@ class NegativeBinomial(Poisson):
                 f"{self.column!r} has counts above {LARGEST_COUNT}, the negative binomial's limit. "
                 "Model their logarithm as Gaussian."
             )
+
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        from scipy import stats
+
+        shape = np.exp(np.clip(base[:, 1:], -10, 20))
+        mean = np.minimum(self.mean(eta, base, outcome.offset), 1e12)
+        return stats.nbinom(shape, shape / (shape + mean))
 
     def pointwise(self, outcome: Outcome) -> "GammaPoisson":
         return GammaPoisson(self, outcome)
@@ -139,24 +146,29 @@ class GammaPoisson(Counts):
         intercept = np.log((np.vecdot(self.weights, self.counts) + 0.01) / exposure)
         return np.column_stack([intercept, np.zeros(len(intercept))])
 
-    def _parts(self, theta: Array, members: Members) -> tuple[Array, ...]:
-        linear = self.eta(theta)[..., 0] + theta[:, :1] + self.outcome.offset
-        shape = np.exp(np.clip(theta[:, 1:2], -30, 40))
+    def _parts(self, eta: Array, base: Array, members: Members) -> tuple[Array, ...]:
+        linear = eta + base[:, :1] + self.outcome.offset
+        shape = np.exp(np.clip(base[:, 1:2], -30, 40))
         given = (of_members(part, members) for part in (self.weights, self.counts, self.above))
         return linear, shape, bounded_exp(linear), STEPS[: self.above.shape[1]], *given
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
-        linear, shape, mean, steps, weights, y, above = self._parts(theta, members)
+        value, by_base, by_row = self.row_score(self.eta(theta)[..., 0], theta[:, :2], members)
+        return value, np.hstack([by_base, by_row @ self.matrix])
+
+    def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
+        linear, shape, mean, steps, weights, y, above = self._parts(eta, base, members)
         damping, share = np.log1p(mean / shape), mean / (mean + shape)
         value = np.vecdot(weights, y * linear - (y + shape) * damping)
         value += np.vecdot(above, np.log1p(steps / shape))
         residuals = weights * (y - (y + shape) * share)
         by_shape = np.vecdot(weights, (y + shape) * share - shape * damping)
         by_shape -= np.vecdot(above, steps / (steps + shape))
-        return value, np.column_stack([residuals.sum(axis=1), by_shape, residuals @ self.matrix])
+        return value, np.column_stack([residuals.sum(axis=1), by_shape]), residuals
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
-        _, shape, mean, steps, weights, y, above = self._parts(theta, members)
+        eta = self.eta(theta)[..., 0]
+        _, shape, mean, steps, weights, y, above = self._parts(eta, theta, members)
         share = mean / (mean + shape)
         columns = np.column_stack(
             [np.ones(len(self.matrix)), np.zeros(len(self.matrix)), self.matrix]

@@ -11,7 +11,16 @@ from scipy.special import expit, log_expit, logit
 
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed
-from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor, of_members
+from bayesel.families.base import (
+    ALL,
+    Data,
+    Members,
+    Outcome,
+    Pointwise,
+    RowScore,
+    Tensor,
+    of_members,
+)
 from bayesel.families.categories import Categories
 from bayesel.families.labels import Label, labels_of
 from bayesel.families.links import clipped_logit, log_odds, softplus_and_expit
@@ -114,7 +123,12 @@ class CumulativeLogit(Pointwise):
         return logit(totals[:, :-1] / totals[:, -1:])
 
     def score(self, theta: Array, members: Members = ALL) -> tuple[Array, Array]:
-        mass, margins, gaps = self._mass(members), self._margins(theta), self._gaps(theta)
+        base, slopes = np.hsplit(theta, [self.n_base])
+        value, by_base, by_row = self.row_score(slopes @ self.matrix.T, base, members)
+        return value, np.hstack([by_base, by_row @ self.matrix])
+
+    def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
+        mass, margins, gaps = self._mass(members), base[..., None] - eta[:, None], np.diff(base)
         below, either, inner = mass[:, :-1], mass[:, :-1] + mass[:, 1:], mass[:, 1:-1].sum(axis=2)
         softplus, cumulative = softplus_and_expit(margins)
         room = -np.expm1(-np.maximum(gaps, 1e-300))
@@ -122,8 +136,7 @@ class CumulativeLogit(Pointwise):
         value += np.vecdot(inner, np.log(room))
         residuals, apart = below - either * cumulative, inner * (1 - room) / room
         thresholds = residuals.sum(axis=2) - np.diff(apart, prepend=0, append=0)
-        gradient = np.hstack([thresholds, -residuals.sum(axis=1) @ self.matrix])
-        return np.where((gaps > 0).all(axis=1), value, -np.inf), gradient
+        return np.where((gaps > 0).all(axis=1), value, -np.inf), thresholds, -residuals.sum(axis=1)
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
         mass, size = self._mass(members), self.n_base

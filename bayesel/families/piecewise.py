@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, Tensor
+from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, RowScore, Tensor
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
 from bayesel.families.grams import SparseGrams
@@ -126,6 +126,10 @@ class PiecewiseExponential(Pointwise):
         by_interval = hazard * (risk @ exposure)
         risk *= hazard @ exposure.T
         return by_interval, risk
+
+    def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
+        by_interval, by_row = self._expected(eta, bounded_exp(base))
+        return -by_interval.sum(axis=1), -by_interval, -by_row
 
     def statistics(self, eta: Array, base: Array) -> Array:
         return self._summed(lambda rows: eta[:, rows, 0], base)

@@ -1,6 +1,7 @@
 """Counts with the log link, and an exposure or offset."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,11 @@ class Poisson(Family):
 
     def limiting_size(self, outcome: Outcome) -> float:
         return np.inf
+
+    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+        from scipy import stats
+
+        return stats.poisson(np.minimum(self.mean(eta, base, outcome.offset), 1e15))
 
     def pointwise(self, outcome: Outcome) -> Pointwise:
         return LogLinear(self, outcome)
