@@ -17,6 +17,7 @@ from bayesel.design.terms import TERMS
 from bayesel.errors import DataError
 from bayesel.families import FAMILIES
 from bayesel.families.survival import Baseline
+from bayesel.fitting.distributions import Distribution
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account, FitTable
 from bayesel.projection.path import Path
@@ -31,6 +32,7 @@ CLASSES: dict[str, type] = {
     "block": Block,
     "filler": Filler,
     "encoder": Encoder,
+    "distribution": Distribution,
     "linear_model": LinearModel,
     "path": Path,
     "account": Account,
