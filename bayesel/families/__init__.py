@@ -11,6 +11,7 @@ from bayesel.families.negative_binomial import NegativeBinomial
 from bayesel.families.ordinal import Ordinal
 from bayesel.families.poisson import Poisson
 from bayesel.families.registry import FAMILIES, FamilySpec, resolve_families
+from bayesel.families.within import Within
 
 __all__ = [
     "FAMILIES",
@@ -28,5 +29,6 @@ __all__ = [
     "Outcome",
     "Pointwise",
     "Poisson",
+    "Within",
     "resolve_families",
 ]

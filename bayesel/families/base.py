@@ -26,6 +26,7 @@ Members = Array | slice
 RowScore = tuple[Array, Array, Array]
 ALL = slice(None)
 INTERCEPT_SD = 5.0
+ZERO = np.zeros(1)
 
 
 def of_members(values: Array, members: Members) -> Array:
@@ -108,6 +109,16 @@ class Family(ABC):
         return None
 
     @property
+    def entry_column(self) -> str | None:
+        """The column that holds the time of a delayed entry, if any does."""
+        return None
+
+    @property
+    def default_time(self) -> float | None:
+        """The time by which a risk is wanted, if the outcome itself states one."""
+        return None
+
+    @property
     def fitted_baseline(self) -> Baseline:
         raise AttributeError(f"A {self.name} model has no baseline hazard.")
 
@@ -159,6 +170,23 @@ class Family(ABC):
         """Columns of X that a prediction needs although they are not terms."""
         return ()
 
+    @property
+    def input_levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of those `input_columns` that are factors. The others are numbers."""
+        return {}
+
+    def with_inputs(self, table: pd.DataFrame) -> Self:
+        """This family with what it must learn of its `input_columns`."""
+        return self
+
+    def row_factors(self, y: pd.DataFrame, weights: Array) -> Array:
+        """What multiplies each row's weight: 0 if its cells, though filled, give no outcome."""
+        return np.ones(len(y))
+
+    def reading_notes(self, outcome: Outcome) -> list[str]:
+        """What a reader should know of how the outcome was taken."""
+        return []
+
     def resolve(self, y: pd.DataFrame, name: str | None = None) -> Self:
         """This family with what it must learn of the labels: its column, its event level."""
         column = self.column or (name if name in y.columns else None)
@@ -202,9 +230,10 @@ class Family(ABC):
         return False
 
     def offset_of(self, table: pd.DataFrame) -> Array:
+        """What `mean` needs of each row besides eta: an offset, or for survival its stratum."""
         return np.zeros(len(table))
 
-    def strata(self, outcome: Outcome) -> Array:
+    def fold_labels(self, outcome: Outcome) -> Array:
         """Labels that folds should share out evenly."""
         return outcome.y.astype(int) if self.code_names else np.zeros(len(outcome), int)
 
@@ -280,9 +309,18 @@ class Family(ABC):
         """Draws x rows of new outcomes: numbers, events among the trials, or categories' codes."""
         return self.predictive(eta, base, outcome).rvs(size=eta.shape[:2], random_state=random)
 
-    def link_variance(self, base: Array, time: float | None) -> float:
+    def link_variance(self, base: Array, time: float | None, offset: Array = ZERO) -> Array:
         """What the base adds to a linked prediction's variance, apart from the solver's share."""
-        return 0.0
+        return ZERO
+
+    def imputation_columns(self, outcome: Outcome) -> Array:
+        """Rows x columns: the outcome as it enters the model that imputes a predictor."""
+        if self.predicts_categories:
+            return 1.0 * (outcome.y[:, None] == np.unique(outcome.y)[1:])
+        columns = [outcome.y, outcome.offset]
+        if self.least_mean == 0:  # a predictor goes with the logarithm of such a mean
+            columns.append(np.log(outcome.y + outcome.y.mean() / 2))
+        return np.column_stack(columns)
 
     def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
         """What the outcome is regressed on to find the calibration slope."""

@@ -1,6 +1,6 @@
 """Yes-or-no outcomes, or counts of events among trials, with the logit link."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +14,11 @@ from bayesel.data.spellings import match_labels
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, listed
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, Tensor, of_members
+from bayesel.families.censoring import weights_at
 from bayesel.families.glm import CanonicalGLM
 from bayesel.families.labels import Label, label_codes, labels_of, obvious_event
 from bayesel.families.links import LOGIT, clipped_logit, softplus_and_expit
+from bayesel.families.survival import Survival
 from bayesel.runtime import Array
 
 ROWS_IN_A_PRODUCT = 32
@@ -38,6 +40,8 @@ class Binomial(Family):
         A column of y that holds each row's number of trials. The outcome then counts events.
     non_event : str, number or bool, default=None
         The other label. It is found from the data.
+    timed : Survival, default=None
+        Set by `Within`: the time to an event from which the outcome is read.
 
     Examples
     --------
@@ -52,6 +56,7 @@ class Binomial(Family):
     event: Label | None = None
     trials: str | None = None
     non_event: Label | None = None
+    timed: Survival | None = field(default=None, kw_only=True, repr=False)
 
     name = "binomial"
     regression = "logistic regression"
@@ -65,7 +70,13 @@ class Binomial(Family):
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
+        if self.timed is not None:
+            return self.timed.outcome_columns
         return (str(self.column), *filter(None, [self.trials]))
+
+    @property
+    def time_column(self) -> str | None:
+        return None if self.timed is None else self.timed.time
 
     @property
     def may_be_overdispersed(self) -> bool:
@@ -83,7 +94,7 @@ class Binomial(Family):
             raise DataError("Binomial: give event= for labels or trials= for counts, not both.")
         if self.non_event is not None and self.event is None:
             raise DataError("Binomial: name the event with event=. The other label follows.")
-        if self.trials is not None or self.non_event is not None:
+        if self.trials is not None or self.non_event is not None or self.timed is not None:
             return family
         column = y[family.column]
         labels = labels_of(column)
@@ -107,16 +118,29 @@ class Binomial(Family):
         return replace(family, non_event=labels[1 - place], event=labels[place])
 
     def describe(self) -> str:
+        if self.timed is not None:
+            return f"{self.column} within {self.timed.within:g} of {self.timed.time} (binomial)"
         if self.trials is not None:
             return f"{self.column} out of {self.trials} (binomial)"
         return f"{self.column} (binomial, event: {label_text(self.event)})"
 
     def titles(self, name: str) -> list[str]:
+        if self.timed is not None:
+            by = f"{self.timed.time} = {self.timed.within:g}"
+            return [f"{title} by {by}" for title in self.timed.titles(name)]
         if self.trials:
             return [f"Probability of {name} in one trial"]
         return [f"Probability of {name} = {self.code_names[1]}"]
 
+    def row_factors(self, y: pd.DataFrame, weights: Array) -> Array:
+        """Where another cohort loses patients before the time, those who remain stand for them."""
+        if self.timed is None or self.timed.within is None:
+            return super().row_factors(y, weights)
+        return weights_at(self.timed.read(y, y).weighted(weights), self.timed.within)
+
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
+        if self.timed is not None:
+            return Outcome.of(self.timed.read(y, table).y == 1)
         if self.trials is None:
             return Outcome.of(label_codes(y[self.column], self.labels))
         events = complete_numbers(y, str(self.column), "count of events")
@@ -126,7 +150,7 @@ class Binomial(Family):
         refuse_rows(y[self.column], impossible, "events must be a count no larger than the trials")
         return Outcome.of(events / trials, trials=trials)
 
-    def strata(self, outcome: Outcome) -> Array:
+    def fold_labels(self, outcome: Outcome) -> Array:
         return (outcome.y > 0).astype(int) + (outcome.y == 1)
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesel.families.event_times import kaplan_meier
 from bayesel.families.outcome import Outcome
 from bayesel.runtime import Array
 
@@ -53,3 +54,48 @@ class CensoringCurves:
         """1 / G(s-) for a row with a competing event at s, and 0 for any other row."""
         uncensored = self.before(outcome.time)[np.arange(len(outcome)), self.group(outcome)]
         return (outcome.y == 2) / np.maximum(uncensored, 1e-12)
+
+
+def weights_at(outcome: Outcome, horizon: float) -> Array:
+    """The inverse chance that each row's state at the horizon is seen, or 0 if it is not.
+
+    The rows share one Kaplan-Meier curve. All weights are 0 if censoring leaves nobody by then.
+    """
+    ended = (outcome.time <= horizon) & (outcome.y > 0)
+    free, side = outcome.time > horizon, "right"
+    if outcome.entry is not None:
+        free &= outcome.entry < horizon
+    closing = (outcome.time == horizon) & (outcome.y == 0)
+    if outcome.weights @ closing > outcome.weights @ free:
+        # The study closes at the horizon. A few stragglers must not stand for all survivors.
+        free, side = free | closing, "left"
+    if outcome.entry is not None:
+        return _weights_after_entry(outcome, ended, free)
+    censoring = Censoring.of(outcome)
+    # At a tied time the events come first, so they are no longer at risk of censoring.
+    exposed = censoring.censored + np.append(censoring.at_risk[1:], 0)
+    curve = np.cumprod(np.append(1, 1 - censoring.censored / np.where(exposed, exposed, 1)))
+    uncensored = curve[np.searchsorted(censoring.times, horizon, side)]  # type: ignore[call-overload]
+    weights = np.zeros(len(outcome))
+    if uncensored > 0:
+        weights[free] = 1 / uncensored
+        weights[ended] = 1 / curve[np.searchsorted(censoring.times, outcome.time[ended])]
+    return weights
+
+
+def _weights_after_entry(outcome: Outcome, ended: Array, free: Array) -> Array:
+    """Those under observation at a time stand for all who survive to it, seen or not."""
+    ended = ended & (outcome.weights > 0)
+    times, exposed, curve = kaplan_meier(outcome, ended)
+    position = np.searchsorted(times, outcome.time[ended])
+    weights, survivors = np.zeros(len(outcome)), outcome.weights @ free
+    if not curve[-1] and (survivors or not curve[-2]):
+        # An event that empties an early risk set would end the curve, though later entrants prove
+        # that some survived. One of them is counted in that set.
+        deaths = np.bincount(position, outcome.weights[ended])
+        exposed = exposed + (deaths >= exposed * (1 - 1e-9)) * outcome.weights[ended].mean()
+        curve = np.cumprod(np.append(1, 1 - deaths / exposed))
+    if survivors or not curve[-1]:
+        weights[ended] = (curve[:-1] / exposed)[position]
+        weights[free] = curve[-1] / (survivors or 1)
+    return weights * outcome.weights.sum()

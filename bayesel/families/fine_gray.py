@@ -74,7 +74,7 @@ class FineGray(ProportionalHazards):
         return not self.wolbers
 
     def describe(self) -> str:
-        return f"{self.time}, {self.status} (Fine-Gray, event: {self.event})"
+        return f"{self.time}, {self.status} (Fine-Gray, event: {self.event}{self._qualifiers()})"
 
     def read_status(self, column: pd.Series) -> Array:
         named = (truth_key(self.censored), truth_key(self.event))

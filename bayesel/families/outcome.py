@@ -17,6 +17,9 @@ class Outcome:
     code in `censoring` share a censoring curve. `weights` count identical patients or, if
     `sampled`, are sampling weights. `clusters` numbers the patients, if some have several rows.
 
+    With delayed `entry`, a row is at risk only after that time. Rows with the same number in
+    `stratum` share a baseline hazard.
+
     Where the likelihood misjudges the precision of the data, `residuals` and `curvatures` hold
     the first and minus the second derivative of each row's log density, from a pilot fit.
     """
@@ -31,6 +34,8 @@ class Outcome:
     clusters: Array | None = None
     residuals: Array | None = None
     curvatures: Array | None = None
+    entry: Array | None = None
+    stratum: Array | None = None
 
     @classmethod
     def of(cls, y: Array, **given: Array) -> "Outcome":
@@ -53,6 +58,11 @@ class Outcome:
         """With sampling weights, whose scale is arbitrary, summing to Kish's effective size."""
         weights = self.weights * self.weights.sum() / (self.weights @ self.weights)
         return replace(self, weights=weights, sampled=True)
+
+    @property
+    def is_windowed(self) -> bool:
+        """Whether a row may be missing from a risk set before its own time."""
+        return self.entry is not None or self.stratum is not None
 
     @property
     def needs_sandwich(self) -> bool:

@@ -4,8 +4,11 @@ Rows are sorted by time, so the sum over a risk set is a cumulative sum from the
 a competing event at s stays at risk at t > s with weight G(t-) / G(s-). That weight has a factor
 per row and a factor per time, so those rows add a cumulative sum from the start: one for each
 censoring group, which has its own G.
+
+With delayed entry or strata, each row is at risk over a window of the event times instead.
 """
 
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -13,6 +16,7 @@ import numpy as np
 from bayesel.families.base import ALL, Family, Likelihood, Members, Outcome
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
+from bayesel.families.event_times import EventTimes, exits
 from bayesel.families.products import longest_row
 from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
 from bayesel.families.survival import Survival
@@ -29,16 +33,18 @@ class PartialLikelihood(Likelihood):
     sorted_matrix: Array
 
     def __init__(self, family: Survival, outcome: Outcome, efron: bool = False) -> None:
-        self.order = np.argsort(outcome.time, kind="stable")
+        self.order = np.argsort(exits(outcome), kind="stable")
         rows = self.rows = outcome.take(self.order)
         self.died = np.flatnonzero(rows.y == 1)
         self.event_weights = rows.weights * (rows.y == 1)
-        times, self.time_of_death = np.unique(rows.time[self.died], return_inverse=True)
+        self.event_times = EventTimes.of(rows)
+        times, self.passed = self.event_times.times, self.event_times.passed(rows)
+        self.time_of_death = self.passed[self.died] - 1
         self.events = np.bincount(self.time_of_death, rows.weights[self.died], len(times))
         super().__init__(family.with_jumps(outcome, times, self.events), outcome)
         self.survival, self.times = family, times
-        self.first = np.searchsorted(rows.time, times)
-        self.passed = np.searchsorted(times, rows.time, side="right")
+        self.first = np.searchsorted(exits(rows), self.event_times.points)
+        self.windows = self.event_times.windows(rows) if rows.is_windowed else None
         self.competing = np.flatnonzero(rows.y == 2)
         if len(self.competing):
             self.censoring = CensoringCurves.of(rows)
@@ -67,9 +73,12 @@ class PartialLikelihood(Likelihood):
         return np.empty((1, 0))
 
     def _step_sums(self, values: Array, risk: Array) -> Array:
-        sums = risk_sums(
-            values, risk, self.first, self.fine_gray_weights, self.group, self.uncensored
-        )
+        if self.windows is not None:
+            sums = self.windows.over_rows(values, risk)
+        else:
+            sums = risk_sums(
+                values, risk, self.first, self.fine_gray_weights, self.group, self.uncensored
+            )
         if not self.thins:
             return sums
         sums = sums.take(self.step_time, axis=0)
@@ -85,6 +94,8 @@ class PartialLikelihood(Likelihood):
 
     def _exposed(self, increments: Array) -> Array:
         """For each row, the sum of `increments` over the event times, weighted by its presence."""
+        if self.windows is not None:
+            return self.windows.over_times(increments[:, None])[:, 0]
         exposed = running_sums(increments[:, None])[:, 0][self.passed]
         if len(late := self.competing):
             to_come = _sums_from(increments[:, None] * self.uncensored)
@@ -129,6 +140,16 @@ class PartialLikelihood(Likelihood):
             matrices.append(scaled.T @ scaled - means.T @ means)
         return np.array(matrices)
 
+    def weighted_by_time(self, factors: Array) -> Self:
+        """With each event time's term multiplied by a factor, which must not be negative.
+
+        That makes the score and information those of slopes that vary with time as the factors do.
+        """
+        weighted = copy(self)
+        weighted.step_weight = self.step_weight * factors[self.step_time]
+        weighted.event_weights = self.event_weights * factors[self.passed - 1]
+        return weighted
+
     def self_concordance(self, inverse_factor: Array) -> Array:
         # Curvature moves with the range of the linear predictor, hence the factor 2.
         return 2 * longest_row(self.sorted_matrix, inverse_factor)
@@ -153,7 +174,7 @@ class PartialLikelihood(Likelihood):
         # The baseline's own error then goes with the slopes' too.
         blocks = self.blocks(SANDWICH_GROWTH)
         along = self._regressed(theta, self._baseline_influence(theta, blocks))[0]
-        by_block = np.diff(along, prepend=0) / blocks.sums(np.exp(self.base(theta)[0]))
+        by_block = blocks.increments(along) / blocks.sums(np.exp(self.base(theta)[0]))
         return moves + blocks.spread(by_block).T
 
     def expected_events(self, theta: Array) -> Array:
@@ -169,7 +190,14 @@ class PartialLikelihood(Likelihood):
 
     def blocks(self, growth: float) -> Blocks:
         """Runs of event times, which depend on the outcome alone."""
-        return Blocks.by_variance(self.null_jumps()[0] ** 2 / self.events, growth)
+        jumps, split, strata = self.null_jumps()[0], self.event_times.split, []
+        for own, events in zip(split(jumps), split(self.events), strict=True):
+            ends = Blocks.by_variance(own**2 / events, growth).ends
+            if self.rows.entry is not None:
+                # The first risk sets are the smallest, so the variance may hardly grow after them.
+                ends = np.union1d(ends, Blocks.by_variance(own, growth).ends)
+            strata.append(Blocks(ends))
+        return Blocks.end_to_end(strata)
 
     def block_variances(self, theta: Array, blocks: Blocks, given_slopes: bool = False) -> Array:
         """What each block adds to the variance of the cumulative baseline at fixed slopes.
@@ -184,11 +212,12 @@ class PartialLikelihood(Likelihood):
         if given_slopes:
             influence = self._regressed(theta, influence)[1]
         # An estimated variance can fall with time, which a sum of increments cannot.
-        total = np.maximum.accumulate(np.diag(self.rows.meat(influence)))
+        strata = (np.diag(self.rows.meat(own)) for own in blocks.split(influence))
+        total = np.concatenate([np.maximum.accumulate(own) for own in strata])
         # Few clusters leave it unsure, which the variance of a t distribution allows for.
         units = max(self.rows.independent_units, 4)
         total *= (units - 1) / (units - 3)
-        return np.maximum(np.diff(total, prepend=0), 1e-6 * variances)
+        return np.maximum(blocks.increments(total), 1e-6 * variances)
 
     def _breslow_variances(self, theta: Array, blocks: Blocks) -> Array:
         return blocks.sums(np.exp(2 * self.base(theta)[0]) / self.events)
@@ -198,8 +227,10 @@ class PartialLikelihood(Likelihood):
         _, top, risk, totals, _ = self._state(theta[0])
         jumps, own_risk = self._jumps(totals), risk / self.rows.weights
         influence = np.empty((len(risk), len(blocks.ends)))
+        strata = self.event_times.strata
         for index, end in enumerate(blocks.ends):
-            per_event = jumps / self.events * (np.arange(len(jumps)) < end)
+            is_counted = (np.arange(len(jumps)) < end) & (strata == strata[end - 1])
+            per_event = jumps / self.events * is_counted
             influence[:, index] = -own_risk * self._exposed(per_event * jumps)
             influence[self.died, index] += per_event[self.time_of_death]
         return influence * np.exp(-top)
@@ -209,7 +240,7 @@ class PartialLikelihood(Likelihood):
 
         The two are independent for independent rows, but not under clusters or sampling weights.
         """
-        on_score, information = self._influence(theta), self.information(theta)[0]
+        on_score, information = self.influence(theta), self.information(theta)[0]
         scores, baselines = self.rows.by_unit(on_score), self.rows.by_unit(influence)
         meat = scores.T @ scores
         # A ridge of one patient for each slope keeps the regression from fitting noise.
@@ -231,19 +262,22 @@ class PartialLikelihood(Likelihood):
         return self.survival.with_jumps(self.outcome, self.times, self.events * worth)
 
     def robust_meat(self, theta: Array) -> Array | None:
-        return self.rows.meat(self._influence(theta)) if self.rows.needs_sandwich else None
+        return self.rows.meat(self.influence(theta)) if self.rows.needs_sandwich else None
 
-    def _influence(self, theta: Array) -> Array:
+    def influence(self, theta: Array) -> Array:
         """Sorted rows x slopes: how the score moves with each row's weight."""
         matrix, rows, passed = self.sorted_matrix, self.rows, self.passed
         _, _, risk, totals, expected = self._state(theta[0])
         sums, jumps = self._step_sums(matrix, risk), self.step_weight / totals
         died, own_risk = 1.0 * (rows.y == 1), risk / rows.weights
-        residuals = matrix * (died - expected / rows.weights)[:, None]
+        residuals = matrix * ((self.event_weights - expected) / rows.weights)[:, None]
         means = self._rows_by_time(sums, jumps / self.events[self.step_time])
         add_rows(residuals, -died, means, passed - 1)
         weighted_means = self._rows_by_time(sums, jumps / totals)
-        add_rows(residuals, own_risk, running_sums(weighted_means), passed)
+        if self.windows is not None:
+            residuals += own_risk[:, None] * self.windows.over_times(weighted_means)
+        else:
+            add_rows(residuals, own_risk, running_sums(weighted_means), passed)
         if self.thins:
             spared = self._rows_by_time(sums, self.fraction * jumps / totals)
             add_rows(residuals, -died * own_risk, spared, passed - 1)
@@ -259,7 +293,7 @@ class SubdistributionLikelihood(PartialLikelihood):
     """Fine and Gray's weighted version, whose variance must allow for G being estimated."""
 
     def robust_meat(self, theta: Array) -> Array:
-        return self.rows.meat(self._influence(theta))
+        return self.rows.meat(self.influence(theta))
 
     def _add_competing(self, influence: Array, risk: Array, jumps: Array, means: Array) -> None:
         matrix, rows = self.sorted_matrix, self.rows

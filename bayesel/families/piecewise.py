@@ -3,7 +3,7 @@
 A partial likelihood has no term per row. This one is a Poisson likelihood in each row's exposure
 per interval, computed without expanding the rows. Exposure is measured on the clock of the hazard
 without terms, so each piece has the shape that the data show. As with a partial likelihood, only
-the order of the times matters.
+the order of the times matters. Each stratum has its own clock and pieces.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ import numpy as np
 from bayesel.families.base import ALL, Data, Members, Outcome, Pointwise, RowScore, Tensor
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
+from bayesel.families.event_times import EventTimes, exits
 from bayesel.families.grams import SparseGrams
 from bayesel.families.links import bounded_exp
 from bayesel.families.partial import PartialLikelihood
@@ -25,25 +26,32 @@ from bayesel.runtime import Array
 # Heavy tails smooth the noise between neighbouring log rates, yet let a real jump through.
 STEP_DF, STEP_SCALE = 4, 0.5
 MOST_INTERVALS = 14
+# Strata share this many, as a fit's time grows with their square, but each may have three.
+INTERVALS_OF_STRATA, LEAST_LIMIT = 42, 3
 
 
 def intervals(null: PartialLikelihood) -> Blocks:
     """At quantiles of the events, closer together at both ends, where risk sets change fastest."""
-    count = int(np.clip(np.sqrt(len(null.died)) / 1.5, 2, MOST_INTERVALS))
-    levels = (1 - np.cos(np.pi * np.arange(1, count + 1) / count)) / 2
-    return Blocks(np.unique(np.quantile(null.time_of_death, levels, method="lower")) + 1)
+    strata, found = null.event_times.split(np.bincount(null.time_of_death)), []
+    most = np.clip(INTERVALS_OF_STRATA // len(strata), LEAST_LIMIT, MOST_INTERVALS)
+    for deaths in strata:
+        count = int(np.clip(np.sqrt(deaths.sum()) / 1.5, 2, most))
+        levels = (1 - np.cos(np.pi * np.arange(1, count + 1) / count)) / 2
+        positions = np.arange(len(deaths)).repeat(deaths)
+        found.append(Blocks(np.unique(np.quantile(positions, levels, method="lower")) + 1))
+    return Blocks.end_to_end(found)
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """All that is learned from the training rows' times.
 
-    The clock jumps at each of the event `times`. `clock[k]` is its reading after k of them, and
+    The clock jumps at each of the `events`' times. `clock[k]` is its reading after k of them, and
     `discounted[k]` the same with each jump weighted by each censoring group's G. Under Efron's
     ties, a row that has its event at one of these times is `spared` a part of that jump.
     """
 
-    times: Array
+    events: EventTimes
     blocks: Blocks
     clock: Array
     discounted: Array
@@ -56,11 +64,19 @@ class Timeline:
         weighted = jumps[:, None] * censoring.before(null.times)
         discounted = np.vstack([np.zeros(weighted.shape[1]), weighted.cumsum(axis=0)])
         clock = np.append(0, jumps.cumsum())
-        return cls(null.times, intervals(null), clock, discounted, spared, censoring)
+        return cls(null.event_times, intervals(null), clock, discounted, spared, censoring)
 
     @property
-    def ends(self) -> Array:
-        return self.times[self.blocks.ends - 1]
+    def times(self) -> Array:
+        return self.events.times
+
+    def interval(self, outcome: Outcome) -> Array:
+        """The interval in which each row leaves, or -1 if its stratum has none."""
+        strata = self.events.strata[self.blocks.ends - 1]
+        own = np.zeros(len(outcome), int) if outcome.stratum is None else outcome.stratum
+        reached = np.searchsorted(self.events.points[self.blocks.ends - 1], exits(outcome))
+        interval = np.minimum(reached, np.searchsorted(strata, own, side="right") - 1)
+        return np.where(strata[interval] == own, interval, -1)
 
     @property
     def widths(self) -> Array:
@@ -68,11 +84,14 @@ class Timeline:
 
     def exposure(self, outcome: Outcome) -> Array:
         """Rows x intervals, in units of each interval's width."""
-        passed = np.searchsorted(self.times, outcome.time, side="right")
-        is_tied = (self.times[passed - 1] == outcome.time) & (outcome.y == 1)
+        passed = self.events.passed(outcome)
+        is_tied = (self.events.points[passed - 1] == exits(outcome)) & (outcome.y == 1)
         reading = self.clock[passed] - is_tied * self.spared[passed - 1]
         edges = np.append(0, self.blocks.ends)
-        exposure = np.diff(np.minimum(reading[:, None], self.clock[edges]), axis=1)
+        readings = np.minimum(reading[:, None], self.clock[edges])
+        if outcome.is_windowed:
+            readings = np.maximum(readings, self.clock[self.events.entered(outcome), None])
+        exposure = np.diff(readings, axis=1)
         if (competing := outcome.y == 2).any():
             rows = outcome.take(competing)
             since = np.maximum(edges, passed[competing, None])
@@ -89,9 +108,13 @@ class PiecewiseExponential(Pointwise):
     def __init__(self, family: Survival, outcome: Outcome, timeline: Timeline) -> None:
         super().__init__(family, outcome)
         self.survival, self.timeline = family, timeline
-        self.n_base, self.widths = len(timeline.ends), timeline.widths
-        self.died = (outcome.y == 1).astype(float)
-        self.interval = np.minimum(np.searchsorted(timeline.ends, outcome.time), self.n_base - 1)
+        self.n_base, self.widths = len(timeline.blocks.ends), timeline.widths
+        interval = timeline.interval(outcome)
+        # A held-out row whose stratum had no event in training says nothing of the slopes.
+        self.died, self.interval = 1.0 * (outcome.y == 1) * (interval >= 0), interval.clip(0)
+        # 0 for an interval that opens a later stratum, and so is not smoothed toward the last.
+        self.follows = np.ones(self.n_base)
+        self.follows[list(timeline.blocks.breaks)] = 0
         self.exposure = timeline.exposure(outcome)
         self.weighted_exposure = self.exposure * self.weights.T
 
@@ -178,7 +201,7 @@ class PiecewiseExponential(Pointwise):
     def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
         density, gradient = super().base_prior(base, start)
         rates = base - np.log(self.widths)
-        steps = rates[:, 1:] - rates[:, :-1]
+        steps = (rates[:, 1:] - rates[:, :-1]) * self.follows[1:]
         spread = STEP_DF * STEP_SCALE**2 + steps**2
         pull = (STEP_DF + 1) * steps / spread
         gradient[:, 1:] -= pull
@@ -191,6 +214,7 @@ class PiecewiseExponential(Pointwise):
             "events": self.events(),
             "exposure": self.weighted_exposure.T,
             "log_widths": np.log(self.widths),
+            "follows": self.follows,
         }
 
     @staticmethod
@@ -200,7 +224,8 @@ class PiecewiseExponential(Pointwise):
         base = data["start"] + pm.Normal("hazard", 0, INTERCEPT_SD, dims="start")
         rates = base - data["log_widths"]
         steps = pm.StudentT.dist(nu=STEP_DF, sigma=STEP_SCALE)
-        pm.Potential("smoothness", pm.logp(steps, rates[1:] - rates[:-1]).sum())
+        changes = (rates[1:] - rates[:-1]) * data["follows"][1:]
+        pm.Potential("smoothness", pm.logp(steps, changes).sum())
         eta = product(slopes, data["columns"])
         expected = pt.exp(eta) * product(pt.exp(base), data["exposure"])
         return base, pt.sum(data["events"] * base) + pt.sum(data["died"] * eta - expected)

@@ -82,7 +82,7 @@ class Poisson(Family):
         )
         return Outcome.of(counts, offset=self.offset_of(table))
 
-    def strata(self, outcome: Outcome) -> Array:
+    def fold_labels(self, outcome: Outcome) -> Array:
         return (outcome.y > 0).astype(int)
 
     def class_counts(self, outcome: Outcome) -> dict[str, int]:

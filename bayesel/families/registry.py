@@ -17,6 +17,7 @@ from bayesel.families.multinomial import Multinomial
 from bayesel.families.negative_binomial import NegativeBinomial
 from bayesel.families.ordinal import Ordinal
 from bayesel.families.poisson import Poisson
+from bayesel.families.within import Within
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
@@ -37,7 +38,7 @@ MOST_STRAY_CODES = 3
 LEAST_FAR_CODE = 7
 STRAY_SHARE = 0.05
 
-FamilySpec = str | Family | Mapping[str, str | Family | None] | None
+FamilySpec = str | Family | Within | Mapping[str, str | Family | Within | None] | None
 
 
 def resolve_families(spec: FamilySpec, y: pd.DataFrame) -> dict[str, Family]:
@@ -55,8 +56,8 @@ def resolve_families(spec: FamilySpec, y: pd.DataFrame) -> dict[str, Family]:
     return {name: _family(one, y, name).resolve(y, name) for name, one in spec.items()}
 
 
-def _family(spec: str | Family | None, y: pd.DataFrame, name: str) -> Family:
-    if isinstance(spec, Family):
+def _family(spec: str | Family | Within | None, y: pd.DataFrame, name: str) -> Family | Within:
+    if isinstance(spec, Family | Within):
         return spec
     if spec is not None:
         require_known(spec, list(FAMILIES), "family")

@@ -89,3 +89,71 @@ def sums_between(values, factors, ends):  # type: ignore[no-untyped-def]
                     sums[index, column] += factors[row] * values[row, column]
             row += 1
     return sums
+
+
+@njit(cache=True)
+def _sharing_a_pivot(spans, start):  # type: ignore[no-untyped-def]
+    """Where the spans with this one's pivot stop, and the times that they cover between them."""
+    stop, low, high = start, spans[start, 1], spans[start, 3]
+    while stop < len(spans) and spans[stop, 2] == spans[start, 2]:
+        low, high = min(low, spans[stop, 1]), max(high, spans[stop, 3])
+        stop += 1
+    return stop, low, high
+
+
+@njit(cache=True)
+def sums_over_rows(values, risk, spans, n_times):  # type: ignore[no-untyped-def]
+    """See `Windows.over_rows`."""
+    columns, start = values.shape[1], 0
+    sums, running = np.zeros((n_times, columns)), np.empty((n_times, columns))
+    while start < len(spans):
+        stop, low, high = _sharing_a_pivot(spans, start)
+        pivot = spans[start, 2]
+        running[low:high] = 0
+        for index in range(start, stop):
+            row, first, last = spans[index, 0], spans[index, 1], spans[index, 3] - 1
+            if first < pivot:
+                for column in range(columns):
+                    running[first, column] += risk[row] * values[row, column]
+            if last >= pivot:
+                for column in range(columns):
+                    running[last, column] += risk[row] * values[row, column]
+        for time in range(low + 1, pivot):
+            for column in range(columns):
+                running[time, column] += running[time - 1, column]
+        for time in range(high - 2, pivot - 1, -1):
+            for column in range(columns):
+                running[time, column] += running[time + 1, column]
+        for time in range(low, high):
+            for column in range(columns):
+                sums[time, column] += running[time, column]
+        start = stop
+    return sums
+
+
+@njit(cache=True)
+def sums_over_times(values, spans, n_rows):  # type: ignore[no-untyped-def]
+    """See `Windows.over_times`."""
+    columns, start = values.shape[1], 0
+    sums, running = np.zeros((n_rows, columns)), np.empty(values.shape)
+    while start < len(spans):
+        stop, low, high = _sharing_a_pivot(spans, start)
+        pivot = spans[start, 2]
+        for time in range(pivot - 1, low - 1, -1):
+            for column in range(columns):
+                nearer = running[time + 1, column] if time + 1 < pivot else 0.0
+                running[time, column] = values[time, column] + nearer
+        for time in range(pivot, high):
+            for column in range(columns):
+                nearer = running[time - 1, column] if time > pivot else 0.0
+                running[time, column] = values[time, column] + nearer
+        for index in range(start, stop):
+            row, first, last = spans[index, 0], spans[index, 1], spans[index, 3] - 1
+            if first < pivot:
+                for column in range(columns):
+                    sums[row, column] += running[first, column]
+            if last >= pivot:
+                for column in range(columns):
+                    sums[row, column] += running[last, column]
+        start = stop
+    return sums

@@ -8,16 +8,26 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesel.errors import counted, listed
 from bayesel.families import Family, Outcome
 from bayesel.families.censoring import Censoring
 from bayesel.families.survival import round_off
-from bayesel.fitting.censoring_score import LEAST_PATIENTS, MOST_GROUPS, censoring_score, patients
+from bayesel.fitting.censoring_score import (
+    LEAST_PATIENTS,
+    MOST_GROUPS,
+    censoring_score,
+    entry_score,
+    patients,
+)
 from bayesel.fitting.cohort import Cohort
 from bayesel.runtime import Array
 
 LEAST_FOLLOWED = 5  # to the horizon, if most of a group's follow-up ends before it
+# With delayed entry a group needs more patients, since few of them are at risk early on.
+LEAST_ENTERING = 200
+MISSED_EVENTS = 0.02  # the share that may come before a group has patients at risk
 
 
 def censoring_for_fitting(cohort: Cohort, columns: Collection[str]) -> tuple[Cohort, list[str]]:
@@ -70,26 +80,51 @@ def _grouped(
         return outcome, None
     # A bootstrap's copies of a row are no further evidence.
     tested = replace(outcome, clusters=cohort.groups) if cohort.is_grouped else outcome
-    score, causes = censoring_score(cohort.table[[c for c in cohort.table if c in columns]], tested)
-    codes = _cut(-score, patients(outcome))
+    table, counts = cohort.table[[c for c in cohort.table if c in columns]], patients(outcome)
+    if outcome.stratum is not None:  # it predicts the risk as any term does
+        table = table.assign(**dict.fromkeys(family.input_levels, pd.Categorical(outcome.stratum)))
+    score, causes = censoring_score(table, tested)
+    codes, subject = _cut(-score, counts), "Censoring"
+    if outcome.entry is not None:
+        lateness, late = entry_score(table, tested)
+        if (bands := _entry_bands(lateness, outcome)).any():
+            subject, causes = "Observation", list(dict.fromkeys([*late, *causes]))
+            for band in range(bands.max() + 1):
+                rows = bands == band
+                own = _cut(-score[rows], counts[rows], LEAST_ENTERING)
+                codes[rows] = own + codes[bands < band].max(initial=-1) + 1
+        else:
+            codes = _cut(-score, counts, LEAST_ENTERING)
     if not codes.any():
         return outcome, None
     found = (
-        f"Censoring of {name!r} depends on {listed(causes)}. The rows fall into "
+        f"{subject} of {name!r} depends on {listed(causes)}. The rows fall into "
         f"{codes.max() + 1} groups of like follow-up"
     )
     return replace(outcome, censoring=codes), found
 
 
-def _cut(score: Array, counts: Array) -> Array:
+def _entry_bands(lateness: Array, outcome: Outcome) -> Array:
+    """Groups of like entry. One that is hardly seen at the early events joins the one before."""
+    assert outcome.entry is not None
+    bands = _cut(lateness, patients(outcome), LEAST_ENTERING)
+    early = np.quantile(outcome.time[outcome.y == 1], MISSED_EVENTS, keepdims=True)
+    for band in range(bands.max(), 0, -1):
+        rows = bands == band
+        if patients(outcome)[rows] @ (outcome.entry[rows] < early) < LEAST_FOLLOWED:
+            bands[bands >= band] -= 1
+    return bands
+
+
+def _cut(score: Array, counts: Array, fewest: int = LEAST_PATIENTS) -> Array:
     """Codes in the order of the score: one for each value if there are few, or else quantiles."""
     position = np.unique(score, return_inverse=True)[1]
     sizes, total = np.bincount(position, counts), counts.sum()
     wanted = int(np.clip(np.sqrt(total) / 3, 2, MOST_GROUPS))
-    least = LEAST_PATIENTS if len(sizes) <= MOST_GROUPS else max(total // wanted, LEAST_PATIENTS)
+    least = fewest if len(sizes) <= MOST_GROUPS else max(total // wanted, fewest)
     codes, code, held, left = np.empty(len(sizes), int), 0, 0.0, total
     for index, size in enumerate(sizes):
-        if held >= least and left >= max(least / 2, LEAST_PATIENTS):
+        if held >= least and left >= max(least / 2, fewest):
             code, held = code + 1, 0.0
         codes[index], held, left = code, held + size, left - size
     return codes[position]

@@ -1,4 +1,4 @@
-"""Whether censoring depends on the predictors, from a Cox model of the time to censoring."""
+"""Whether censoring or late entry depends on the predictors, from a Cox model of its time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,20 +28,40 @@ class _Term:
 
 
 def censoring_score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[str]]:
-    """Each row's log hazard ratio of being censored, and the columns that it depends on.
-
-    Terms enter one at a time by score tests, with Bonferroni's correction.
-    """
-    score, chosen = np.zeros(len(outcome)), list[_Term]()
+    """Each row's log hazard ratio of being censored, and the columns that it depends on."""
     # A study that closes for all at once says nothing of who is lost sooner.
     lost = (outcome.y == 0) & (outcome.time < outcome.time.max())
-    if patients(outcome) @ lost < LEAST_PATIENTS / 2:
+    ranks = 2.0 * _ranks(outcome)
+    # At a tied time the events come first, so they are no longer at risk of censoring.
+    entry = None if outcome.entry is None else ranks[1] + 1
+    return _score(
+        table, replace(outcome, y=1.0 * lost, time=ranks[0] + (outcome.y == 0), entry=entry)
+    )
+
+
+def entry_score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[str]]:
+    """The same for entering late. With time run backward, a row is at risk from its exit on."""
+    assert outcome.entry is not None
+    ranks = _ranks(outcome)
+    time, entry = 1.0 * (ranks.max() - ranks[::-1])
+    late = outcome.entry > outcome.entry.min()
+    return _score(table, replace(outcome, y=1.0 * late, time=time, entry=entry))
+
+
+def _ranks(outcome: Outcome) -> Array:
+    """A row of the exits' ranks, and with delayed entry one of the entries', on one scale."""
+    times = np.array([outcome.time] if outcome.entry is None else [outcome.time, outcome.entry])
+    return np.unique(times, return_inverse=True)[1].reshape(times.shape)
+
+
+def _score(table: pd.DataFrame, outcome: Outcome) -> tuple[Array, list[str]]:
+    """A Cox model whose terms enter one at a time by score tests, with Bonferroni's correction."""
+    score, chosen = np.zeros(len(outcome)), list[_Term]()
+    if patients(outcome) @ outcome.y < LEAST_PATIENTS / 2:
         return score, []
     terms = [term for name in table for term in _terms(table[name], patients(outcome))]
     tests = sum(term.matrix.shape[1] for term in terms)
-    # At a tied time the events come first, so they are no longer at risk of censoring.
-    order = 2.0 * np.unique(outcome.time, return_inverse=True)[1] + (outcome.y == 0)
-    reverse = replace(outcome, y=1.0 * lost, time=order, censoring=np.zeros(len(outcome), int))
+    reverse = replace(outcome, censoring=np.zeros(len(outcome), int), stratum=None)
     likelihood = Cox().likelihood(reverse)
     matrix, theta = np.empty((len(outcome), 0)), np.empty((1, 0))
     level = FIRST_LEVEL

@@ -1,23 +1,23 @@
 """The rows of a study as every method sees them: a clean table and numeric outcomes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bayesel.data.columns import as_numbers, clean_outcomes, predictor_table
+from bayesel.data.columns import as_factor, as_numbers, clean_outcomes, predictor_table
 from bayesel.data.conforming import conform
 from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.leaks import restating_columns
 from bayesel.data.notation import Notation, notations_of
 from bayesel.design import DesignOptions, Schema
 from bayesel.design.expressions import sources_of
-from bayesel.errors import DataError, listed
+from bayesel.errors import DataError, counted, listed, require_known
 from bayesel.families import Family, FamilySpec, Outcome, resolve_families
+from bayesel.fitting.rows import Weights, read_groups, read_weights, require_aligned
 from bayesel.fitting.rows import per_row as per_row
-from bayesel.fitting.rows import read_groups, read_weights, require_aligned
 from bayesel.runtime import Array
 
 # Beyond this many patients, counts stay as weights, if there are rows enough to resample whole.
@@ -48,6 +48,7 @@ class Cohort:
     notations: Mapping[str, Notation] = field(default_factory=dict)
     time_units: Mapping[str, str] = field(default_factory=dict)
     typed_labels: Mapping[str, list[str]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.table)
@@ -87,7 +88,7 @@ class Cohort:
     @cached_property
     def strata(self) -> Array:
         """A label per combination of the outcomes' strata, in lexical order."""
-        labels = [family.strata(self.outcomes[name]) for name, family in self.families.items()]
+        labels = [family.fold_labels(self.outcomes[name]) for name, family in self.families.items()]
         return np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()
 
     @property
@@ -106,7 +107,7 @@ class Cohort:
             )
         if self.missing_outcomes:
             notes.append(f"{self.missing_outcomes} rows without an outcome are left out.")
-        return notes
+        return [*notes, *self.remarks]
 
 
 def _copies_apart(outcome: Outcome, rows: Array) -> Outcome:
@@ -167,17 +168,22 @@ def read_cohort(
     require_aligned(table, y if isinstance(X, pd.DataFrame) else np.asarray(labels), "y")
     labels = labels.set_axis(table.index)
     families = resolve_families(family, labels)
+    entries = [one.entry_column for one in families.values() if one.entry_column]
+    table, labels = _with_design_columns(table, labels, families.values(), entries)
+    written = table
     outcome_columns = {column for f in families.values() for column in f.outcome_columns}
     named = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)
     for name in outcome_columns.intersection(table.columns) if named else ():
-        is_candidate = name not in keep and (only is None or name in only)
+        is_candidate = name not in (*keep, *entries) and (only is None or name in only)
         if is_candidate and table[name].equals(labels[name]):
             raise DataError(f"Column {name!r} restates the outcome: leave it out of X.")
 
     observed = labels[sorted(outcome_columns)].notna().all(axis=1).to_numpy()
     weights = read_weights(table, families.values(), sample_weight, counts)
+    weights, unfollowed, remarks = _followed(weights, labels, observed, families.values())
     rows = np.flatnonzero(observed & (weights.values > 0))
     not_terms = [column for f in families.values() for column in f.input_columns]
+    not_terms += [name for name in entries if name in table]
     not_terms += [name for name in (groups, weights.column) if isinstance(name, str)]
     ignored = [*not_terms, *keep]
     group_codes, grouped_by = read_groups(table, rows, groups, ignored)
@@ -187,34 +193,87 @@ def read_cohort(
         table, labels = table.iloc[rows], labels.iloc[rows]
 
     clusters = group_codes if group_codes.max(initial=-1) + 1 < len(rows) else None
+    remarks += [note for one in families.values() for note in _new_levels(one, table)]
+    families = {name: one.with_inputs(table) for name, one in families.items()}
     outcomes = {
         name: replace(weights.applied(one.read(labels, table), rows), clusters=clusters)
         for name, one in families.items()
     }
-    missing = int((~observed).sum())
+    remarks += [note for n, one in families.items() for note in one.reading_notes(outcomes[n])]
+    cohort = Cohort(table, families, outcomes, group_codes, rows, remarks=tuple(remarks))
+    missing = int((~observed).sum()) + unfollowed
+    cohort = replace(cohort, missing_outcomes=missing, grouped_by=grouped_by)
     if like is not None:
-        table = conform(table, like, keep)
-        return Cohort(table, families, outcomes, group_codes, rows, None, {}, missing, grouped_by)
+        return replace(cohort, table=conform(table, like, keep))
     unused = [] if only is None else table.columns.difference(list(only)).tolist()
     unread = {*unused, *(name for name in not_terms if name not in keep)}
     unread |= {grouped_by}.intersection(table.columns)
     predictors, left_out = predictor_table(table.drop(columns=list(unread)), keep)
     # A formula that subtracts a column needs its name, and none of its cells.
     predictors = predictors.assign(**{name: np.nan for name in unused if name in keep})
-    cohort = Cohort(
-        predictors, families, outcomes, group_codes, rows, None, left_out, missing, grouped_by
-    )
-    inputs = {c: as_numbers(table[c]) for f in families.values() for c in f.input_columns}
+    inputs = {
+        column: (as_factor if column in one.input_levels else as_numbers)(table[column])
+        for one in families.values()
+        for column in one.input_columns
+    }
     cohort = replace(
         cohort,
+        table=predictors,
+        left_out=left_out,
         columns=tuple(given.columns),
-        notations=notations_of(given, predictors.assign(**inputs)),
+        notations=notations_of(written, predictors.assign(**inputs)),
         time_units=_time_units(outcome_table(y), labels, families),
         typed_labels=_typed_labels(outcome_table(y).iloc[rows], labels, families),
     )
     cohort.check()
     cohort.refuse_restated_outcomes([name for name in predictors if name not in keep])
     return cohort if counts is None or groups is not None or grouped_by else _written_out(cohort)
+
+
+def _with_design_columns(
+    table: pd.DataFrame, labels: pd.DataFrame, families: Iterable[Family], entries: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """X with any strata and y with any time of entry, in whichever of the two they were given."""
+    for name in entries:
+        require_known(name, [*labels.columns, *table.columns], "entry")
+        if name not in labels:
+            labels = labels.assign(**{name: clean_outcomes(table[[name]])[name]})
+    for name in (name for family in families for name in family.input_levels):
+        if name in labels and name not in table:
+            table = table.assign(**{name: labels[name]})
+    return table, labels
+
+
+def _followed(
+    weights: Weights, labels: pd.DataFrame, observed: Array, families: Iterable[Family]
+) -> tuple[Weights, int, list[str]]:
+    """The weights less the rows whose follow-up gives no outcome, their number, and a note."""
+    used, factors = observed & (weights.values > 0), np.ones(len(labels))
+    for family in families:
+        if family.time_column and used.any():
+            factors[used] *= family.row_factors(labels[used], weights.values[used])
+    if not (lost := int((factors == 0).sum())):
+        return weights, 0, []
+    if lost == used.sum():
+        raise DataError("No row was followed for long enough to have an outcome. Check the unit.")
+    is_weighted = factors.max() > 1 + 1e-9
+    note = f"For want of any time at risk, {counted(lost, 'row')} had no outcome."
+    if is_weighted:
+        note = (
+            f"With {counted(lost, 'row')} censored too soon to have an outcome, the others are "
+            "weighted by the inverse chance of staying uncensored."
+        )
+    sampled = weights.sampled or is_weighted
+    return replace(weights, values=weights.values * factors, sampled=sampled), lost, [note]
+
+
+def _new_levels(family: Family, table: pd.DataFrame) -> Iterator[str]:
+    for name, known in family.input_levels.items():
+        if known and (new := family.with_inputs(table).input_levels[name][len(known) :]):
+            yield (
+                f"The development cohort had no {name} {listed(new)}. Risks there come from the "
+                "mean baseline hazard of its own strata."
+            )
 
 
 def _time_units(

@@ -14,7 +14,7 @@ def scarcest(cohort: Cohort) -> tuple[int, str]:
     """The smallest number of independent rows of a kind that every fold needs, and that kind."""
     found = []
     for name, family in cohort.families.items():
-        outcome, strata = cohort.outcomes[name], family.strata(cohort.outcomes[name])
+        outcome, strata = cohort.outcomes[name], family.fold_labels(cohort.outcomes[name])
         distinct = np.unique(np.column_stack([cohort.groups, strata]), axis=0, return_index=True)[1]
         counts = family.class_counts(outcome.take(distinct))
         where = " in separate groups" if cohort.is_grouped else ""

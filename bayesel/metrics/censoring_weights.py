@@ -1,11 +1,11 @@
-"""The inverse chance of staying uncensored until one's state at a horizon is known."""
+"""The inverse chance of being under observation when one's state at a horizon is settled."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from bayesel.families import Outcome
-from bayesel.families.censoring import Censoring
+from bayesel.families.censoring import weights_at
 from bayesel.families.survival import round_off
 from bayesel.runtime import Array
 
@@ -25,36 +25,21 @@ def censoring_weights(outcome: Outcome, horizon: float) -> tuple[Array, Array]:
     for code in np.unique(outcome.censoring[outcome.censoring >= 0]):
         pending = np.append(pending, np.flatnonzero(outcome.censoring == code))
         if len(pending) >= LEAST_ROWS:
-            weights[pending] = _within(outcome.take(pending), horizon)
+            weights[pending] = weights_at(outcome.take(pending), horizon)
             if weights[pending].any():
                 settled.append(pending)
                 pending = np.arange(0)
     if len(pending):
         pending = np.concatenate([pending, *settled[-1:]])
-        weights[pending] = _within(outcome.take(pending), horizon)
+        weights[pending] = weights_at(outcome.take(pending), horizon)
     return weights * outcome.weights, (outcome.time <= horizon) & (outcome.y > 0)
 
 
-def described_weights(outcome: Outcome) -> Array:
-    """The weights of the rows that metrics at a horizon describe, censored or not."""
+def described_weights(outcome: Outcome, horizon: float | None = None) -> Array:
+    """The weights of the rows that metrics at a horizon describe, censored or not.
+
+    Delayed entry selects survivors, so then only weighted rows stand for all who were at risk at 0.
+    """
+    if outcome.entry is not None and horizon is not None:
+        return censoring_weights(outcome, horizon)[0]
     return outcome.weights * (outcome.censoring >= 0)
-
-
-def _within(outcome: Outcome, horizon: float) -> Array:
-    """The weights of rows that share a Kaplan-Meier curve."""
-    censoring = Censoring.of(outcome)
-    # At a tied time the events come first, so they are no longer at risk of censoring.
-    exposed = censoring.censored + np.append(censoring.at_risk[1:], 0)
-    curve = np.cumprod(np.append(1, 1 - censoring.censored / np.where(exposed, exposed, 1)))
-    ended = (outcome.time <= horizon) & (outcome.y > 0)
-    free, side = outcome.time > horizon, "right"
-    closing = (outcome.time == horizon) & (outcome.y == 0)
-    if outcome.weights @ closing > outcome.weights @ free:
-        # The study closes at the horizon. A few stragglers must not stand for all survivors.
-        free, side = free | closing, "left"
-    uncensored = curve[np.searchsorted(censoring.times, horizon, side)]  # type: ignore[call-overload]
-    weights = np.zeros(len(outcome))
-    if uncensored > 0:
-        weights[free] = 1 / uncensored
-        weights[ended] = 1 / curve[np.searchsorted(censoring.times, outcome.time[ended])]
-    return weights

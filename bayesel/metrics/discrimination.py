@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from bayesel.families import Outcome
+from bayesel.families.event_times import entries, exits
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
@@ -50,11 +51,20 @@ def _concordance(time, died, rank, weights):  # type: ignore[no-untyped-def]
             node -= node & -node
         concordant += weights[row] * (below + tied[rank[row]] / 2)
         pairs += weights[row] * outliving
-    return concordant / pairs if pairs else np.nan
+    return concordant / pairs if pairs > 1e-12 * weights.max() ** 2 else np.nan
 
 
 def c_index(outcome: Outcome, prediction: Prediction) -> float:
-    """Harrell's C. A row with a competing event outlives every event, as in Wolbers' version."""
+    """Harrell's C. A row with a competing event outlives every event, as in Wolbers' version.
+
+    An event is compared with the rows at risk in its own stratum, as by R's `concordance`.
+    """
+    if outcome.is_windowed:
+        # A copy of each row, censored at its entry and with minus its weight, takes it out again.
+        order = np.unique(np.append(exits(outcome), entries(outcome)), return_inverse=True)[1]
+        died = np.append(outcome.y == 1, np.zeros(len(outcome), bool))
+        weights = np.append(outcome.weights, -outcome.weights)
+        return _harrell(1.0 * order, died, np.tile(prediction.index, 2), weights)
     time = np.where(outcome.y == 2, np.inf, outcome.time)
     return _harrell(time, outcome.y == 1, prediction.index, outcome.weights)
 
