@@ -302,6 +302,32 @@ class Predictor:
         )
         return table.drop(columns=[c for c in ("given", "category") if (table[c] == "").all()])
 
+    def equation(self, time: float | None = None, outcome: str | None = None) -> Any:
+        """The model written out, for use without bayesel.
+
+        Parameters
+        ----------
+        time : float, default=None
+            For survival, the time of the spreadsheet's risk. By default the study's horizon, or
+            else the end of follow-up.
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        Equation
+            Print it to read it. Its `coefficients` include the intercept and the reference levels,
+            and its `cells` are a spreadsheet's formulas.
+        """
+        model, name = self._regression(outcome, "equation"), outcome or next(iter(self.models_))
+        return outputs.Equation(name, model, self._time(name, time))
+
+    def _time(self, outcome: str, time: float | None) -> float | None:
+        """The time that was given, once checked, or else any horizon that the study had."""
+        if time is None:
+            return getattr(self, "horizons_", {}).get(outcome)
+        return self.models_[outcome].family.checked_time(time)
+
     def _labels_and_units(self) -> Labels:
         """A unit that the training file's cells gave serves where no label gives one."""
         labels = dict(self.labels_)

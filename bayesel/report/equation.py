@@ -2,60 +2,144 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from bayesel.design import Encoder
-from bayesel.design.expressions import FUNCTIONS, Expression
-from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform
+from bayesel.design.terms import Factor, Interaction, Term, Transform
+from bayesel.fitting.coefficients import baseline_times, coefficient_table, log_hazard
 from bayesel.fitting.model import LinearModel
+from bayesel.report.arithmetic import columns_written, exact
+from bayesel.report.spreadsheet import Spreadsheet, eta_name, fixed_fill
 from bayesel.report.table import Table
 from bayesel.wording import joined
 
-BASELINE_TIMES = 10
+HOW_TO_TYPE = (
+    "Put the headings in row 1, a patient's inputs in row 2 and each formula in its cell, and fill "
+    "down for more patients. The result is #N/A for an input that the model refuses, or for a gap "
+    "that it predicts from the other inputs."
+)
+DRAWS_SHOWN = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Equation:
+    """One outcome's model for use without bayesel. Print it to read it.
+
+    Attributes
+    ----------
+    lines : list of str
+        The equation, with the definition of each column that is computed from the inputs.
+    notes : list of str
+        How levels and gaps are coded.
+    coefficients : DataFrame
+        term, column, coefficient and note, with the intercept or baseline and the reference levels.
+    cells : DataFrame
+        cell, heading and formula: a row of a spreadsheet that predicts.
+    draws : DataFrame or None
+        A Bayesian model's draws, which the last formulas average over when pasted at `draws_cell`.
+    """
+
     outcome: str
-    lines: list[str]
-    notes: list[str]
-    tables: list[Table]
+    model: LinearModel
+    horizon: float | None
+
+    def __repr__(self) -> str:
+        return f"<Equation for {self.outcome}: print it, or see coefficients and cells>"
+
+    def __str__(self) -> str:
+        baseline = [table.shown.to_string(index=False) for table in self.tables]
+        return "\n".join([*self.lines, *baseline, *self.notes])
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.model.family.equation, *_lines(self.model), *_definitions(self.model.encoder)]
+
+    @property
+    def notes(self) -> list[str]:
+        encoder = self.model.encoder
+        codings = (_coding(encoder, part) for part in encoder.parts.values())
+        return [*_notes(self.model), *filter(None, codings)]
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        return coefficient_table(self.model, self.horizon)
+
+    @cached_property
+    def _sheet(self) -> Spreadsheet:
+        family, time = self.model.family, None
+        if family.needs_time:
+            time = family.fitted_baseline.follow_up if self.horizon is None else self.horizon
+        return Spreadsheet(self.outcome, self.model, time)
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        return self._sheet.cells
+
+    @property
+    def draws(self) -> pd.DataFrame | None:
+        return self._sheet.draws
+
+    @property
+    def draws_cell(self) -> str:
+        return self._sheet.draws_cell
+
+    @property
+    def tables(self) -> list[Table]:
+        """What the lines cannot be used without."""
+        return [_baseline(self.model, self.horizon)] if self.model.family.needs_time else []
+
+    @property
+    def for_spreadsheets(self) -> list[Table]:
+        """The same equation as numbers to download, and as formulas to type."""
+        numbers, of = self.coefficients, f"for {self.outcome}"
+        shown = numbers.assign(coefficient=numbers["coefficient"].map(exact)).drop(columns="term")
+        tables = [
+            Table(f"The equation {of}", shown.rename(columns=str.capitalize), numbers),
+            Table.of(f"Spreadsheet formulas {of}", self.cells, HOW_TO_TYPE, wraps=True),
+        ]
+        if (draws := self.draws) is not None:
+            note = (
+                f"The first of {len(draws):,} draws. The formulas over the draws need the whole "
+                f"CSV, pasted with its first heading in cell {self.draws_cell}."
+            )
+            tables.append(Table(f"The draws {of}", draws[:DRAWS_SHOWN].map(exact), draws, note))
+        return tables
 
 
 def equation(outcome: str, model: LinearModel, horizon: float | None) -> Equation:
-    parts = model.encoder.parts.values()
-    tables = [_pieces(part) for part in parts if isinstance(part, Spline)]
-    if model.family.needs_time:
-        tables.insert(0, _baseline(model, horizon))
-    notes = [*_notes(model), *filter(None, (_coding(model.encoder, part) for part in parts))]
-    return Equation(outcome, [model.family.equation, *_lines(model)], notes, tables)
-
-
-def _exact(value: float) -> str:
-    return f"{value:.8g}"
+    return Equation(outcome, model, horizon)
 
 
 def _lines(model: LinearModel) -> Iterator[str]:
     family, slopes = model.family, model.slopes.mean(axis=0)
     intercepts, others = family.equation_constants(model.base.mean(axis=0))
     for index, suffix in enumerate(family.slope_suffixes):
-        yield f"η{suffix.replace(' -> ', ' ', 1)} = {_exact(intercepts[index])}"
+        yield f"{eta_name(suffix)} = {exact(intercepts[index])}"
         for column, slope in zip(model.encoder.columns, slopes[:, index], strict=True):
-            yield f"    {'-' if slope < 0 else '+'} {_exact(abs(slope))} · {column}"
+            yield f"    {'-' if slope < 0 else '+'} {exact(abs(slope))} * {column}"
         for column in family.input_columns:
             yield f"    + log({column})" if family.offset_is_logged else f"    + {column}"
     for name, value in others.items():
-        yield f"{name} = {_exact(value)}"
+        yield f"{name} = {exact(value)}"
+
+
+def _definitions(encoder: Encoder) -> Iterator[str]:
+    names = {name: name for name in encoder.sources}
+    for part in encoder.parts.values():
+        if isinstance(part, Transform):
+            for column, text in zip(part.columns, columns_written(part, names), strict=False):
+                if text != column:
+                    yield f"where {column} = {text}"
 
 
 def _notes(model: LinearModel) -> Iterator[str]:
     if len(model.base) > 1:
         yield (
             f"These are the means of {len(model.base):,} draws. The calculator and the saved model "
-            "average each draw's prediction, so their figures differ slightly from this equation's."
+            "average each draw's prediction, as a spreadsheet's formulas over the draws do, so "
+            "their figures differ slightly from this equation's."
         )
     for column, reason in model.unestimable.items():
         yield f"{column} has no estimate ({reason}). Do not interpret its number."
@@ -63,15 +147,6 @@ def _notes(model: LinearModel) -> Iterator[str]:
         yield "A missing value is predicted from the other inputs, as the calculator does."
     if model.encoder.filler and any(isinstance(t, Interaction) for t in model.encoder.terms):
         yield "An interaction multiplies its parts' columns, after any gaps in them are filled."
-
-
-def _written(expression: Expression) -> str:
-    if not isinstance(expression, tuple):
-        return expression if isinstance(expression, str) else _exact(expression)
-    operation, arguments = expression[0], [_written(part) for part in expression[1:]]
-    if operation in FUNCTIONS:
-        return f"{operation}({', '.join(arguments)})"
-    return f"({f' {operation} '.join(arguments)})"
 
 
 def _coding(encoder: Encoder, part: Term) -> str:
@@ -91,63 +166,17 @@ def _coding(encoder: Encoder, part: Term) -> str:
 
 def _filling(encoder: Encoder, part: Term) -> Iterator[str]:
     """What a gap's columns become, where the model fills them."""
-    if encoder.imputer or not part.crossed or (isinstance(part, Factor) and part.required):
+    is_filled = not isinstance(part, Factor) or (part.fills and not part.required)
+    if encoder.imputer or not part.crossed or not is_filled:
         return
-    if encoder.filler is None:
-        if isinstance(part, Number):
-            value = _written(part.expression) if isinstance(part, Transform) else part.name
-            yield f"{value} is {_exact(part.median)}"
-        return
-    if isinstance(part, Factor) and not part.fills:
-        return
-    span = encoder.spans[part.name]
-    own = span[: part.crossed]
-    blocks = [set(block.columns) for block in encoder.filler.blocks]
-    if any(block & set(own) and block - set(span) for block in blocks):
+    if (values := fixed_fill(encoder, part)) is None:
         yield "it is predicted from the other inputs, as the calculator does"
-        return
-    row = np.array([encoder.filler.centre])
-    row[:, span] = 1
-    row[:, own] = np.nan
-    values = encoder.fill(row)[0, own]
-    yield ", ".join(f"{c} is {_exact(v)}" for c, v in zip(part.columns, values, strict=False))
-
-
-def _log_hazard(model: LinearModel, time: float) -> float:
-    """The baseline that, with the mean slopes, gives a typical patient the draws' mean risk.
-
-    The mean of the draws' own logarithms would be too low over the first few events.
-    """
-    encoder, family = model.encoder, model.family
-    unknown = np.full((1, sum(map(len, encoder.spans.values()))), np.nan)
-    eta = model.slopes[..., 0] @ encoder.assemble(encoder.fill(unknown))[0]
-    linked = logsumexp(model.base, axis=1, b=family.fitted_baseline.accrued(time)) + eta
-    if len(eta) > 1:
-        linked = family.link(family.link.inverse(linked).mean(keepdims=True))
-    return float(linked[0] - eta.mean())
+    else:
+        yield ", ".join(f"{c} is {exact(v)}" for c, v in zip(part.columns, values, strict=False))
 
 
 def _baseline(model: LinearModel, horizon: float | None) -> Table:
-    """As logarithms, since a column far from 0, such as a year, can make H itself underflow."""
-    baseline = model.family.fitted_baseline
-    grid = np.linspace(0, baseline.follow_up, BASELINE_TIMES + 2)[1:-1]
-    rounded = {*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up}
-    times = sorted(time for time in rounded if time >= baseline.first_event)
-    hazards = [_log_hazard(model, time) for time in times]
-    data = pd.DataFrame({"t": times, "log H(t)": hazards})
+    times = baseline_times(model, horizon)
+    data = pd.DataFrame({"t": times, "log H(t)": [log_hazard(model, time) for time in times]})
     note = f"t has the units of the column {model.family.time_column}."
-    return Table("Baseline cumulative hazard", data.map(_exact), data, note)
-
-
-def _pieces(term: Spline) -> Table:
-    edges = [-np.inf, *term.knots, np.inf]
-    rows = [
-        {"column": column, "from": edges[at], "below": edges[at + 1], "origin": edges[max(at, 1)]}
-        | {f"c{power}": weights[index] for power, weights in enumerate(piece)}
-        for index, column in enumerate(term.columns[: term.crossed])
-        for at, piece in enumerate(term.pieces)
-    ]
-    data = pd.DataFrame(rows)
-    note = f"With d = {_written(term.expression)} - origin, a column is c0 + c1·d + c2·d² + …"
-    shown = data.map(lambda cell: cell if isinstance(cell, str) else _exact(cell))
-    return Table(f"The pieces of {term.name}", shown, data, note)
+    return Table("Baseline cumulative hazard", data.map(exact), data, note)

@@ -9,7 +9,6 @@ from html import unescape
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -172,16 +171,6 @@ def test_the_printed_equation_gives_the_models_prediction(kind):
         ),
     }[written.lines[0]]()
     assert_allclose(by_hand, model.predict(X[:1], time)[0], rtol=1e-5)
-
-
-def test_the_printed_pieces_give_the_splines_columns():
-    X, y, _ = OUTCOMES["gaussian"](150, 0)
-    model = bs.Full(formula="ns(a, df=3)").fit(X, y).model_of()
-    pieces = equation("y", model, None).tables[0].data
-    for value in (-9, -0.3, 0.8, 9):
-        own = pieces[(pieces["from"] <= value) & (value < pieces["below"])]
-        by_hand = sum(own[f"c{power}"] * (value - own["origin"]) ** power for power in range(4))
-        assert_allclose(by_hand, model.encoder.transform(pd.DataFrame({"a": [value]}))[0])
 
 
 @pytest.mark.parametrize("name", METHODS)

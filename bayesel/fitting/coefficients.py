@@ -1,0 +1,72 @@
+"""All the numbers of a model's equation, as one table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from bayesel.design.terms import Factor
+from bayesel.fitting.model import LinearModel
+from bayesel.runtime import Array
+
+BASELINE_TIMES = 10
+REFERENCE = "the reference level"
+
+
+def coefficient_table(model: LinearModel, horizon: float | None = None) -> pd.DataFrame:
+    """term, column, coefficient and note: the intercept or what stands for it, and the slopes.
+
+    Each reference level has its row, with a 0. With draws, the coefficients are their means.
+    """
+    rows = [*_constants(model, horizon)]
+    slopes = dict(zip(model.slope_names, model.slopes.mean(axis=0).ravel(), strict=True))
+    for term in model.encoder.terms:
+        for suffix in model.family.slope_suffixes:
+            if isinstance(term, Factor):
+                rows.append((term.name, f"{term.name}[{term.levels[0]}]{suffix}", 0.0, REFERENCE))
+            for name in (column + suffix for column in term.columns):
+                rows.append((term.name, name, slopes[name], model.unestimable.get(name, "")))
+    for name in model.family.input_columns:
+        column = f"log({name})" if model.family.offset_is_logged else name
+        rows.append((name, column, 1.0, "an offset"))
+    return pd.DataFrame(rows, columns=["term", "column", "coefficient", "note"])
+
+
+def _constants(model: LinearModel, horizon: float | None) -> Iterator[tuple[str, str, float, str]]:
+    family = model.family
+    if family.needs_time:
+        for time in baseline_times(model, horizon):
+            yield "baseline", f"log H({time:.10g})", log_hazard(model, time), ""
+    else:
+        for name, value in zip(
+            family.base_names[: family.n_intercepts], model.base.T, strict=False
+        ):
+            yield name, name, float(value.mean()), ""
+
+
+def baseline_times(model: LinearModel, horizon: float | None) -> list[float]:
+    """Round times across follow-up, and the horizon."""
+    baseline = model.family.fitted_baseline
+    grid = np.linspace(0, baseline.follow_up, BASELINE_TIMES + 2)[1:-1]
+    rounded = {*(float(f"{time:.2g}") for time in grid), horizon or baseline.follow_up}
+    return sorted(time for time in rounded if time >= baseline.first_event)
+
+
+def drawn_log_hazards(model: LinearModel, time: float) -> Array:
+    """As logarithms, since a column far from 0, such as a year, can make H itself underflow."""
+    return logsumexp(model.base, axis=1, b=model.family.fitted_baseline.accrued(time))
+
+
+def log_hazard(model: LinearModel, time: float) -> float:
+    """The baseline that, with the mean slopes, gives a typical patient the draws' mean risk.
+
+    The mean of the draws' own logarithms would be too low over the first few events.
+    """
+    encoder, family = model.encoder, model.family
+    unknown = np.full((1, sum(map(len, encoder.spans.values()))), np.nan)
+    eta = model.slopes[..., 0] @ encoder.assemble(encoder.fill(unknown))[0]
+    linked = drawn_log_hazards(model, time) + eta
+    if len(eta) > 1:
+        linked = family.link(family.link.inverse(linked).mean(keepdims=True))
+    return float(linked[0] - eta.mean())

@@ -1,0 +1,252 @@
+"""A model as the cells of one row of a spreadsheet: its inputs, and formulas that predict."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import isfinite
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Encoder
+from bayesel.design.limits import Limits
+from bayesel.design.terms import Factor, Interaction, Term
+from bayesel.families import Family
+from bayesel.fitting.coefficients import drawn_log_hazards, log_hazard
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.variables import usual_fill
+from bayesel.report.arithmetic import columns_written, exact, is_level, summed
+from bayesel.runtime import Array
+
+LONGEST_FORMULA = 8000  # Excel takes 8,192 characters
+MOST_DRAWN_NUMBERS = 50_000
+BLANK = '""'
+USABLE = "The inputs are usable"
+
+
+def _inverse(family: Family, linked: str) -> str:
+    return family.link.formula.upper().format(f"({linked})")
+
+
+def _thresholds(family: Family, etas: Sequence[str], constants: Sequence[str]) -> list[str]:
+    below = [_inverse(family, f"{threshold} - ({etas[0]})") for threshold in constants]
+    return [below[0], *(f"{b} - {a}" for a, b in zip(below, [*below[1:], "1"], strict=True))]
+
+
+def _softmax(family: Family, etas: Sequence[str], constants: Sequence[str]) -> list[str]:
+    odds = ["1", *(f"EXP({eta})" for eta in etas)]
+    return [f"{one} / ({' + '.join(odds)})" for one in odds]
+
+
+def _linked(family: Family, etas: Sequence[str], constants: Sequence[str]) -> list[str]:
+    return [_inverse(family, summed([*constants, etas[0]]))]
+
+
+# By `Family.calculator_rule`: the predictions, from each η and the equation's other constants.
+RULES: dict[str, Callable[[Family, Sequence[str], Sequence[str]], list[str]]] = {
+    "intercept": _linked,
+    "hazard": _linked,
+    "thresholds": _thresholds,
+    "softmax": _softmax,
+}
+
+
+def letters(position: int) -> str:
+    """A for 0, and AA for 26."""
+    return (letters(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)
+
+
+def fixed_fill(encoder: Encoder, part: Term) -> Array | None:
+    """What a gap's columns become, unless it is refused or predicted from the other inputs."""
+    if encoder.imputer or (isinstance(part, Factor) and (part.required or not part.fills)):
+        return None
+    span = encoder.spans[part.name]
+    blocks = [set(block.columns) for block in encoder.filler.blocks] if encoder.filler else []
+    if any(block & set(span[: part.crossed]) and block - set(span) for block in blocks):
+        return None
+    return usual_fill(encoder, part)
+
+
+@dataclass(frozen=True, eq=False)
+class Spreadsheet:
+    """Headings go in row 1 and a patient in row 2. `time` is that of a survival model's risk."""
+
+    outcome: str
+    model: LinearModel
+    time: float | None
+
+    @cached_property
+    def _inputs(self) -> dict[str, str]:
+        return {name: f"{letters(at)}2" for at, name in enumerate(self.model.inputs)}
+
+    @cached_property
+    def _fills(self) -> dict[str, Array | None]:
+        encoder = self.model.encoder
+        return {name: fixed_fill(encoder, part) for name, part in encoder.parts.items()}
+
+    def _columns_of(self, part: Term) -> list[str]:
+        """With any missing indicator. Where a gap gives no prediction, that is "": it stays 0."""
+        columns, fill = columns_written(part, self._inputs), self._fills[part.name]
+        if fill is None:
+            return [*columns, ""] if part.flags_missing else columns
+        gap = f"OR({', '.join(f'{self._inputs[name]} = {BLANK}' for name in part.sources)})"
+        columns = [f"IF({gap}, {exact(v)}, {one})" for v, one in zip(fill, columns, strict=True)]
+        return [*columns, gap] if part.flags_missing else columns
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        encoder, found = self.model.encoder, []
+        parts = {name: self._columns_of(part) for name, part in encoder.parts.items()}
+        for term in encoder.terms:
+            if isinstance(term, Interaction):
+                own = [parts[part.name] for part in term.parts]
+                found += ["*".join(map(list.__getitem__, own, chosen)) for chosen in term.products]
+            else:
+                found += parts[term.name]
+        return found
+
+    def _checks(self) -> Iterator[str]:
+        """That each input is one which the model would predict from."""
+        encoder, family = self.model.encoder, self.model.family
+        factors = {factor.name: factor for factor in encoder.factors}
+        limits = {one.name: one for one in encoder.limits}
+        needed = {
+            n for p in encoder.parts.values() if self._fills[p.name] is None for n in p.sources
+        }
+        for name, cell in self._inputs.items():
+            if name in factors:
+                check = f"OR({', '.join(is_level(cell, one) for one in factors[name].levels)})"
+            else:
+                check = ", ".join([f"ISNUMBER({cell})", *_fences(cell, limits.get(name))])
+            is_needed = name in needed or name in family.input_columns
+            yield check if is_needed else f"OR({cell} = {BLANK}, AND({check}))"
+
+    def _addends(self, intercept: str, slopes: Sequence[str]) -> list[str]:
+        family, pairs = self.model.family, zip(slopes, self._columns, strict=True)
+        offsets = [self._inputs[name] for name in family.input_columns]
+        addends = [intercept, *(f"{slope}*{column}" for slope, column in pairs if column)]
+        addends += [f"LN({cell})" if family.offset_is_logged else cell for cell in offsets]
+        return [one for one in addends if one != "0"]
+
+    def _predictions(self, etas: Sequence[str], constants: Sequence[str]) -> dict[str, str]:
+        family = self.model.family
+        if family.calculator_rule not in RULES:
+            return {}
+        by = "" if self.time is None else f" by {exact(self.time)}"
+        titles = [title + by for title in family.titles(self.outcome)]
+        return dict(
+            zip(titles, RULES[family.calculator_rule](family, etas, constants), strict=True)
+        )
+
+    @cached_property
+    def _by_means(self) -> list[tuple[str, str]]:
+        """Each cell's heading and formula."""
+        family, slopes = self.model.family, self.model.slopes.mean(axis=0)
+        cells = [(name, "") for name in self._inputs]
+
+        def place(heading: str, formula: str) -> str:
+            cells.append((heading, f"={formula}"))
+            return f"{letters(len(cells) - 1)}2"
+
+        first, *more = _runs([*self._checks()] or ["TRUE()"])
+        first += [place("Some inputs are usable", f"AND({', '.join(run)})") for run in more]
+        usable = place(USABLE, f"AND({', '.join(first)})")
+        intercepts, others = family.equation_constants(self.model.base.mean(axis=0))
+        etas = []
+        for at, suffix in enumerate(family.slope_suffixes):
+            name = eta_name(suffix)
+            runs = _runs(self._addends(exact(intercepts[at]), list(map(exact, slopes[:, at]))))
+            parts = [place(f"Part of {name}", summed(run)) for run in runs[1:]]
+            etas.append(place(name, f"IF({usable}, {summed([*runs[0], *parts])}, NA())"))
+        constants = list(map(exact, others.values()))
+        if self.time is not None:
+            constants = [
+                place(f"log H({exact(self.time)})", exact(log_hazard(self.model, self.time)))
+            ]
+        for title, formula in self._predictions(etas, constants).items():
+            place(title, formula)
+        return cells
+
+    @cached_property
+    def _every_draw(self) -> pd.DataFrame:
+        """The constants and then the slopes."""
+        model, family = self.model, self.model.family
+        if self.time is None:
+            count = family.n_intercepts
+            names, constants = list(family.base_names[:count]), model.base[:, :count]
+        else:
+            names, constants = [f"log H({exact(self.time)})"], drawn_log_hazards(model, self.time)
+        values = np.column_stack([constants, model.slopes.reshape(len(model.base), -1)])
+        return pd.DataFrame(values, columns=[*names, *model.slope_names])
+
+    @cached_property
+    def _by_draws(self) -> list[tuple[str, str]]:
+        """The mean of the draws' predictions, if there are draws and a formula can hold them."""
+        family, draws = self.model.family, self._every_draw
+        if len(draws) == 1 or draws.size > MOST_DRAWN_NUMBERS:
+            return []
+        columns = (letters(self._first_draw + at) for at in range(draws.shape[1]))
+        ranges = [f"${column}$2:${column}${len(draws) + 1}" for column in columns]
+        count = len(ranges) - len(self.model.slope_names)
+        constants, slopes, intercepts = ranges[:count], ranges[count:], ["0"]
+        if not family.needs_time and not family.equation_constants(self.model.base[0])[1]:
+            intercepts, constants = constants, []
+        etas = [
+            summed(self._addends(intercept, slopes[at :: family.width]))
+            for at, intercept in enumerate(intercepts)
+        ]
+        usable = f"{letters([heading for heading, _ in self._by_means].index(USABLE))}2"
+        cells = [
+            (f"{title}, over the draws", f"=IF({usable}, SUMPRODUCT({one}) / {len(draws)}, NA())")
+            for title, one in self._predictions(etas, constants).items()
+        ]
+        return cells if all(len(formula) <= LONGEST_FORMULA for _, formula in cells) else []
+
+    @property
+    def _first_draw(self) -> int:
+        return len(self._by_means) + len(self.model.family.titles(self.outcome)) + 1
+
+    @property
+    def draws_cell(self) -> str:
+        """Where the first heading of `draws` goes."""
+        return f"{letters(self._first_draw)}1"
+
+    @property
+    def draws(self) -> pd.DataFrame | None:
+        """The table that the last formulas read, if they read one."""
+        return self._every_draw if self._by_draws else None
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """cell, heading and formula. An input has no formula."""
+        rows = enumerate([*self._by_means, *self._by_draws])
+        found = [(f"{letters(at)}2", *cell) for at, cell in rows]
+        return pd.DataFrame(found, columns=["cell", "heading", "formula"])
+
+
+def eta_name(suffix: str) -> str:
+    return f"η{suffix.replace(' -> ', ' ', 1)}"
+
+
+def _fences(cell: str, limits: Limits | None) -> Iterator[str]:
+    if limits is None:
+        return
+    if limits.kind == "binary" and limits.floor == limits.low:
+        yield f"OR({cell} = {exact(limits.low)}, {cell} = {exact(limits.high)})"
+        return
+    for sign, fence in ((">=", limits.floor), ("<=", limits.ceiling)):
+        if isfinite(fence):
+            yield f"{cell} {sign} {exact(fence)}"
+    for code in limits.codes:
+        if limits.floor <= code <= limits.ceiling:
+            yield f"{cell} <> {exact(code)}"
+
+
+def _runs(texts: Sequence[str]) -> list[list[str]]:
+    """In runs that are each short enough for one formula, and for the arguments of one function."""
+    runs: list[list[str]] = [[]]
+    for text in texts:
+        if runs[-1] and sum(map(len, [text, *runs[-1]])) > LONGEST_FORMULA / 4:
+            runs.append([])
+        runs[-1].append(text)
+    return runs
