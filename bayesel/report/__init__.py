@@ -1,5 +1,5 @@
 """The presentation layer. Nothing here computes a statistic, or asks which class made a table.
 
-`tables`, `model_tables`, `answer` and `methods_text` turn results into tables and sentences.
-`screen`, `page` and `document` arrange those as text, HTML and JSON.
+Most modules turn results into tables, figures and sentences, which `outline` puts in order.
+`screen`, `page`, `word` and `document` arrange those as text, HTML, Word and JSON.
 """

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayesel.data.codebook import Codebook
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.account import Account
-from bayesel.report import reading
+from bayesel.report import concerns, reading
 from bayesel.report.brackets import limits, with_limits
+from bayesel.report.naming import codebook
 from bayesel.report.reading import rows_of
-from bayesel.report.wording import capital, number
+from bayesel.report.wording import capital, number, quoted
 from bayesel.validation import intervals
 from bayesel.validation.intervals import OPTIMISTIC, OUT_OF_BAG, PLUS_632
 from bayesel.validation.results import AVERAGE, Results
@@ -24,6 +26,22 @@ TESTS = (
     intervals.ACROSS_SITES,
     intervals.DELONG,
     intervals.BOOTSTRAP,
+)
+OVERALL = ("brier", "log_score")
+# Each yields sentences about the leading method, if something is wrong. The gravest come first.
+CONCERNS = (
+    concerns.performance,
+    concerns.missing_inputs,
+    concerns.own_warnings,
+)
+CLEARLY = (
+    "“Clearly” means that the interval of the paired difference excludes zero, with no adjustment "
+    "for the number of comparisons. An unclear difference does not show that two methods are "
+    "equal, and a clear one may be too small to matter."
+)
+NO_VERDICT = (
+    "This run cannot say whether any method is clearly better. That needs paired intervals from "
+    "cross-validation, held-out sites or an external cohort."
 )
 FEW_RESAMPLES = 50
 ROUNDING_ERROR = 1e-12
@@ -39,20 +57,33 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class Answer:
-    """`terms` is by outcome if their terms differ, and otherwise has the one key ""."""
+    """`terms` is by outcome if their terms differ, and otherwise has the one key "".
+
+    `concerns` are about the leading model, and `notes` about no one method.
+    """
 
     kept: str
     terms: dict[str, list[str]]
     performance: list[str]
+    concerns: list[str]
     comparison: list[str]
     reading: str
+    notes: list[str]
+
+
+def title(results: Results) -> str:
+    return f"Predicting {joined(map(codebook(results).label, results.outcomes['outcome']))}"
+
+
+def concerns_about(results: Results, method: str | None) -> list[str]:
+    return [sentence for find in CONCERNS for sentence in find(results, method)] if method else []
 
 
 def answer(results: Results, method: str | None) -> Answer:
     if method is None:
         failed = "No method could be fitted to all the rows. The failed fits give the reasons."
-        return Answer(failed, {}, [], [], "")
-    account = results.accounts[method]
+        return Answer(failed, {}, [], [], [], "", results.notes)
+    account, book = results.accounts[method], codebook(results)
     own = {name: set(rows["term"]) for name, rows in each_outcome(account.summary).items()}
     terms = {"": list(account.selected or [])}
     if len(results.outcomes) > 1 and terms[""]:
@@ -60,29 +91,26 @@ def answer(results: Results, method: str | None) -> Answer:
         each = {name: [t for t in terms[""] if t in own.get(name, ())] for name in names}
         terms = terms if all(kept == terms[""] for kept in each.values()) else each
     performance = [*_validated(results, method)] or [*_unvalidated(results, method)]
+    verdicts = [*_comparison(results)]
     return Answer(
-        _kept(method, account),
-        terms,
+        _kept(method, account, book),
+        {book.term(name): list(map(book.term, kept)) for name, kept in terms.items()},
         performance,
-        [*_comparison(results, method)],
-        " ".join(_glossary(results)),
+        concerns_about(results, method),
+        verdicts or ([NO_VERDICT] if len(results.methods) > 1 else []),
+        " ".join([*_glossary(results), *([CLEARLY] if verdicts else [])]),
+        concerns.notes_on(results, None),
     )
 
 
-def _kept(method: str, account: Account) -> str:
+def _kept(method: str, account: Account, book: Codebook) -> str:
     kept, offered = len(account.selected or []), counted(len(account.candidates), "candidate term")
     if not kept:
         return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
     if not account.selects and kept == len(account.candidates):
         return f"“{method}” uses every one of the {offered}."
-    forced = f" Forced in: {joined(account.forced)}." if account.forced else ""
+    forced = f" Forced in: {joined(map(book.term, account.forced))}." if account.forced else ""
     return f"“{method}” keeps {kept} of the {offered}.{forced}"
-
-
-def _for(results: Results, outcome: str) -> str:
-    if len(results.outcomes) == 1:
-        return ""
-    return ", averaged over the outcomes" if outcome == AVERAGE else f", for {outcome}"
 
 
 def _validated(results: Results, method: str) -> Iterator[str]:
@@ -93,10 +121,12 @@ def _validated(results: Results, method: str) -> Iterator[str]:
             if main not in rows.index:
                 continue
             figures = [f"{reading.metric_labels(results)[main]} {with_limits(rows.loc[main])}"]
-            if "calibration_slope" in rows.index:
-                figures.append(f"calibration slope {with_limits(rows.loc['calibration_slope'], 2)}")
+            for metric in rows.index.intersection(["calibration_slope", "observed_expected"]):
+                label = reading.metric_labels(results)[metric].lower()
+                figures.append(f"{label} {with_limits(rows.loc[metric], 2)}")
             caveats = "".join(_caveats(results, scheme, method, rows.loc[main]))
-            yield f"{about['title']}{_for(results, outcome)}: {', '.join(figures)}.{caveats}"
+            where = f"{about['title']}{reading.for_outcome(results, outcome)}"
+            yield f"{where}: {', '.join(figures)}.{caveats}"
 
 
 def _caveats(results: Results, scheme: str, method: str, row: pd.Series) -> Iterator[str]:
@@ -132,7 +162,7 @@ def _unvalidated(results: Results, method: str) -> Iterator[str]:
             metric = reading.headlines(results)[outcome]
             own, reference = curve[metric][account.size], path.reference[metric][outcome]
             yield (
-                f"Within the search{_for(results, outcome)}: "
+                f"Within the search{reading.for_outcome(results, outcome)}: "
                 f"{reading.metric_labels(results)[metric]} {number(own)}, against "
                 f"{number(reference)} for the reference model. This figure is {status}."
             )
@@ -169,55 +199,49 @@ def _judged(results: Results) -> dict[str, str]:
     return {AVERAGE: first} if averaged and set(mains.values()) == {first} else mains
 
 
-def _comparison(results: Results, method: str) -> Iterator[str]:
-    if len(results.methods) == 1:
-        yield "Only one method was run, so there is no comparison."
-        return
+def _comparison(results: Results) -> Iterator[str]:
     pairs = results.pairs[results.pairs["interval"].isin(TESTS) & (results.pairs["note"] == "")]
-    verdicts = []
     for scheme, about in reading.main_schemes(results).items():
         for outcome, metric in _judged(results).items():
-            rows = rows_of(pairs, scheme=scheme, outcome=outcome, metric=metric)
-            if len(rows) and not about["corrected"]:
-                where = f"{about['title']}{_for(results, outcome)}"
-                verdicts.append(f"{where}: {_verdict(results, rows, method)}")
-    yield from verdicts
-    if not verdicts:
-        yield (
-            "This run cannot say whether any method is clearly better. That needs paired "
-            "intervals from cross-validation, held-out sites or an external cohort."
-        )
-        return
-    yield (
-        "“Clearly” means that the interval of the paired difference excludes zero, with no "
-        "adjustment for the number of comparisons. An unclear difference does not show that two "
-        "methods are equal, and a clear one may be too small to matter."
-    )
+            rows = rows_of(pairs, scheme=scheme, outcome=outcome)
+            if len(main := rows_of(rows, metric=metric)) and not about["corrected"]:
+                sentences = [*_verdict(results, main), *_other_wins(results, rows)]
+                where = f"{about['title']}{reading.for_outcome(results, outcome)}"
+                yield f"{where}: {' '.join(sentences)}"
 
 
-def _verdict(results: Results, pairs: pd.DataFrame, method: str) -> str:
-    metric = pairs["metric"].iloc[0]
-    label = reading.metric_labels(results)[metric]
-    lower_is_better = results.metrics.set_index("metric")["best"][metric] == "low"
+def _wins(results: Results, pairs: pd.DataFrame, metric: str) -> dict[str, pd.DataFrame]:
+    """For each method that clearly beats others in this metric, the rows of those pairs."""
+    pairs = rows_of(pairs, metric=metric)
+    lower_is_better = (rows_of(results.metrics, metric=metric)["best"] == "low").any()
     wins = pairs[(-pairs["upper"] if lower_is_better else pairs["lower"]) > ROUNDING_ERROR]
-    judged = list(pairs["method"].unique())
-    best = [name for name in judged if (wins["method"] == name).sum() == len(judged) - 1]
-    if wins.empty:
-        sentences = [f"no method is clearly better than another in {label}."]
-    elif len(judged) == 2:
-        sentences = []
-    elif best:
-        sentences = [f"“{best[0]}” is clearly better in {label} than each of the others compared."]
-    else:
-        sentences = [f"no one method is clearly better in {label} than all the others."]
-    shown = wins[(wins["method"] == method) | (wins["baseline"] == method) | (len(judged) == 2)]
-    sentences += [
-        f"“{row['method']}” is clearly better than “{row['baseline']}”: the difference in {label} "
-        f"is {with_limits(row)}."
-        for _, row in shown.iterrows()
-    ]
-    if len(wins) and shown.empty and method in judged:
-        sentences.append(f"“{method}” does not clearly differ from any other.")
-    if absent := [f"“{name}”" for name in results.methods if name not in judged]:
-        sentences.append(f"Not compared, for want of a fair figure: {joined(absent)}.")
-    return " ".join(sentences)
+    return {str(method): rows for method, rows in wins.groupby("method", sort=False)}
+
+
+def _verdict(results: Results, pairs: pd.DataFrame) -> Iterator[str]:
+    metric, judged = pairs["metric"].iloc[0], list(pairs["method"].unique())
+    label, wins = reading.metric_labels(results)[metric], _wins(results, pairs, metric)
+    best = [name for name, rows in wins.items() if len(rows) == len(judged) - 1]
+    if not wins:
+        yield f"no method is clearly better than another in {label}."
+    elif len(judged) > 2 and best:
+        yield f"“{best[0]}” is clearly better in {label} than each of the others compared."
+    elif len(judged) > 2:
+        yield f"no one method is clearly better in {label} than all the others."
+    for name, rows in wins.items():
+        gaps = joined(with_limits(row) for _, row in rows.iterrows())
+        subject = f"difference in {label} is" if len(rows) == 1 else f"differences in {label} are"
+        yield f"“{name}” is clearly better than {quoted(rows['baseline'])}: the {subject} {gaps}."
+    if absent := [name for name in results.methods if name not in judged]:
+        yield f"Not compared, for want of a fair figure: {quoted(absent)}."
+
+
+def _other_wins(results: Results, pairs: pd.DataFrame) -> Iterator[str]:
+    """Methods that rank patients equally well may still differ in the risks that they give."""
+    metrics: dict[str, list[str]] = {}
+    for metric in OVERALL:
+        wins = _wins(results, pairs, metric).items()
+        if text := "; ".join(f"“{name}” over {quoted(rows['baseline'])}" for name, rows in wins):
+            metrics.setdefault(text, []).append(reading.metric_labels(results)[metric])
+    for text, labels in metrics.items():
+        yield f"Clearly better in {joined(labels)}: {text}."

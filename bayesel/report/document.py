@@ -4,6 +4,7 @@ from typing import Any
 
 from bayesel.methods.account import Account
 from bayesel.report import reading
+from bayesel.report.answer import concerns_about
 from bayesel.storage.outputs import file_tables
 from bayesel.validation.results import Results
 
@@ -20,6 +21,9 @@ def results_document(results: Results) -> dict[str, Any]:
         document |= {"differences": results.differences(), "optimism": results.optimism}
         document |= {"selection": results.selection}
     document |= {"failures": results.failures, "notes": reading.notes(results)}
+    lead = reading.featured(results)
+    document["concerns"] = {} if lead is None else {lead: concerns_about(results, lead)}
+    document |= {"characteristics": results.characteristics, "labels": results.labels}
     return document | {"settings": results.settings, "versions": results.versions}
 
 

@@ -1,95 +1,134 @@
-"""The figures that a report shows, as images that need no other file."""
+"""The figures that a report shows."""
 
 import warnings
-from base64 import b64encode
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from io import BytesIO
+from typing import Any
 
 import matplotlib.style
 
 from bayesel.report import reading
+from bayesel.report.blocks import Block, Drawing
+from bayesel.report.figure import Figure
 from bayesel.report.plots import ResultsPlots
-from bayesel.report.plots.style import NothingToPlot, Plot
+from bayesel.report.plots.style import NothingToPlot, take_title
 from bayesel.validation.results import Results
 
 # Text stays text, which the browser can draw in any script. The salt makes the file repeatable.
 SVG = {"svg.fonttype": "none", "svg.hashsalt": "bayesel"}
 MOST_TERMS = 40
 CAPTIONS = {
-    "methods": "Each method's performance. Overlapping limits say little: see the paired figure.",
-    "differences": "Paired differences. A line that crosses zero shows no clear difference.",
+    "methods": "Overlapping limits say little: see the paired differences.",
+    "differences": "A line that crosses zero shows no clear difference.",
     "terms": "Accuracy against the number of terms: what fewer measurements cost.",
-    "roc": "ROC curves. The nearer the top left corner, the better patients are told apart.",
-    "calibration": "Calibration. On the diagonal, predictions match what was observed.",
-    "decision": "Decision curves. A model helps at thresholds where it beats both simple policies.",
-    "selection": "How often each term was kept. A term that comes and goes is an uncertain choice.",
-    "sizes": "Performance by size. The elpd is the log score summed over rows; higher is better.",
-    "stability": "Stability of the ranking. A sharp diagonal means that the folds agree.",
+    "roc": "The nearer the top left corner, the better patients are told apart.",
+    "calibration": "On the diagonal, predictions match what was observed.",
+    "decision": "A model helps at thresholds where it beats both treating all and treating none.",
+    "selection": "A term that comes and goes is an uncertain choice.",
+    "sizes": "The elpd is the log score summed over rows; higher is better.",
+    "stability": "A sharp diagonal means that the folds agree on the ranking.",
     "costs": "What accuracy each further measurement buys.",
-    "babic": "BIC by size; lower is better.",
+    "babic": "Lower is better.",
     "frequency": "How often each term was selected in resamples of all the rows.",
-    "ratios": "Each term's effect on the prediction, given the others. It need not be causal.",
+    "effects": "Each variable's effect on the prediction, given the others. It need not be causal.",
     "importance": "The loss when a term is shuffled. Correlated terms can hide each other's worth.",
     "instability": "The longer the bars, the more a prediction depends on the sample drawn.",
 }
-
-Planned = Iterator[tuple[str, str, str, Callable[[], Plot]]]
-
-
-@dataclass(frozen=True)
-class Image:
-    name: str
-    caption: str
-    address: str
+CURVES = ("calibration", "decision", "roc")
+SEARCHES = ("sizes", "costs", "babic", "frequency")
 
 
-def _planned(results: Results, method: str | None) -> Planned:
-    """Each figure's section, kind, subject and maker."""
-    plots, schemes = ResultsPlots(results, method), reading.main_schemes(results)
-    internal = [scheme for scheme, about in schemes.items() if about["internal"]]
-    for place, scheme in enumerate(name for name in schemes if name not in internal[1:]):
-        compared = reading.rows_of(results.pairs, scheme=scheme)["baseline"].unique()
-        if len(compared):
-            baseline = results.settings["baseline"]
-            baseline = baseline if baseline in compared else compared[0]
-            yield "performance", "methods", "", partial(plots.methods, scheme=scheme)
-            paired = partial(plots.differences, scheme=scheme, baseline=baseline)
-            yield "performance", "differences", "", paired
-            if place == 0:
-                yield "performance", "terms", "", partial(plots.terms, scheme=scheme)
-        for kind in ("roc", "calibration", "decision"):
-            if (getattr(results, kind)["scheme"] == scheme).any():
-                yield "performance", kind, "", partial(getattr(plots, kind), scheme)
-    for name in sorted(reading.fitted(results), key=lambda name: name != method):
-        for kind in ("sizes", "stability", "costs", "babic", "frequency"):
-            yield "selection", kind, name, partial(getattr(plots, kind), name)
-    yield "selection", "selection", "", partial(plots.selection, most=MOST_TERMS)
-    if method is None:
-        return
-    yield "model", "ratios", method, partial(plots.ratios, method)
-    if (results.importance["method"] == method).any():
-        yield "model", "importance", method, partial(plots.importance, method, most=MOST_TERMS)
-    if (results.instability["method"] == method).any():
-        yield "diagnostics", "instability", method, partial(plots.instability, method=method)
-
-
-def figures(results: Results, method: str | None) -> dict[str, list[Image]]:
-    """By section. The user's matplotlib style has no effect on a report, and is left as it was."""
-    found: dict[str, list[Image]] = {
-        section: [] for section in ("performance", "selection", "model", "diagnostics")
-    }
+@contextmanager
+def plain_style() -> Iterator[None]:
+    """The user's matplotlib style has no effect on a report, and is left as it was."""
     with matplotlib.style.context(["default", SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        for section, kind, subject, draw in _planned(results, method):
-            try:
-                figure = draw()
-            except NothingToPlot:
-                continue
-            image = BytesIO()
-            figure.savefig(image, format="svg", metadata={"Date": None})
-            address = f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
-            caption = f"“{subject}”. {CAPTIONS[kind]}" if subject else CAPTIONS[kind]
-            found[section].append(Image(f"{kind} {subject}", caption, address))
-    return found
+        yield
+
+
+def drawn(blocks: Iterable[Block]) -> Iterator[Block]:
+    for block in blocks:
+        if not isinstance(block, Figure):
+            yield block
+            continue
+        try:
+            plot = block.draw()
+        except NothingToPlot:
+            continue
+        yield Drawing(block.name, take_title(plot), block.caption, plot)
+
+
+def _figure(results: Results, lead: str | None, kind: str, /, **options: Any) -> Figure:
+    draw = partial(getattr(ResultsPlots(results, lead), kind), **options)
+    name = " ".join([kind, *filter(None, map(options.get, ("scheme", "method")))])
+    subject = f"For “{options['method']}”. " if "method" in options else ""
+    return Figure(name, subject + CAPTIONS[kind], draw)
+
+
+def _schemes(results: Results) -> list[str]:
+    """The external schemes, and the hardest internal one."""
+    schemes = reading.main_schemes(results)
+    internal = [scheme for scheme, about in schemes.items() if about["internal"]]
+    return [name for name in schemes if name not in internal[1:]]
+
+
+def _curves(results: Results, method: str | None, schemes: list[str]) -> Iterator[Figure]:
+    for scheme in schemes:
+        for kind in CURVES:
+            if (getattr(results, kind)["scheme"] == scheme).any():
+                yield _figure(results, method, kind, scheme=scheme)
+
+
+def main_curves(results: Results, method: str | None) -> Iterator[Figure]:
+    return _curves(results, method, _schemes(results)[:1])
+
+
+def other_curves(results: Results, method: str | None) -> Iterator[Figure]:
+    return _curves(results, method, _schemes(results)[1:])
+
+
+def comparisons(results: Results, method: str | None) -> Iterator[Figure]:
+    for place, scheme in enumerate(_schemes(results)):
+        compared = reading.rows_of(results.pairs, scheme=scheme)["baseline"].unique()
+        if not len(compared):
+            continue
+        baseline = results.settings["baseline"]
+        baseline = baseline if baseline in compared else compared[0]
+        yield _figure(results, method, "methods", scheme=scheme)
+        yield _figure(results, method, "differences", scheme=scheme, baseline=baseline)
+        if place == 0:
+            yield _figure(results, method, "terms", scheme=scheme)
+
+
+def own_search(results: Results, method: str | None) -> Iterator[Figure]:
+    for kind in SEARCHES if method else ():
+        yield _figure(results, method, kind, method=method)
+
+
+def stability(results: Results, method: str | None) -> Iterator[Figure]:
+    if method:
+        yield _figure(results, method, "stability", method=method)
+    if any(account.selects for account in results.accounts.values()):
+        yield _figure(results, method, "selection", most=MOST_TERMS)
+
+
+def other_searches(results: Results, method: str | None) -> Iterator[Figure]:
+    for name in reading.fitted(results):
+        for kind in (*SEARCHES, "stability") if name != method else ():
+            yield _figure(results, method, kind, method=name)
+
+
+def effects(results: Results, method: str | None) -> Iterator[Figure]:
+    if method:
+        yield _figure(results, method, "effects", method=method)
+
+
+def importance(results: Results, method: str | None) -> Iterator[Figure]:
+    if (results.importance["method"] == method).any():
+        yield _figure(results, method, "importance", method=method, most=MOST_TERMS)
+
+
+def instability(results: Results, method: str | None) -> Iterator[Figure]:
+    if (results.instability["method"] == method).any():
+        yield _figure(results, method, "instability", method=method)

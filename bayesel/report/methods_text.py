@@ -7,8 +7,10 @@ import pandas as pd
 
 from bayesel.errors import counted
 from bayesel.families import FAMILIES
-from bayesel.report import reading
+from bayesel.report import participants, reading
+from bayesel.report.naming import codebook, outcome_described
 from bayesel.report.table import Table
+from bayesel.report.wording import quoted
 from bayesel.validation import intervals
 from bayesel.validation.intervals import PLUS_632
 from bayesel.validation.results import Results
@@ -37,11 +39,13 @@ def _data(results: Results) -> Iterator[str]:
         left_out = ""
         if lost := int(first["missing_outcomes"]):
             left_out = f", after {counted(lost, 'row')} without an outcome had been left out"
-        yield f"The {cohort} cohort had {first['rows']:,} rows{groups}{left_out}."
+        name = participants.cohort_name(str(cohort))
+        yield f"The {name} had {first['rows']:,} rows{groups}{left_out}."
     for row in results.outcomes.itertuples():
-        horizon = "" if pd.isna(row.horizon) else f", with risks scored at time {row.horizon:g}"
-        model = FAMILIES[row.family].regression
-        yield f"The regression model for {row.description} was {model}{horizon}."
+        outcome, horizon = outcome_described(results, row.outcome), ""
+        if not pd.isna(row.horizon):
+            horizon = f", with risks scored at {reading.time_of(results, row.outcome, row.horizon)}"
+        yield f"The regression model for {outcome} was {FAMILIES[row.family].regression}{horizon}."
     if results.settings.get("sampled"):
         yield "Rows had sampling weights, in the fits and in the measures of performance."
     elif results.settings["weighted"]:
@@ -56,7 +60,8 @@ def _data(results: Results) -> Iterator[str]:
     found = [name for one in results.accounts.values() for name in one.overdispersed]
     if found:
         yield (
-            f"The counts of {joined(dict.fromkeys(found))} were overdispersed, so variances, "
+            f"The counts of {joined(map(codebook(results).term, dict.fromkeys(found)))} were "
+            "overdispersed, so variances, "
             "tests, information criteria and posteriors were scaled by the estimated dispersion."
         )
 
@@ -91,7 +96,7 @@ def _measures(results: Results) -> Iterator[str]:
             )
     if len(blended := estimates.loc[estimates["note"] == PLUS_632, "method"].unique()):
         yield (
-            f"For {joined(f'“{name}”' for name in blended)}, which can memorise rows, the "
+            f"For {quoted(blended)}, which can memorise rows, the "
             "bootstrap's figures are Efron and Tibshirani's .632+, and calibration is out of bag."
         )
     if results.settings.get("censoring_groups"):
@@ -127,12 +132,23 @@ def _validation(results: Results) -> Iterator[str]:
             yield f"The {percent(settings['level'])} intervals came from {joined(used)}."
         if (results.estimates["metric"] == "sensitivity").any():
             yield f"Sensitivity and specificity are at a risk of {reading.thresholds(results)}."
+
+
+def _software(results: Results) -> Iterator[str]:
     own, python = results.versions["bayesel"], results.versions["python"]
     yield f"We used bayesel {own} on Python {python}, with the seed {results.seed}."
 
 
+# The sentences of each paragraph.
+PARAGRAPHS = (
+    (_data, participants.statistics),
+    (_models,),
+    (_validation, _software),
+)
+
+
 def paragraphs(results: Results) -> list[str]:
-    return [" ".join(part(results)) for part in (_data, _models, _validation)]
+    return [" ".join(text for part in parts for text in part(results)) for parts in PARAGRAPHS]
 
 
 def _written(value: Any) -> str:

@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.data.codebook import Codebook
 from bayesel.errors import require_known
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account
 from bayesel.validation.intervals import OPTIMISTIC, OUT_OF_BAG, PLUS_632
-from bayesel.validation.results import Results
+from bayesel.validation.results import AVERAGE, Results
 from bayesel.wording import joined
 
 GISTS = {OPTIMISTIC: "optimistic", PLUS_632: ".632+", OUT_OF_BAG: "out of bag"}
@@ -34,6 +35,25 @@ def metric_labels(results: Results) -> dict[str, str]:
 def headlines(results: Results) -> dict[str, str]:
     """Each outcome's main metric."""
     return dict(zip(results.outcomes["outcome"], results.outcomes["headline"], strict=True))
+
+
+def for_outcome(results: Results, outcome: str) -> str:
+    """To follow a scheme's title. An only outcome needs no naming."""
+    if len(results.outcomes) == 1:
+        return ""
+    if outcome == AVERAGE:
+        return ", averaged over the outcomes"
+    return f", for {Codebook.of(results.labels).term(outcome)}"
+
+
+def time_of(results: Results, outcome: str, time: float) -> str:
+    """As in "180 days", or "time 180" if the unit of this outcome's follow-up is not known."""
+    book = Codebook.of(results.labels)
+    for model in results.models.values():
+        column = model.models_[outcome].family.time_column
+        if unit := book.unit(column) or model.time_units_.get(outcome):
+            return f"{time:g} {unit}"
+    return f"time {time:g}"
 
 
 def rows_of(table: pd.DataFrame, **wanted: Any) -> pd.DataFrame:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from bayesel.fitting.tables import each_outcome
-from bayesel.report import model_tables, reading, tables, text
+from bayesel.report import concerns, model_tables, reading, tables, text
+from bayesel.report.answer import concerns_about
+from bayesel.report.naming import codebook, labelled_table, outcome_described
 from bayesel.report.reading import of_metrics, rows_of
 from bayesel.validation.results import AVERAGE, Results
 
@@ -25,7 +27,11 @@ def results_text(results: Results, metrics: Sequence[str] = ()) -> str:
         f"{method}, {'on all the rows' if scheme == 'final' else f'{count} in {scheme}'}: {reason}"
         for scheme, method, reason, count in tables.failures(results).to_numpy()
     ]
-    for title, notes in (("Failed fits", failures), ("Notes", reading.notes(results))):
+    lead = reading.featured(results)
+    noted = [*concerns.own_warnings(results, lead)]
+    found = [one for one in concerns_about(results, lead) if one not in noted]
+    lists = {"Failed fits": failures, "Notes": reading.notes(results)}
+    for title, notes in (lists | {f"Read with care: {lead}": found}).items():
         if notes:
             parts.append(f"{text.heading(title)}\n{text.notes(notes)}")
     return text.joined(parts)
@@ -34,8 +40,9 @@ def results_text(results: Results, metrics: Sequence[str] = ()) -> str:
 def _cohorts(results: Results) -> str:
     lines = []
     for outcome in results.outcomes.itertuples():
-        horizon = "" if pd.isna(outcome.horizon) else f"; risks by time {outcome.horizon:g}"
-        lines.append(f"Outcome: {outcome.description}{horizon}")
+        lines.append(f"Outcome: {outcome_described(results, outcome.outcome)}")
+        if not pd.isna(outcome.horizon):
+            lines[-1] += f"; risks by {reading.time_of(results, outcome.outcome, outcome.horizon)}"
         for row in rows_of(results.cohorts, outcome=outcome.outcome).itertuples():
             counts = {"rows": row.rows, "groups": row.groups if row.groups < row.rows else 0}
             counts |= {"events": row.events, "competing events": row.competing}
@@ -45,13 +52,15 @@ def _cohorts(results: Results) -> str:
 
 
 def _model(results: Results, method: str) -> Iterator[str]:
-    account = results.accounts[method]
+    account, book = results.accounts[method], codebook(results)
     yield text.heading(method)
-    yield from map(text.table, model_tables.findings(account, brief=True))
+    for table in model_tables.findings(account, brief=True):
+        yield text.table(labelled_table(table, book))
     selected = account.selected or []
     kept = f"{len(selected)} of {len(account.candidates)} terms"
     yield text.paragraph(f"Chosen model, {kept}: {', '.join(selected) or 'none'}", "  ")
-    yield from map(text.table, model_tables.effects(results, method, brief=True))
+    for table in model_tables.effects(results, method, brief=True):
+        yield text.table(labelled_table(table, book))
     for outcome, rows in each_outcome(account.summary).items():
         if len(rows) and rows["estimate"].isna().all():
             subject = f"No estimates for {outcome}" if outcome else "No estimates"

@@ -1,5 +1,6 @@
 """A table for readers, whatever it is rendered as."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +9,18 @@ import pandas as pd
 
 from bayesel.report.wording import heading, number
 
+INDENT = "\N{EM SPACE}"
+"""Begins the name of a row that belongs to the one above it."""
+MOST_ROWS = 200
+_FIGURE = re.compile(r"[-<>+]?[\d∞][^\s(]{0,15}(?:\s\((?:spread )?[-\d][^()]{0,40}\))?")
+
 
 @dataclass(frozen=True)
 class Table:
     """`shown` has the headings and cells to print, and `data` the same at full precision.
 
-    The first `keys` columns name a row. With `wraps`, the last holds sentences or lists.
+    The first `keys` columns name a row. With `wraps`, the last holds sentences or lists. An
+    `exact` table is to be computed from, so it keeps the columns' own names and all its rows.
     """
 
     title: str
@@ -22,6 +29,7 @@ class Table:
     note: str = ""
     keys: int = 1
     wraps: bool = False
+    exact: bool = False
 
     @classmethod
     def of(
@@ -37,6 +45,11 @@ class Table:
         shown = shown.loc[:, (shown != "").any()]
         shown = shown.rename(columns=lambda name: name if name in verbatim else heading(name))
         return cls(title, shown, data, note, **layout)
+
+
+def is_figure(cell: object) -> bool:
+    """Whether a cell is a number, perhaps with its limits, which reads best on one line."""
+    return bool(_FIGURE.fullmatch(str(cell)))
 
 
 def cells(data: pd.DataFrame) -> pd.DataFrame:

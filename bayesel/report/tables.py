@@ -15,17 +15,17 @@ from bayesel.report.wording import capital, heading
 from bayesel.validation.intervals import NONE, is_spread
 from bayesel.validation.results import Results
 
-MAIN_METRICS = ("auc", "c_index", "rmse", "brier", "calibration_slope", "terms")
+MAIN_METRICS = (
+    "auc",
+    "c_index",
+    "rmse",
+    "brier",
+    "calibration_slope",
+    "observed_expected",
+    "terms",
+)
 _SHORT = {"calibration_slope": "Cal. slope", "calibration_intercept": "Cal. int.", "brier": "Brier"}
-_DIGITS = {"terms": 1, "calibration_slope": 2, "calibration_intercept": 2}
-
-
-def cohort(results: Results) -> Iterator[Table]:
-    counts = results.cohorts
-    if not results.settings["grouped"]:
-        counts = counts.drop(columns="groups")
-    yield Table.of("Rows and events", counts)
-    yield Table.of("Outcomes", results.outcomes[["outcome", "description", "horizon"]])
+_DIGITS = {"terms": 1, "calibration_slope": 2, "calibration_intercept": 2, "observed_expected": 2}
 
 
 def _worded(results: Results, rows: pd.DataFrame, brief: bool) -> pd.DataFrame:
@@ -65,8 +65,8 @@ def scores(results: Results, rows: pd.DataFrame, title: str = "", brief: bool = 
     """A row per method, of one scheme and outcome. If brief, only the first metric has limits."""
     if brief:
         rows = _with_limits_only(rows, rows["metric"] == rows["metric"].iloc[0])
-    rows = _worded(results, rows, brief)
-    return Table(title, _wide(rows, ["method"], "measure"), note=_note(results, rows))
+    worded = _worded(results, rows, brief)
+    return Table(title, _wide(worded, ["method"], "measure"), rows, _note(results, worded))
 
 
 def every_score(results: Results, rows: pd.DataFrame, title: str) -> Table:
@@ -81,6 +81,13 @@ def differences(results: Results, rows: pd.DataFrame, title: str, brief: bool = 
     shown.columns = pd.Index(["Method", "Measure", "Difference", "p-value"])
     title += f", each method minus {rows['baseline'].iloc[0]}"
     return Table(title, shown.loc[:, (shown != "").any()], rows, _note(results, worded), keys=2)
+
+
+def difference_grid(results: Results, rows: pd.DataFrame, title: str) -> Table:
+    """The same with a row per metric and a column per method. The p-values are in its data."""
+    worded = _worded(results, rows, brief=False)
+    title += f", each method minus {rows['baseline'].iloc[0]}"
+    return Table(title, _wide(worded, ["measure"], "method"), rows, _note(results, worded))
 
 
 def optimism(results: Results, rows: pd.DataFrame, title: str, brief: bool = False) -> Table:

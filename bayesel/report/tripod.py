@@ -25,11 +25,11 @@ ITEMS = (
     ("13", "Class imbalance", None, "", ""),
     ("14", "Fairness", None, "", ""),
     ("15", "The model's output", "equation", "Model", "The reason for any threshold"),
-    ("16", "Development against evaluation data", None, "", ""),
+    ("16", "Development against evaluation data", "cohorts", "Cohort", "Setting and eligibility"),
     ("17", "Ethical approval", None, "", ""),
     ("18", "Funding, interests, protocol, registration, sharing", None, "", ""),
     ("19", "Patient and public involvement", None, "", ""),
-    ("20", "Flow and characteristics of participants", None, "", ""),
+    ("20", "Flow and characteristics of participants", "described", "Cohort", "The flow"),
     ("21", "Participants and events", "", "Cohort", ""),
     ("22", "The full model", "equation", "Model", "Any limits on its reuse"),
     ("23a", "Performance, with intervals", "validated", "Performance", "Results in subgroups"),
@@ -40,18 +40,22 @@ ITEMS = (
 )
 
 
-def checklist(results: Results, has_equation: bool) -> list[Table]:
+def checklist(results: Results, method: str | None) -> list[str | Table]:
     schemes = reading.schemes_of(results)
     has = {
         "": True,
         None: False,
         "validated": bool(schemes),
         "sites": any(results.schemes[name]["unit"] for name in schemes),
-        "equation": has_equation,
+        "equation": bool(method and reading.linear_models(results.accounts[method])),
+        "described": not results.characteristics.empty,
+        "cohorts": results.characteristics["cohort"].nunique() > 1,
     }
     table = pd.DataFrame(ITEMS, None, ["Item", "Topic", "needs", "Section", "Still to add"])
     filled = pd.Series([has[item[2]] for item in ITEMS])
     return [
+        "The checklist for reporting prediction models (Collins and others, BMJ 2024;385:e078378), "
+        "by topic. This report supplies material for some items. The author must add the rest.",
         Table(
             "Items that this report fills, wholly or in part", table[filled].drop(columns="needs")
         ),

@@ -1,6 +1,9 @@
 """Numbers and names as a reader would have them written."""
 
+from collections.abc import Iterable
 from math import inf, isfinite
+
+from bayesel.wording import joined
 
 _SPELLINGS = {word: word.upper() for word in ("auc", "bic", "ess", "mape", "rmse", "se")}
 _HEADINGS = {"632_plus": ".632+", "babic": "baBIC", "p_value": "p-value"}
@@ -18,6 +21,10 @@ def number(value: float, digits: int = 3) -> str:
 def spaced(name: str) -> str:
     """One of bayesel's own names, such as odds_ratio, in words."""
     return name.strip("_").replace("_", " ")
+
+
+def quoted(methods: Iterable[str]) -> str:
+    return joined(f"“{name}”" for name in methods)
 
 
 def capital(text: str) -> str:

@@ -89,7 +89,7 @@ def test_a_select_run_shows_its_search_and_is_repeatable(projected):
     results, _ = projected()
     page = report_html(results)
     assert "performance" not in sections(page) and "were not validated" in page
-    assert len(embedded(page, "image/svg+xml")) == 4  # sizes, stability, costs and ratios
+    assert len(embedded(page, "image/svg+xml")) == 4  # sizes, costs, stability and effects
     left_to_the_author = page.partition("Items left to the author")[2]
     assert "<td>23a</td>" in left_to_the_author and "<td>22</td>" not in left_to_the_author
     assert report_html(results) == page

@@ -29,6 +29,8 @@ def documented(plots: Plots) -> Plots:
         The size to mark: a rule, or a number of terms.
     most : int, default=50
         How many rows to show at most.
+    variables : list of str, optional
+        The variables to show. By default all, or the first 24 panels.
     dropped : bool, default=False
         Whether to show the reference model's other terms too.
     X : DataFrame

@@ -1,14 +1,16 @@
 """The figures of a comparison."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from bayesel.errors import require_count, require_known
+from bayesel.metrics.registry import WITH_MEAN
 from bayesel.report import reading
 from bayesel.report.brackets import limits
+from bayesel.report.naming import codebook
 from bayesel.report.plots import style
 from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
@@ -37,6 +39,7 @@ class ResultsPlots:
     def __init__(self, results: Results, lead: Name = None) -> None:
         self._results, self._lead = results, reading.featured(results, lead)
         self._level = percent(results.settings["level"])
+        self._book = codebook(results)
 
     def _rows(self, name: str, scheme: Name, **wanted: Name) -> tuple[pd.DataFrame, str]:
         """A table's rows for one scheme, and that scheme's title."""
@@ -47,6 +50,8 @@ class ResultsPlots:
         table = rows_of(table, scheme=scheme, **wanted)
         if table.empty:
             raise NothingToPlot(f"These results have no {name} to show: see their schemes.")
+        if "term" in table:
+            table = table.assign(term=table["term"].map(self._book.term))
         if "scheme" not in table:
             return table, ""
         scheme = next(s for s in reading.schemes_of(results) if (table["scheme"] == s).any())
@@ -66,7 +71,7 @@ class ResultsPlots:
         return found
 
     def _title(self, outcome: str) -> str:
-        return outcome if len(self._results.outcomes) > 1 else ""
+        return self._book.term(outcome) if len(self._results.outcomes) > 1 else ""
 
     def _label(self, rows: pd.DataFrame) -> str:
         return reading.metric_labels(self._results)[rows["metric"].iloc[0]]
@@ -170,7 +175,7 @@ class ResultsPlots:
     ) -> Plot:
         """A panel for each outcome and category, and a line for each method."""
         groups = dict(list(table.groupby(["outcome", "category"], sort=False)))
-        figure, panels = style.panels([", ".join(self._about(*key)) for key in groups])
+        figure, panels = style.panels([", ".join(self._about(*key)) for key in groups], True)
         for axes, rows in zip(panels, groups.values(), strict=True):
             for index, (method, curve) in enumerate(rows.groupby("method", sort=False)):
                 every = max(1, len(curve) // 7)
@@ -181,9 +186,9 @@ class ResultsPlots:
         return figure
 
     def _about(self, outcome: str, category: str) -> Iterator[str]:
-        yield from filter(None, [self._title(outcome), category])
+        yield from filter(None, [self._title(outcome), self._book.level(outcome, category)])
         if (horizon := self._results.settings["horizons"].get(outcome)) is not None:
-            yield f"risk by time {horizon:g}"
+            yield f"Risk by {reading.time_of(self._results, outcome, horizon)}"
 
     def roc(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
         """Sensitivity against specificity on held-out rows, averaged over the splits."""
@@ -194,7 +199,7 @@ class ResultsPlots:
             axes.set(xlim=(1.01, 0), ylim=(0, 1.01), xlabel="Specificity", ylabel="Sensitivity")
 
         figure = self._curves(table, "specificity", "sensitivity", setting)
-        return style.finish(figure, f"{title}: ROC curves on held-out rows")
+        return style.finish(figure, f"{title}: ROC curves", below=True)
 
     def calibration(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
         """Observed against predicted on held-out rows, with the lead's limits and predictions."""
@@ -209,10 +214,12 @@ class ResultsPlots:
             spikes: style.Look = {"transform": axes.get_xaxis_transform(), "color": "#999999"}
             axes.vlines(predicted, 0, heights, lw=2.5, zorder=1, label=style.key(key), **spikes)
             axes.axline((predicted.iloc[0],) * 2, slope=1, label="perfect", **GUIDE)
-            axes.set(xlabel="Predicted", ylabel="Observed")
+            kinds = self._results.outcomes.set_index("outcome")["kind"]
+            what = "mean" if kinds[lead["outcome"].iloc[0]] in WITH_MEAN else "risk"
+            axes.set(xlabel=f"Predicted {what}", ylabel=f"Observed {what}")
 
         figure = self._curves(table, "predicted", "observed", setting)
-        return style.finish(figure, f"{title}: calibration on held-out rows")
+        return style.finish(figure, f"{title}: calibration", below=True)
 
     def decision(self, scheme: Name = None, outcome: Name = None, method: Name = None) -> Plot:
         """The net benefit of acting on those whose risk reaches each threshold."""
@@ -227,7 +234,7 @@ class ResultsPlots:
             axes.set(xlabel="Risk threshold", ylabel="Net benefit")
 
         figure = self._curves(table, "threshold", "net_benefit", setting)
-        return style.finish(figure, f"{title}: decision curves on held-out rows")
+        return style.finish(figure, f"{title}: decision curves", below=True)
 
     def instability(self, outcome: Name = None, method: Name = None) -> Plot:
         """How far a patient's prediction moves when the whole procedure is repeated."""
@@ -272,6 +279,12 @@ class ResultsPlots:
     def frequency(self, method: Name = None, most: int = MOST_ROWS) -> Plot:
         """How often a resampling selector chose each term, in its fit to all the rows."""
         return self._fit(method, "frequencies").frequency(most)
+
+    def effects(
+        self, method: Name = None, variables: Sequence[str] | None = None, outcome: Name = None
+    ) -> Plot:
+        """A final model's effects: a curve for each number, and a mark for each level."""
+        return self._fit(method).effects(variables, outcome)
 
     def ratios(self, method: Name = None, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
         """A final model's ratios with intervals, beside the reference's for a projection."""

@@ -84,10 +84,10 @@ def _grid(
     return figure, panels[: len(titles)]
 
 
-def panels(titles: Sequence[object]) -> tuple[Plot, list[Axes]]:
-    """A panel for each title, with room on the right for a legend."""
+def panels(titles: Sequence[object], below: bool = False) -> tuple[Plot, list[Axes]]:
+    """A panel for each title, with room on the right for a legend, unless that goes `below`."""
     width, height = (4.6, 3.9) if len(titles) == 1 else (3.4, 3.1)
-    return _grid(titles, 3 if len(titles) > 4 else 2, 2.2, width, height)
+    return _grid(titles, 3 if len(titles) > 4 else 2, 0.3 if below else 2.2, width, height)
 
 
 def row_panels(
@@ -139,18 +139,28 @@ def finish(figure: Plot, title: str, below: bool = False) -> Plot:
     if entries and not below:
         needed = 0.8 + sum(0.2 + 0.15 * name.count("\n") for name in entries)
         figure.set_figheight(max(figure.get_figheight(), needed))
+    columns = max(1, min(3, int(figure.get_figwidth() / 2.3))) if below else 1
+    if below and len(entries) > columns:
+        figure.set_figheight(figure.get_figheight() + 0.2 * (ceil(len(entries) / columns) - 1))
     if entries:
         figure.legend(
             entries.values(),
             entries,
             loc="outside lower center" if below else "outside right center",
-            ncols=3 if below else 1,
+            ncols=columns,
             fontsize=FONT,
             frameon=False,
             handlelength=3,
         )
+    figure.set_label(title)
     figure.suptitle(label(title, int(11 * figure.get_figwidth())), fontsize=FONT + 2)
     return figure
+
+
+def take_title(figure: Plot) -> str:
+    """Remove the title, for a caption to hold."""
+    figure.suptitle("")
+    return str(figure.get_label())
 
 
 def shade(axes: Axes, shares: pd.DataFrame, texts: pd.DataFrame | None = None) -> Any:

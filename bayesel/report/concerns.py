@@ -1,0 +1,134 @@
+"""What a reader must know of the leading model before trusting it.
+
+A fault is named when its interval excludes the ideal and it is large enough to matter, or, as a
+possibility, when its estimate is far out. So a huge cohort does not make a trifle into a warning.
+"""
+
+from collections.abc import Iterator
+from math import log
+
+import numpy as np
+import pandas as pd
+
+from bayesel.report import participants, reading
+from bayesel.report.brackets import with_limits
+from bayesel.report.naming import codebook
+from bayesel.report.reading import rows_of
+from bayesel.validation.intervals import is_spread
+from bayesel.validation.results import Results
+from bayesel.wording import joined
+
+# A slope or a ratio of observed to expected, as a factor away from 1.
+NOTABLE, FAR_OUT = 1.1, 1.4
+NOTABLE_SHIFT = 0.25  # on the link's scale, or as a share of the RMSE
+NOTABLE_GAP = 0.05  # between a predicted risk and the nearer limit of the observed one
+MUCH_MISSING = 0.2
+MOST_NAMED = 6
+
+
+def performance(results: Results, method: str | None) -> Iterator[str]:
+    """Poor discrimination and calibration, in each main scheme."""
+    for scheme, about in reading.main_schemes(results).items() if method else ():
+        for outcome, main in reading.headlines(results).items():
+            where = {"scheme": scheme, "method": method, "outcome": outcome}
+            rows = rows_of(results.estimates, **where).dropna(subset="estimate")
+            figures = {row["metric"]: row for _, row in rows.iterrows()}
+            found = [*_level(figures), *_slope(figures)]
+            if "brier" in figures:
+                found += _curve(rows_of(results.calibration, category="", **where), bool(found))
+            if main in ("auc", "c_index") and main in figures and figures[main]["lower"] <= 0.5:
+                found.insert(0, "It is not clearly better than guessing at ranking patients.")
+            if found:
+                yield f"{about['title']}{reading.for_outcome(results, outcome)}: {_run_on(found)}"
+
+
+def _run_on(sentences: list[str]) -> str:
+    text = " ".join(sentences)
+    return text[0].lower() + text[1:]
+
+
+def _excludes(row: pd.Series, ideal: float) -> bool:
+    return not is_spread(row["interval"]) and (row["lower"] > ideal or row["upper"] < ideal)
+
+
+def _beyond(value: float, factor: float) -> bool:
+    return value <= 0 or abs(log(value)) >= log(factor)
+
+
+def _level(figures: dict[str, pd.Series]) -> Iterator[str]:
+    shift = figures.get("calibration_intercept")
+    if (ratio := figures.get("observed_expected")) is not None:
+        verb = "underpredict" if ratio["estimate"] > 1 else "overpredict"
+        shown = f"observed / expected is {with_limits(ratio, 2)}"
+        # Where most patients have the event, the ratio stays near 1 however wrong the risks are.
+        is_shifted = shift is not None and abs(shift["estimate"]) >= NOTABLE_SHIFT
+        if _excludes(ratio, 1) and (is_shifted or _beyond(ratio["estimate"], NOTABLE)):
+            yield f"The model {verb}s: {shown}."
+        elif _beyond(ratio["estimate"], FAR_OUT):
+            yield f"The model may {verb}: {shown}."
+    elif shift is not None and "rmse" in figures and _excludes(shift, 0):
+        verb = "underpredicts" if shift["estimate"] > 0 else "overpredicts"
+        if abs(shift["estimate"]) >= NOTABLE_SHIFT * figures["rmse"]["estimate"]:
+            yield f"The model {verb}: the calibration intercept is {with_limits(shift, 2)}."
+
+
+def _slope(figures: dict[str, pd.Series]) -> Iterator[str]:
+    if (slope := figures.get("calibration_slope")) is None:
+        return
+    fault = "too extreme" if slope["estimate"] < 1 else "too close to the average"
+    shown = f"the calibration slope is {with_limits(slope, 2)}"
+    if _excludes(slope, 1) and _beyond(slope["estimate"], NOTABLE):
+        yield f"Its predictions are {fault}: {shown}."
+    elif _beyond(slope["estimate"], FAR_OUT):
+        yield f"Its predictions may be {fault}: {shown}."
+
+
+def _curve(curve: pd.DataFrame, is_faulty: bool) -> Iterator[str]:
+    """The worst point of the calibration curve, which can bend while the averages are right."""
+    predicted = curve["predicted"]
+    beyond = np.maximum(curve["lower"] - predicted, predicted - curve["upper"])
+    if len(clear := curve[beyond > (0 if is_faulty else NOTABLE_GAP)]):
+        worst = clear.loc[(clear["observed"] - clear["predicted"]).abs().idxmax()]
+        digits = 0 if min(worst["observed"], worst["predicted"]) >= 0.05 else 1
+        observed, expected = (f"{worst[part]:.{digits}%}" for part in ("observed", "predicted"))
+        yield f"At worst, {observed} was observed where {expected} was predicted."
+
+
+def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
+    book, inputs = codebook(results), participants.kept_inputs(results, method)
+    for cohort, rows in participants.by_cohort(results).items():
+        rows = rows[rows["variable"].isin(inputs)].drop_duplicates("variable")
+        rows = rows[rows["missing"] >= MUCH_MISSING * rows["rows"]]
+        if rows.empty:
+            continue
+        worst = rows.sort_values("missing", ascending=False, kind="stable")[:MOST_NAMED]
+        named = [f"{book.term(row.variable)} for {row.missing:,.0f}" for row in worst.itertuples()]
+        named[0] += f" of {rows['rows'].iloc[0]:,.0f}"
+        if len(rows) > MOST_NAMED:
+            named.append(f"{len(rows) - MOST_NAMED} more for at least {MUCH_MISSING:.0%}")
+        yield (
+            f"In the {participants.cohort_name(cohort)}, predictors that the model needs are "
+            f"often missing: {joined(named)}."
+        )
+
+
+def _subject(results: Results, note: str) -> str | None:
+    """The method that a note of the study is about, if it is about one."""
+    for name in results.methods:
+        if note.startswith((f"Method {name!r}", f"Internal validation of {name!r}")):
+            return name
+    return None
+
+
+def notes_on(results: Results, method: str | None) -> list[str]:
+    """The study's notes on this method or, for None, those on no method."""
+    return [note for note in results.notes if _subject(results, note) == method]
+
+
+def own_warnings(results: Results, method: str | None) -> Iterator[str]:
+    for note in notes_on(results, method) if method else ():
+        yield note.removeprefix(f"Method {method!r}: ")
+
+
+def other_warnings(results: Results, method: str | None) -> Iterator[str]:
+    yield from (note for note in results.notes if _subject(results, note) not in (None, method))

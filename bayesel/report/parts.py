@@ -1,0 +1,121 @@
+"""The results' rows, cut into the tables of a report."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import pandas as pd
+
+from bayesel.report import model_tables, reading, tables
+from bayesel.report.blocks import Block, Heading, Lines
+from bayesel.report.equation import equation
+from bayesel.report.naming import codebook
+from bayesel.report.table import Table
+from bayesel.validation.results import AVERAGE, Results
+
+
+def _of(results: Results, outcome: str) -> str:
+    if len(results.outcomes) == 1:
+        return ""
+    return f": {outcome if outcome == AVERAGE else codebook(results).term(outcome)}"
+
+
+def _pieces(
+    results: Results, table: pd.DataFrame, subject: str, schemes: Iterable[str]
+) -> Iterator[tuple[pd.DataFrame, str]]:
+    """The rows and a title for each scheme and outcome."""
+    for scheme in schemes:
+        description = results.schemes[scheme]["description"]
+        for outcome, rows in reading.rows_of(table, scheme=scheme).groupby("outcome", sort=False):
+            yield rows, f"{subject}{_of(results, str(outcome))}. {description}"
+
+
+def overview(results: Results, method: str | None) -> Iterator[Table]:
+    main = reading.of_metrics(results.estimates, tables.MAIN_METRICS)
+    for piece in _pieces(results, main, "Performance", reading.main_schemes(results)):
+        yield tables.scores(results, *piece)
+
+
+def every_metric(results: Results, method: str | None) -> Iterator[Table]:
+    for piece in _pieces(results, results.estimates, "Every metric", reading.schemes_of(results)):
+        yield tables.every_score(results, *piece)
+
+
+def differences(results: Results, method: str | None) -> Iterator[Table]:
+    paired = results.differences()
+    for piece in _pieces(results, paired, "Paired differences", reading.main_schemes(results)):
+        yield tables.difference_grid(results, *piece)
+
+
+def optimism(results: Results, method: str | None) -> Iterator[Table]:
+    main = reading.of_metrics(results.optimism, tables.MAIN_METRICS)
+    for (outcome, _), rows in main.groupby(["outcome", "metric"], sort=False):
+        yield tables.optimism(results, rows, _of(results, outcome))
+
+
+def sites(results: Results, method: str | None) -> Iterator[Table]:
+    return tables.sites(results, method)
+
+
+def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
+    book, rows = codebook(results), []
+    for name, account in results.accounts.items():
+        if account.selected is None:
+            rows.append((name, None, "no final model"))
+        elif 0 < len(account.selected) == len(account.candidates):
+            rows.append((name, len(account.selected), "all"))
+        else:
+            rows.append((name, len(account.selected), "; ".join(map(book.term, account.selected))))
+    table = pd.DataFrame(rows, columns=["method", "terms", "kept"])
+    yield Table.of("Terms in each final model", table, wraps=True)
+
+
+def searches(results: Results, method: str | None) -> Iterator[Table]:
+    for name, account in reading.fitted(results).items():
+        yield from model_tables.findings(account, f"{name}: ")
+
+
+def effects(results: Results, method: str | None) -> Iterator[Block]:
+    if method is None:
+        return
+    if len(reading.fitted(results)) > 1:
+        yield (
+            f"This is “{method}”. Performance had no say in which method this report leads with, "
+            "unless its author named it."
+        )
+    yield from model_tables.effects(results, method)
+
+
+def coefficients(results: Results, method: str | None) -> Iterator[Table]:
+    if method is not None:
+        yield from model_tables.coefficients(results, method)
+
+
+def other_effects(results: Results, method: str | None) -> Iterator[Table]:
+    for name in reading.fitted(results):
+        if name != method:
+            yield from model_tables.effects(results, name)
+
+
+def equations(results: Results, method: str | None) -> Iterator[Block]:
+    if method is None:
+        return
+    models, book = reading.linear_models(results.accounts[method]), codebook(results)
+    if not models:
+        yield "This model has no coefficients, so there is no equation and no calculator."
+    for outcome, model in models.items():
+        written = equation(outcome, model, results.settings["horizons"].get(outcome))
+        yield Heading(f"Equation for {book.term(outcome)}")
+        yield Lines(written.lines, written.notes)
+        yield from (replace(table, exact=True) for table in written.tables)
+    inputs = dict.fromkeys(name for model in models.values() for name in model.inputs)
+    if any(book.labels.get(name) for name in inputs):
+        codes = ["; ".join(map(" = ".join, book.levels(name).items())) for name in inputs]
+        key = pd.DataFrame({"name": [*inputs], "label": map(book.name, inputs), "codes": codes})
+        yield Table.of("The names in the equation", key, exact=True, wraps=True)
+
+
+def diagnostics(results: Results, method: str | None) -> Iterator[Block]:
+    if results.failures.empty:
+        yield "No fit failed."
+    yield from model_tables.sampling(results)
+    yield from tables.diagnostics(results)
