@@ -7,6 +7,7 @@ from bayesel.design.learning import terms_called
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.pilot import with_residuals
+from bayesel.fitting.shapes import with_shapes
 from bayesel.reference.multilevel import beyond_groups, fit_multilevel, varying_of
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
@@ -84,7 +85,8 @@ class Recipe:
         design = learn_design(cohort.table, self.options, cohort.schema)
         seed = derive_seed(self.seed, "fold", fold)
         recipe = replace(self, sampler=self.sampler.for_folds(), seed=seed, reported=False)
-        return recipe.fit(with_residuals(cohort, design), design).posteriors()
+        shaped = with_shapes(with_residuals(cohort, design), design, self.options)
+        return recipe.fit(*shaped).posteriors()
 
     def _sampler_for(self, cohort: Cohort, designs: list[Design]) -> Sampler:
         widths = sum(family.width for family in cohort.families.values())
