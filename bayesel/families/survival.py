@@ -187,13 +187,14 @@ class Survival(Family):
     def _with_baseline(self, outcome: Outcome, ends: Array | slice, **given: Array) -> Self:
         """`given` has a value for each event time. The increments end at the positions `ends`."""
         tolerance, is_end = round_off(outcome.time), np.zeros(len(given["times"]), bool)
-        is_end[ends] = True
+        is_end[ends], last = True, float(outcome.time.max())
 
         def baseline(rows: Outcome, own: Array) -> Baseline:
             kept = {name: values[own] for name, values in given.items()}
             kept["times"] = given["times"][own & is_end]
             parts: dict[str, Any] = {name: tuple(values.tolist()) for name, values in kept.items()}
-            parts["first_event"], parts["follow_up"] = follow_up(rows)
+            first, parts["follow_up"] = follow_up(rows)
+            parts["first_event"] = min(first, last)  # finite, for a stratum without events too
             return Baseline(**parts, tolerance=tolerance)
 
         if outcome.stratum is None:
