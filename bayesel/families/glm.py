@@ -46,8 +46,13 @@ class CanonicalGLM(Pointwise):
         return bound
 
     def _linear(self, theta: Array, rows: slice = ALL) -> Array:
-        linear = theta @ self.with_ones[rows].T
+        sparse = self.grams.sparse
+        linear = sparse.linear(theta)[:, rows] if sparse else theta @ self.with_ones[rows].T
         return linear + self.outcome.offset[rows] if self.has_offset else linear
+
+    def _totals(self, by_row: Array) -> Array:
+        """Members x parameters: the sums over the rows of these values times each column."""
+        return self.grams.sparse.totals(by_row) if self.grams.sparse else by_row @ self.with_ones
 
     def linear(self, eta: Array, base: Array) -> Array:
         return self.family.linked(eta, base, self.outcome.offset)
@@ -56,7 +61,7 @@ class CanonicalGLM(Pointwise):
         if self.target is None:
             weights, linear = of_members(self.weights, members), self._linear(theta)
             y, (cumulant, mean) = self.outcome.y, self.cumulant(linear)
-            gradient = (weights * (y - mean)) @ self.with_ones
+            gradient = self._totals(weights * (y - mean))
             return np.vecdot(y * linear - cumulant, weights), gradient
         target, (total, expected) = self.target[members], self._expected(theta)
         return np.vecdot(target, theta) - total, target - expected
@@ -70,6 +75,9 @@ class CanonicalGLM(Pointwise):
 
     def _expected(self, theta: Array) -> tuple[Array, Array]:
         """The weighted sum of A over the rows, and its gradient."""
+        if self.grams.sparse:
+            total, mean = self.summed_cumulant(self._linear(theta))
+            return total, self._totals(mean * self.weights)
         if len(self.matrix) < LEAST_LONG:
             total, mean = self.summed_cumulant(self._linear(theta))
             return total, mean @ self.weighted
@@ -90,7 +98,7 @@ class CanonicalGLM(Pointwise):
     def curvature(self, theta: Array, members: Members = ALL, free: Array | None = None) -> Array:
         if free is None or free.shape[1] < LEAST_WIDE or free.mean() > 0.5:
             return self.information(theta, members)
-        if len(theta) > 1 and self.grams.skips_zeros:
+        if self.grams.sparse:
             return self.information(theta, members)
         return masked_grams(self.with_ones, self._row_weights(theta, members), free)
 

@@ -1,31 +1,53 @@
 """The compiled kernels against the same algebra in NumPy."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesel.families.grams import SparseGrams, SparseProducts
+import bayesel as bs
+from bayesel.families import Outcome
+from bayesel.families.sparse import Sparse
 from bayesel.fitting import quadratic
 from bayesel.fitting.linalg import inverse_cholesky
 
 
 @settings(max_examples=20, deadline=None)
-@given(seed=st.integers(0, 1000), members=st.integers(1, 40), share=st.floats(0, 1))
-def test_gram_matrices_of_indicators(seed, members, share):
+@given(seed=st.integers(0, 1000), members=st.integers(0, 20), share=st.floats(0, 1))
+def test_products_of_indicators(seed, members, share):
     random = np.random.default_rng(seed)
-    sparse = np.column_stack([random.random((50, 8)) < share, random.normal(size=50)])
+    cells = np.column_stack([random.random((50, 8)) < share, random.normal(size=50)])
     usual, weights = random.normal(size=9), random.poisson(1, (members, 50)) * random.random(50)
-    matrix = sparse + usual
-    truth = np.einsum("br,ri,rj->bij", weights, matrix, matrix)
-    np.testing.assert_allclose(SparseProducts(sparse, usual)(weights), truth, atol=1e-10)
+    matrix, theta = cells + usual, random.normal(size=(members, 9))
+    sparse, truth = Sparse(matrix, usual), np.einsum("br,ri,rj->bij", weights, matrix, matrix)
+    np.testing.assert_allclose(sparse.grams(weights), truth, atol=1e-10)
+    np.testing.assert_allclose(sparse.linear(theta), theta @ matrix.T, atol=1e-10)
+    np.testing.assert_allclose(sparse.totals(weights), weights @ matrix, atol=1e-10)
 
 
-def test_a_wide_matrix_of_rare_levels_keeps_its_gram_matrices():
+def test_a_member_that_overflows_leaves_the_others_products_alone():
+    matrix, theta = np.eye(5), np.ones((10, 5))
+    theta[3] = np.nan
+    linear = Sparse(matrix, np.zeros(5)).linear(theta)
+    np.testing.assert_array_equal(linear, theta)
+
+
+@pytest.mark.parametrize("family", [bs.Binomial(), bs.Poisson(), bs.Gaussian()])
+def test_a_likelihood_of_rare_levels_has_the_dense_derivatives(family):
     random = np.random.default_rng(0)
-    matrix, weights = (random.random((60, 45)) < 0.1) - 0.1, random.random((100, 60))
-    grams, truth = SparseGrams(matrix), np.einsum("br,ri,rj->bij", weights, matrix, matrix)
-    for _ in range(2):  # the second call skips the zeros
-        np.testing.assert_allclose(grams(weights), truth, atol=1e-10)
+    matrix, counts = (random.random((60, 45)) < 0.1) - 0.1, random.poisson(1, (10, 60))
+    outcome = Outcome.of(random.random(60) < 0.4, offset=random.normal(size=60))
+    batch, theta = family.resampled(outcome, counts).on(matrix), random.normal(0, 0.2, (10, 46))
+    assert batch.grams.sparse
+    columns = np.column_stack([np.ones(60), matrix])
+    linear = theta @ columns.T + outcome.offset
+    gradient = counts * (outcome.y - family.link.inverse(linear)) @ columns
+    information = np.einsum("br,ri,rj->bij", counts * batch.variance(linear), columns, columns)
+    np.testing.assert_allclose(batch.score(theta)[1], gradient, atol=1e-10)
+    np.testing.assert_allclose(batch.information(theta), information, atol=1e-10)
+    root = inverse_cholesky(information[:2] + np.eye(46))
+    longest = np.linalg.norm(root @ columns.T, axis=1).max(axis=1)
+    np.testing.assert_allclose(batch.grams.longest_row(root), longest)
 
 
 @settings(max_examples=20, deadline=None)
