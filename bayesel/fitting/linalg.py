@@ -93,3 +93,15 @@ def newton_step(inverse_factor, gradient, step):  # type: ignore[no-untyped-def]
         for inner in range(index + 1):
             step[inner] += total * inverse_factor[index, inner]
     return decrement
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def variances(inverse_factor):  # type: ignore[no-untyped-def]
+    """The diagonals of the inverse informations, without reading the rows that are zero."""
+    found = np.zeros(inverse_factor.shape[:2])
+    for member, root in enumerate(inverse_factor):
+        for index in range(len(root)):
+            if root[index, index] != 0:
+                for inner in range(index + 1):
+                    found[member, inner] += root[index, inner] ** 2
+    return found

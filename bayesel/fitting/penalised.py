@@ -14,6 +14,7 @@ from bayesel.runtime import Array
 MOST_STEPS = 300
 STALE = 0.15  # an information matrix is renewed once a step leaves this share of the breach
 INNER_ACCURACY = 1e-2  # of the breach, to which a quadratic model is solved
+OVERSHOOT = 1.3  # of each update, which spares sweeps among correlated columns; under 2 is safe
 LOOKAHEAD = 40  # columns taken into the working set before they are needed
 
 
@@ -50,7 +51,7 @@ def _descend(information, gradient, start, edges, limits, tolerance):  # type: i
                 total = 0.0
                 for column in range(edges[group], edges[group + 1]):
                     total += abs(curvature[row, column])
-                scales[group] = max(scales[group], total)
+                scales[group] = max(scales[group], total / OVERSHOOT)
             reciprocals[group] = 1 / max(scales[group], 1e-12)
         for _ in range(2000):
             largest = 0.0
@@ -152,8 +153,8 @@ class PenalisedPath:
             if worst < tolerance:
                 return True
             outside = np.where(self.working, -np.inf, by_group)
-            if outside.max() >= tolerance:
-                wanted = min(int((outside >= tolerance).sum()), 200) + LOOKAHEAD
+            if breached := np.count_nonzero(outside >= tolerance):
+                wanted = min(breached, 200) + LOOKAHEAD
                 self.working[np.argsort(-outside, kind="stable")[:wanted]] = True
                 self._focus()
             if self.information is None or worst > STALE * previous:

@@ -86,7 +86,7 @@ class Resampled:
         effects = design_effects(matrix, outcome, family.width)
         self.effects = np.append(np.ones(self.likelihood.n_base), effects)
         self.null = self.likelihood.start()
-        self.null_value = self.likelihood.score(self.null)[0]
+        self.null_value, self.null_gradient = self.likelihood.score(self.null)
         self.null_information = self.likelihood.information(self.null)
         self.has_aliases = np.count_nonzero(~estimable(self.null_information), axis=1) > 0
 
@@ -95,7 +95,7 @@ class Resampled:
         narrow, base, width = copy(self), self.likelihood.n_base, self.family.width
         columns = (parameters[base::width] - base) // width
         narrow.likelihood = self.likelihood.on(self.likelihood.matrix.take(columns, axis=1))
-        for name in ("owns", "is_base", "is_dispersion", "effects", "null"):
+        for name in ("owns", "is_base", "is_dispersion", "effects", "null", "null_gradient"):
             setattr(narrow, name, getattr(self, name)[..., parameters])
         narrow.null_information = self.null_information[:, parameters][:, :, parameters]
         return narrow
@@ -141,7 +141,12 @@ class Resampled:
         return self.described(members, held, free, solution.theta, solution.converged)
 
     def _maximise(
-        self, members: Array, free: Array, start: Array, inverse_factor: Array
+        self,
+        members: Array,
+        free: Array,
+        start: Array,
+        inverse_factor: Array,
+        score: tuple[Array, Array] | None = None,
     ) -> Solution:
         return maximise(
             self.likelihood,
@@ -149,6 +154,7 @@ class Resampled:
             free=free,
             members=members,
             inverse_factor=inverse_factor,
+            score=score,
             tolerance=TOLERANCE,
         )
 
@@ -161,23 +167,25 @@ class Resampled:
         members = parents.members[rows]
         inverse_factor = inverse_cholesky(parents.information, free, rows=rows)
         start, dropped = parents.theta[rows] * free, parents.theta[rows] * ~free
+        value, gradient = parents.value[rows], parents.gradient[rows]
         if (losing := np.flatnonzero(dropped.any(axis=1))).size:
             # The kept parameters take over what they can from the dropped ones.
             pull = parents.information[rows[losing]] @ dropped[losing, :, None]
             root = inverse_factor[losing]
             start[losing] += (root.mT @ (root @ pull))[..., 0]
+            value[losing], gradient[losing] = self.likelihood.score(start[losing], members[losing])
         # A separated parent lies far out, where a lost term can leave Newton's method stranded.
         risky = np.flatnonzero(parents.diverged[rows].any(axis=1))
         if risky.size:
-            value = self.likelihood.score(start[risky], members[risky])[0]
             # Nor can it bring a dispersion back from its limit.
             scales = parents.diverged[rows[risky]] & self.is_dispersion
-            lost = risky[~(value >= self.null_value[members[risky]]) | scales.any(axis=1)]
-            start[lost] = self.null[members[lost]]
+            lost = risky[~(value[risky] >= self.null_value[members[risky]]) | scales.any(axis=1)]
+            start[lost], value[lost] = self.null[members[lost]], self.null_value[members[lost]]
+            gradient[lost] = self.null_gradient[members[lost]]
             inverse_factor[lost] = inverse_cholesky(
                 self.null_information, free[lost], rows=members[lost]
             )
-        solution = self._maximise(members, free, start, inverse_factor)
+        solution = self._maximise(members, free, start, inverse_factor, (value, gradient))
         if risky.size:
             gradient = self.likelihood.score(solution.theta[risky], members[risky])[1]
             solution.converged[risky] &= (np.abs(gradient) * free[risky] < 1e-3).all(axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayesel.families import Likelihood
-from bayesel.fitting.linalg import inverse_cholesky
+from bayesel.fitting.linalg import inverse_cholesky, variances
 from bayesel.runtime import Array
 
 SEPARATED = "separation: the data give no finite estimate"
@@ -15,7 +15,7 @@ TEMPERED_SD = 2.5  # of a diverging effect over its column's range, for predicti
 
 def diverging(inverse_factor: Array, at_start: Array, members: Array, free: Array) -> Array:
     """Fits x parameters. `at_start` is each member's information where its slopes are zero."""
-    variance = np.einsum("bij,bij->bj", inverse_factor, inverse_factor)
+    variance = variances(inverse_factor)
     found = free & (np.diagonal(inverse_factor, axis1=1, axis2=2) == 0)
     # Collinearity inflates this product too, so the few that exceed it get the exact check.
     inflation = variance * np.diagonal(at_start, axis1=1, axis2=2)[members]
