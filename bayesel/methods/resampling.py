@@ -26,6 +26,8 @@ from bayesel.progress import step
 from bayesel.runtime import Array
 
 RESAMPLES = 1000
+# A frequency's standard error is then at most 0.03, far less than it varies from split to split.
+RESAMPLES_IN_A_SPLIT = 250
 MIN_GAIN = 0.01
 
 
@@ -61,7 +63,7 @@ class Resampling(Stepping):
     Parameters
     ----------
     n_resamples : int, default=None
-        How many resamples to draw, 1,000 by default.
+        How many resamples to draw. By default 1,000, and 250 in each split of a validation.
     resamples : list of list of int, default=None
         The resamples themselves, each a list of row positions counted from 0.
     min_gain : float, default=None
@@ -109,6 +111,10 @@ class Resampling(Stepping):
     def _count(self) -> int:
         return (self.n_resamples or RESAMPLES) if self.resamples is None else len(self.resamples)
 
+    @property
+    def _chooses_count(self) -> bool:
+        return self.n_resamples is None and self.resamples is None
+
     def _procedure(self) -> str:
         if self.size is not None:
             kept = f"the first {self.size}"
@@ -117,6 +123,8 @@ class Resampling(Stepping):
         else:
             kept = "terms in that order until the gains were negligible"
         ranking = f"ranked the terms by {self._steps()} in {self._count:,} {self._samples}"
+        if self._chooses_count:
+            ranking += f" ({RESAMPLES_IN_A_SPLIT} within each split of a validation)"
         return f"{ranking}, and refitted {kept}"
 
     def _tables(self) -> dict[str, FitTable]:
@@ -192,7 +200,9 @@ class Resampling(Stepping):
         return in_batches(design, family, outcome, counts, lambda b, _: Stepper(b, rule).run())
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        counts, units = self._counts(cohort, self._seed(workspace))
+        is_short = workspace.brief and self._chooses_count
+        drawing = replace(self, n_resamples=RESAMPLES_IN_A_SPLIT) if is_short else self
+        counts, units = drawing._counts(cohort, self._seed(workspace))
         models: dict[str, LinearModel] = {}
         importance, cumulative, resamples = {}, {}, {}
         terms = pd.Index(term_order(design), name="term")
