@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,15 @@ from bayesel.data.labels import label_text
 from bayesel.design.encoder import Encoder
 from bayesel.design.expressions import Columns
 from bayesel.design.formula import Formula, Product
+from bayesel.design.groups import GroupColumn
 from bayesel.design.learning import (
     Schema,
     columns_for,
     is_factor,
     learn_column,
     learn_terms,
+    learn_varying,
+    spelled_as_in,
     terms_called,
 )
 from bayesel.design.limits import hold, learn_limits, wild_notes
@@ -59,11 +63,18 @@ class DesignOptions:
     def __post_init__(self) -> None:
         require_known(self.impute, IMPUTATIONS, "impute")
         require_known(self.shapes, SHAPES, "shapes")
+        wanted = self.formula.groups if self.formula else ()
+        if self.reference and (lacking := [g for g in wanted if g not in self.reference.groups]):
+            raise DataError(
+                f"formula: {lacking[0].name} is projected with the reference's own variance "
+                "between groups, so add it to reference= too."
+            )
 
     @property
     def grouping(self) -> tuple[str, ...]:
-        """Columns that the reference groups by, which are not candidates."""
-        return self.reference.grouping if self.reference else ()
+        """Columns that group terms group by, which cannot be terms themselves."""
+        formulas = filter(None, [self.formula, self.reference])
+        return tuple(dict.fromkeys(name for formula in formulas for name in formula.grouping))
 
     @property
     def named_columns(self) -> tuple[str, ...]:
@@ -77,6 +88,7 @@ class Design:
     """`matrix` has mean 0 and standard deviation 1 (divisor n) in every column.
 
     `filled` marks its cells that were gaps, if any were. `notes` are for the user to read.
+    `codes` is from `Encoder.group_codes`, if there are group terms.
     """
 
     encoder: Encoder
@@ -86,6 +98,7 @@ class Design:
     forced: tuple[str, ...]
     filled: Array | None = None
     notes: list[str] = field(default_factory=list)
+    codes: Array | None = None
 
     @classmethod
     def standardised(cls, encoder: Encoder, observed: Array, forced: Sequence[str]) -> "Design":
@@ -102,16 +115,38 @@ class Design:
         """Other rows, on this design's scale, with any wild value held."""
         return (self.encoder.transform(table) - self.centre) / self.scale
 
+    def group_columns(self, codes: Array | None, matrix: Array) -> list[GroupColumn]:
+        """One for each varying coefficient, for rows with these codes and standardised columns."""
+        if codes is None or not self.encoder.varying:
+            return []
+        return self.encoder.group_columns(codes, matrix * self.scale + self.centre)
+
+    @cached_property
+    def own_group_columns(self) -> list[GroupColumn]:
+        return self.group_columns(self.codes, self.matrix)
+
+    def with_group_terms(self, terms: Collection[str]) -> "Design":
+        """The same matrix, and no group term that is not among these."""
+        kept = [one.term in terms for one in self.encoder.varying]
+        if all(kept) or self.codes is None:
+            return self
+        encoder = replace(self.encoder, varying=tuple(compress(self.encoder.varying, kept)))
+        forced = tuple(name for name in self.forced if name in encoder.names)
+        return replace(self, encoder=encoder, forced=forced, codes=self.codes[:, kept])
+
     @cached_property
     def candidates(self) -> list[str]:
         """The terms that a selector decides on: not forced, and not constant in these rows."""
-        terms = self.encoder.terms
-        return [term.name for term in terms if term.columns and term.name not in self.forced]
+        usable = [*(t.name for t in self.encoder.terms if t.columns), *self.encoder.group_terms]
+        return [name for name in usable if name not in self.forced]
 
     @cached_property
     def parents(self) -> dict[str, frozenset[str]]:
         usable = {*self.candidates, *self.forced}
-        return {term.name: frozenset(term.lower) & usable for term in self.encoder.terms}
+        lower = {term.name: frozenset(term.lower) for term in self.encoder.terms}
+        for name, one in self.encoder.group_terms.items():
+            lower[name] = frozenset(one.lower).union(*(lower.get(term, ()) for term in one.lower))
+        return {name: own & usable for name, own in lower.items()}
 
     @cached_property
     def is_forced(self) -> Array:
@@ -147,7 +182,8 @@ class Design:
         forced = tuple(name for name in self.forced if name in terms)
         matrix, centre, scale = self.matrix[:, columns], self.centre[columns], self.scale[columns]
         filled = None if self.filled is None else self.filled[:, columns]
-        return Design(encoder, matrix, centre, scale, forced, filled)
+        codes = self.with_group_terms(terms).codes
+        return Design(encoder, matrix, centre, scale, forced, filled, codes=codes)
 
     def without(self, terms: Collection[str]) -> "Design":
         """The design less these terms and any that depend on them."""
@@ -182,19 +218,30 @@ def learn_design(
     if len(set(encoder.columns)) < len(encoder.columns):
         clash = pd.Index(encoder.columns)
         raise DataError(f"Two columns would both be called {clash[clash.duplicated()][0]!r}.")
-    forced = []
-    for name in options.force:
-        forced += terms_called(name, encoder.terms) or [name]
-        require_known(forced[-1], encoder.names, "force")
 
     observed = encoder.observe(columns, len(table))
     learn = learn_medians if options.impute == "indicator" else learn_filler
     encoder = replace(encoder, filler=learn(encoder, observed))
-    design = Design.standardised(encoder, observed, forced)
+    design = Design.standardised(encoder, observed, ())
+    if options.formula and options.formula.groups:
+        varying = learn_varying(options.formula.groups, encoder, design.centre, dict(table.items()))
+        encoder = replace(encoder, varying=varying)
+        design = replace(design, encoder=encoder, codes=encoder.group_codes(table))
     for one in limits:
         if one.name in wild:
             design.notes.extend(wild_notes(one, given[one.name][wild[one.name]]))
-    return replace(design, forced=tuple(design.completed(()))) if forced else design
+    forced = [term for name in options.force for term in _terms_forced_by(name, encoder)]
+    return replace(design, forced=tuple(design.completed(forced))) if forced else design
+
+
+def _terms_forced_by(name: str, encoder: Encoder) -> list[str]:
+    """A column that groups the rows stands for its varying intercept."""
+    if f"(1|{name})" in encoder.group_terms:
+        return [f"(1|{name})"]
+    name = spelled_as_in(encoder, name)
+    terms = [name] if name in encoder.group_terms else terms_called(name, encoder.terms) or [name]
+    require_known(terms[-1], encoder.names, "force")
+    return terms
 
 
 def _columns_read(
@@ -210,10 +257,11 @@ def _columns_read(
     else:
         products = formula.products([name for name in usable if name not in formula.grouping])
         columns = columns_for(formula, products, columns)
-    if clashes := set(options.grouping) & {*options.force, *columns}:
+    forced = set(options.force).difference(formula.grouping if formula else ())
+    if clashes := set(options.grouping) & {*forced, *columns}:
         raise DataError(
-            f"The reference groups by {min(clashes)!r}, so it cannot be a term: a submodel must "
-            "predict for a new group."
+            f"The model groups by {min(clashes)!r}, so it cannot be a common term as well. To "
+            f"keep the groups in a submodel, write (1|{min(clashes)}) in the formula."
         )
     return columns, products
 
@@ -235,7 +283,6 @@ def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) 
     for index in range(count):
         weights = np.random.default_rng(derive_seed(seed, index)).dirichlet(np.ones(len(table)))
         drawn = replace(encoder, filler=learn_filler(encoder, observed, weights * len(table)))
-        designs.append(
-            replace(Design.standardised(drawn, observed, design.forced), encoder=encoder)
-        )
+        completed = Design.standardised(drawn, observed, design.forced)
+        designs.append(replace(completed, encoder=encoder, codes=design.codes))
     return designs

@@ -9,6 +9,7 @@ import numpy as np
 from bayesel.data.conforming import select_columns
 from bayesel.design.expressions import Columns
 from bayesel.design.filler import Filler
+from bayesel.design.groups import GroupColumn, Varying
 from bayesel.design.imputer import Imputer
 from bayesel.design.limits import Limits, hold
 from bayesel.design.terms import Factor, Interaction, Term
@@ -28,16 +29,27 @@ class Encoder:
 
     `filler` describes the columns of the `parts`. A model from a version 1 file has no `limits`
     and no `filler`: its gaps take the terms' stand-ins, or are completed by its `imputer`.
+
+    `varying` holds the coefficients of any group terms, which have no columns in the matrix.
     """
 
     terms: tuple[Term, ...]
     imputer: Imputer | None = None
     limits: tuple[Limits, ...] = ()
     filler: Filler | None = None
+    varying: tuple[Varying, ...] = ()
 
     @cached_property
     def names(self) -> list[str]:
-        return [term.name for term in self.terms]
+        return [*(term.name for term in self.terms), *self.group_terms]
+
+    @cached_property
+    def group_terms(self) -> dict[str, Varying]:
+        """Each group term's first coefficient."""
+        first: dict[str, Varying] = {}
+        for one in self.varying:
+            first.setdefault(one.term, one)
+        return first
 
     @cached_property
     def columns(self) -> list[str]:
@@ -46,12 +58,19 @@ class Encoder:
     @cached_property
     def sources(self) -> list[str]:
         """The table columns that a prediction needs."""
-        return list(dict.fromkeys(source for term in self.terms for source in term.sources))
+        return list(dict.fromkeys(name for own in self.sources_of.values() for name in own))
+
+    @cached_property
+    def sources_of(self) -> dict[str, tuple[str, ...]]:
+        """The table columns that each term reads, beyond those of a varying slope's own term."""
+        by = {name: one.grouping.by for name, one in self.group_terms.items()}
+        return {term.name: term.sources for term in self.terms} | by
 
     @cached_property
     def positions(self) -> dict[str, Array]:
         """Each term's columns in the matrix."""
-        return {name: np.array(span, int) for name, span in _spans(self.terms).items()}
+        spans = _spans(self.terms) | dict.fromkeys(self.group_terms, range(0))
+        return {name: np.array(span, int) for name, span in spans.items()}
 
     @cached_property
     def parts(self) -> dict[str, Term]:
@@ -80,8 +99,9 @@ class Encoder:
 
     def subset(self, names: Collection[str]) -> "Encoder":
         """These terms alone, of a design. It reads no other column, not even to fill a gap."""
-        plain = Encoder(tuple(term for term in self.terms if term.name in names))
-        if len(plain.terms) == len(self.terms):
+        varying = tuple(one for one in self.varying if one.term in names)
+        plain = Encoder(tuple(term for term in self.terms if term.name in names), varying=varying)
+        if len(plain.names) == len(self.names):
             return self
         sources = set(plain.sources)
         own = [c for name, span in plain.spans.items() for c in self.spans[name][: len(span)]]
@@ -100,6 +120,21 @@ class Encoder:
         table = select_columns(data, self.sources)
         columns, wild = hold(self.limits, dict(table.items()))
         return self.encode(columns, len(table)), wild
+
+    def group_codes(self, data: object) -> Array:
+        """Rows x varying coefficients: the code of each row's group."""
+        groupings = dict.fromkeys(one.grouping for one in self.varying)
+        table = select_columns(data, dict.fromkeys(name for one in groupings for name in one.by))
+        codes = {one: one.codes(dict(table.items())) for one in groupings}
+        found = np.array([codes[one.grouping] for one in self.varying], int)
+        return found.reshape(len(self.varying), len(table)).T
+
+    def group_columns(self, codes: Array, matrix: Array) -> list[GroupColumn]:
+        """One for each varying coefficient, from `group_codes` and the matrix of the same rows."""
+        return [
+            one.column(own, matrix[:, [self.columns.index(name) for name in one.columns]])
+            for one, own in zip(self.varying, codes.T, strict=True)
+        ]
 
     def encode(self, columns: Columns, rows: int) -> Array:
         """The matrix of values taken as they are."""

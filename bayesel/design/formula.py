@@ -33,7 +33,7 @@ class GroupTerm:
 
     @property
     def name(self) -> str:
-        return f"{name_of(self.slope) or 1}|{':'.join(self.by)}"
+        return f"({name_of(self.slope) or 1}|{':'.join(self.by)})"
 
 
 @dataclass(frozen=True)
@@ -124,12 +124,14 @@ def parse_regression(text: object, option: str) -> Formula:
     return formula
 
 
-def parse_candidates(text: object) -> Formula:
+def parse_candidates(text: object, takes_group_terms: bool = False) -> Formula:
     formula = parse_regression(text, "formula")
-    if formula.groups:
+    if formula.groups and not takes_group_terms:
+        name, column = formula.groups[0].name, formula.groups[0].by[-1]
         raise DataError(
-            f"formula: ({formula.groups[0].name}) cannot be a candidate. Group-level terms belong "
-            "in Projection(reference=...)."
+            f"formula: only Projection takes a group term such as {name}. With this method, "
+            f"write C({column}) for an effect of each group, or leave the term out and give "
+            f"groups={column!r} to allow for the likeness of a group's rows."
         )
     return formula
 

@@ -9,11 +9,14 @@ import pandas as pd
 
 from bayesel.data.columns import as_factor, as_numbers
 from bayesel.design.atoms import CURVES, Atom
+from bayesel.design.encoder import Encoder
 from bayesel.design.expressions import Columns, Expression, evaluate, sources_of
-from bayesel.design.formula import Formula, Product, name_of, parse_formula
+from bayesel.design.formula import Formula, GroupTerm, Product, name_of, parse_formula
+from bayesel.design.groups import Grouping, Varying
 from bayesel.design.splines import learn_basis
 from bayesel.design.terms import Factor, Interaction, Number, Spline, Term, Transform, as_tuples
 from bayesel.errors import DataError, require_known
+from bayesel.runtime import Array
 
 Schema = Mapping[str, Sequence[str]]
 """Each factor's levels across a whole study: all that a fold knows of the other rows."""
@@ -93,6 +96,36 @@ def _learn_atom(atom: Atom, lower: tuple[str, ...], table: Columns, schema: Sche
     term = Transform.learn(atom.name, values, expression)
     # A lower power is in every model that holds this one, and has flagged the same gaps.
     return replace(term.unflagged(), lower=lower) if lower else term
+
+
+def learn_varying(
+    groups: Sequence[GroupTerm], encoder: Encoder, centre: Array, table: Columns
+) -> tuple[Varying, ...]:
+    """The coefficients of these group terms. A slope varies about its column's `centre`."""
+    groupings = {group.by: Grouping.learn(group.by, table) for group in groups}
+    found = []
+    for group in groups:
+        grouping, by = groupings[group.by], ":".join(group.by)
+        if not group.slope:
+            found.append(Varying(f"1|{by}", group.name, grouping))
+            continue
+        (slope,) = terms_called(name_of(group.slope), encoder.terms)
+        intercept = GroupTerm((), group.by)
+        lower = (slope, intercept.name) if intercept in groups else (slope,)
+        for at in encoder.positions[slope][: encoder.terms[encoder.names.index(slope)].crossed]:
+            column = encoder.columns[at]
+            multiplier = (-float(centre[at]), (column,), (1.0,))
+            found.append(Varying(f"{column}|{by}", group.name, grouping, lower, *multiplier))
+    return tuple(found)
+
+
+def spelled_as_in(encoder: Encoder, name: str) -> str:
+    """A group term's own name for another spelling, such as "1 | site". Other names stay."""
+    if name not in encoder.names and "|" in str(name):
+        with suppress(DataError):
+            # (age|site) expands to the intercept and then the slope, which is the term meant.
+            return [name, *(group.name for group in parse_formula(name).groups)][-1]
+    return name
 
 
 def terms_called(name: str, terms: Sequence[Term]) -> list[str]:

@@ -107,7 +107,7 @@ def varying_of(formula: Formula, design: Design) -> list[Varying]:
     found, encoder = [], design.encoder
     for group in formula.groups:
         if not group.slope:
-            found.append(Varying(group.name, group.by, None))
+            found.append(Varying(group.name[1:-1], group.by, None))
             continue
         (name,) = terms_called(name_of(group.slope), encoder.terms)
         term, by = encoder.terms[encoder.names.index(name)], ":".join(group.by)

@@ -192,7 +192,7 @@ def test_a_bad_domain_names_column_and_row_in_training_and_prediction():
         ("0 + a", "intercept"),
         ("a - 1", "intercept"),
         ("a + offset(b)", "exposure"),
-        ("a + (1|g)", "reference="),
+        ("a + (1|g)", "only Projection"),
         ("log(y) ~ a", "write y"),
         ("a ~ .", "'a' is the outcome"),
         (["a"], "must be text"),
@@ -205,7 +205,12 @@ def test_a_bad_formula_says_why(formula, message):
 
 def test_group_terms_are_read_as_bambi_reads_them():
     formula = parse_formula("y ~ (a|site) + (0 + b|g) + (1|site/ward)")
-    assert [group.name for group in formula.groups] == ["1|site", "a|site", "b|g", "1|site:ward"]
+    assert [group.name for group in formula.groups] == [
+        "(1|site)",
+        "(a|site)",
+        "(b|g)",
+        "(1|site:ward)",
+    ]
 
 
 def test_terms_are_plain_values_of_listed_kinds():
