@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesel.errors import DataError
 from bayesel.families import Family
 from bayesel.runtime import Array
 
@@ -36,3 +38,14 @@ def interval_table(family: Family, values: Sequence[Array], rows: pd.Index) -> p
     if values[0].ndim == 2:
         names = [f"{name}[{label}]" for name in names for label in family.labels]
     return pd.DataFrame(np.column_stack(values), rows, names)
+
+
+def risks_by(model: Any, table: pd.DataFrame, times: object) -> Array:
+    """A model's risk for each row, or rows x times for a list of times."""
+    family = model.family
+    if not family.predicts_risk:
+        better = "predict_proba" if family.has_classes else "predict"
+        raise DataError(f"A {family.name} outcome has no one event. Use {better}.")
+    wanted = [None] if times is None else np.asarray(times, float).ravel()
+    risks = [model.predict(table, family.checked_time(time)) for time in wanted]
+    return np.column_stack(risks) if np.ndim(times) else risks[0]  # type: ignore[arg-type]

@@ -10,18 +10,21 @@ import numpy as np
 import pandas as pd
 
 from bayesel import outputs
-from bayesel.data.codebook import Labels
+from bayesel.data.codebook import Codebook, Labels
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import DataError, Message, listed, require_known
+from bayesel.errors import DataError, Message, listed, require_count, require_known
 from bayesel.families import Family
 from bayesel.fitting.contrasts import Wanted
 from bayesel.fitting.effects import effect_table
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.points import SCALE, PointsModel
+from bayesel.fitting.prediction import risks_by
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account
+from bayesel.methods.score import Score
 from bayesel.runtime import Array
 
 
@@ -322,10 +325,37 @@ class Predictor:
         model, name = self._regression(outcome, "equation"), outcome or next(iter(self.models_))
         return outputs.Equation(name, model, self._time(name, time))
 
+    def points(
+        self, scale: int = SCALE, time: float | None = None, outcome: str | None = None
+    ) -> Score:
+        """A bedside score: whole points for each variable, and a table from the total to the risk.
+
+        Parameters
+        ----------
+        scale : int, default=10
+            The points that the strongest variable spans, apart from its rare values. Fewer give
+            fewer bands, and lose more accuracy.
+        time : float, default=None
+            For survival, the time of the risks. By default the study's horizon.
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        Score
+            With `table` and `risks` to read, and `total(X)` and `predict(X)`.
+        """
+        require_count(scale, "scale")
+        model, name = self._regression(outcome, "points"), outcome or next(iter(self.models_))
+        time, book = model.family.checked_time(self._time(name, time)), Codebook.of(self.labels_)
+        return Score(name, PointsModel.of(model, scale), time, book, self.notations(outcome))
+
     def _time(self, outcome: str, time: float | None) -> float | None:
         """The time that was given, once checked, or else any horizon that the study had."""
         if time is None:
-            return getattr(self, "horizons_", {}).get(outcome)
+            return getattr(self, "horizons_", {}).get(
+                outcome, self.models_[outcome].family.default_time
+            )
         return self.models_[outcome].family.checked_time(time)
 
     def _labels_and_units(self) -> Labels:
@@ -431,14 +461,7 @@ class Predictor:
         ndarray
             A value per row, or rows x times for a list of times.
         """
-        model = self.model_of(outcome)
-        if not model.family.predicts_risk:
-            better = "predict_proba" if model.family.has_classes else "predict"
-            raise DataError(f"A {model.family.name} outcome has no one event. Use {better}.")
-        wanted = [None] if times is None else np.asarray(times, float).ravel()
-        table = self._read(X, outcome)
-        risks = [model.predict(table, model.family.checked_time(time)) for time in wanted]
-        return np.column_stack(risks) if np.ndim(times) else risks[0]  # type: ignore[arg-type]
+        return risks_by(self.model_of(outcome), self._read(X, outcome), times)
 
     @shared_parameters(review, summary)
     def predict_interval(

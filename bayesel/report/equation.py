@@ -8,7 +8,13 @@ import pandas as pd
 
 from bayesel.design import Encoder
 from bayesel.design.terms import Factor, Interaction, Term, Transform
-from bayesel.fitting.coefficients import baseline_times, coefficient_table, log_hazard
+from bayesel.fitting.coefficients import (
+    baseline_times,
+    coefficient_table,
+    log_hazard,
+    offsets,
+    strata,
+)
 from bayesel.fitting.model import LinearModel
 from bayesel.report.arithmetic import columns_written, exact
 from bayesel.report.spreadsheet import Spreadsheet, eta_name, fixed_fill
@@ -119,7 +125,7 @@ def _lines(model: LinearModel) -> Iterator[str]:
         yield f"{eta_name(suffix)} = {exact(intercepts[index])}"
         for column, slope in zip(model.encoder.columns, slopes[:, index], strict=True):
             yield f"    {'-' if slope < 0 else '+'} {exact(abs(slope))} * {column}"
-        for column in family.input_columns:
+        for column in offsets(family):
             yield f"    + log({column})" if family.offset_is_logged else f"    + {column}"
     for name, value in others.items():
         yield f"{name} = {exact(value)}"
@@ -177,6 +183,8 @@ def _filling(encoder: Encoder, part: Term) -> Iterator[str]:
 
 def _baseline(model: LinearModel, horizon: float | None) -> Table:
     times = baseline_times(model, horizon)
-    data = pd.DataFrame({"t": times, "log H(t)": [log_hazard(model, time) for time in times]})
+    data = pd.DataFrame({"t": times})
+    for stratum, where in strata(model.family).items():
+        data[f"log H(t){where}"] = [log_hazard(model, time, stratum) for time in times]
     note = f"t has the units of the column {model.family.time_column}."
     return Table("Baseline cumulative hazard", data.map(exact), data, note)

@@ -12,7 +12,7 @@ from bayesel.design import Encoder
 from bayesel.design.limits import Limits
 from bayesel.design.terms import Factor, Interaction, Term
 from bayesel.families import Family
-from bayesel.fitting.coefficients import drawn_log_hazards, log_hazard
+from bayesel.fitting.coefficients import drawn_log_hazards, log_hazard, offsets, strata
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.variables import usual_fill
 from bayesel.report.arithmetic import columns_written, exact, is_level, summed
@@ -20,6 +20,7 @@ from bayesel.runtime import Array
 
 LONGEST_FORMULA = 8000  # Excel takes 8,192 characters
 MOST_DRAWN_NUMBERS = 50_000
+NO_HAZARD = -700.0  # for the logarithm of 0, in a stratum that has had no event yet
 BLANK = '""'
 USABLE = "The inputs are usable"
 
@@ -108,14 +109,14 @@ class Spreadsheet:
     def _checks(self) -> Iterator[str]:
         """That each input is one which the model would predict from."""
         encoder, family = self.model.encoder, self.model.family
-        factors = {factor.name: factor for factor in encoder.factors}
+        levels = {factor.name: factor.levels for factor in encoder.factors} | family.input_levels
         limits = {one.name: one for one in encoder.limits}
         needed = {
             n for p in encoder.parts.values() if self._fills[p.name] is None for n in p.sources
         }
         for name, cell in self._inputs.items():
-            if name in factors:
-                check = f"OR({', '.join(is_level(cell, one) for one in factors[name].levels)})"
+            if name in levels:
+                check = f"OR({', '.join(is_level(cell, one) for one in levels[name])})"
             else:
                 check = ", ".join([f"ISNUMBER({cell})", *_fences(cell, limits.get(name))])
             is_needed = name in needed or name in family.input_columns
@@ -123,10 +124,16 @@ class Spreadsheet:
 
     def _addends(self, intercept: str, slopes: Sequence[str]) -> list[str]:
         family, pairs = self.model.family, zip(slopes, self._columns, strict=True)
-        offsets = [self._inputs[name] for name in family.input_columns]
+        cells = [self._inputs[name] for name in offsets(family)]
         addends = [intercept, *(f"{slope}*{column}" for slope, column in pairs if column)]
-        addends += [f"LN({cell})" if family.offset_is_logged else cell for cell in offsets]
+        addends += [f"LN({cell})" if family.offset_is_logged else cell for cell in cells]
         return [one for one in addends if one != "0"]
+
+    def _of_stratum(self, baselines: Sequence[str]) -> str:
+        """The row's own among the strata's."""
+        named = self.model.family.input_levels.items()
+        tests = [is_level(self._inputs[name], level) for name, own in named for level in own]
+        return summed(map("{}*{}".format, baselines, tests)) if tests else baselines[0]
 
     def _predictions(self, etas: Sequence[str], constants: Sequence[str]) -> dict[str, str]:
         family = self.model.family
@@ -160,9 +167,9 @@ class Spreadsheet:
             etas.append(place(name, f"IF({usable}, {summed([*runs[0], *parts])}, NA())"))
         constants = list(map(exact, others.values()))
         if self.time is not None:
-            constants = [
-                place(f"log H({exact(self.time)})", exact(log_hazard(self.model, self.time)))
-            ]
+            hazards = (log_hazard(self.model, self.time, stratum) for stratum in strata(family))
+            own = self._of_stratum([exact(max(hazard, NO_HAZARD)) for hazard in hazards])
+            constants = [place(f"log H({exact(self.time)})", own)]
         for title, formula in self._predictions(etas, constants).items():
             place(title, formula)
         return cells
@@ -175,7 +182,9 @@ class Spreadsheet:
             count = family.n_intercepts
             names, constants = list(family.base_names[:count]), model.base[:, :count]
         else:
-            names, constants = [f"log H({exact(self.time)})"], drawn_log_hazards(model, self.time)
+            names = [f"log H({exact(self.time)}){where}" for where in strata(family).values()]
+            hazards = [drawn_log_hazards(model, self.time, stratum) for stratum in strata(family)]
+            constants = np.maximum(np.column_stack(hazards), NO_HAZARD)
         values = np.column_stack([constants, model.slopes.reshape(len(model.base), -1)])
         return pd.DataFrame(values, columns=[*names, *model.slope_names])
 
@@ -189,7 +198,9 @@ class Spreadsheet:
         ranges = [f"${column}$2:${column}${len(draws) + 1}" for column in columns]
         count = len(ranges) - len(self.model.slope_names)
         constants, slopes, intercepts = ranges[:count], ranges[count:], ["0"]
-        if not family.needs_time and not family.equation_constants(self.model.base[0])[1]:
+        if family.needs_time:
+            constants = [self._of_stratum(constants)]
+        elif not family.equation_constants(self.model.base[0])[1]:
             intercepts, constants = constants, []
         etas = [
             summed(self._addends(intercept, slopes[at :: family.width]))

@@ -84,6 +84,10 @@ def cases():
         yield kind, bs.Full(family=family).fit(X, y).model_of(), X[:5], time
         drawn = laplace_reference(X, y, family, draws=30).project(["a", "b", "g"], draws=30)
         yield f"{kind} with draws", drawn, X[:5], time
+    X, y, _ = OUTCOMES["cox"](150, 0)
+    yield "strata", bs.Full(family=bs.Cox(strata="g")).fit(X, y).model_of(), X[:5], 0.75
+    drawn = laplace_reference(X, y, bs.Cox(strata="g"), draws=30).project(["a"], draws=30)
+    yield "strata with draws", drawn, X[:5], 0.75
     X, y, _ = OUTCOMES["gaussian"](400, 0)
     X = X.assign(dose=np.exp(X["a"] / 2 + X["noise1"] / 2), count=X["noise3"].round().abs())
     X["g"] = X["g"].cat.rename_categories({"mid": "3", "high": '5"'})
