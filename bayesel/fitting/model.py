@@ -41,7 +41,8 @@ class LinearModel:
     `clustered` draws have lost the spread within each cluster, and so give no intervals.
     `reselected` is resamples x slopes when the selection is repeated, 0 for a dropped term.
     `within_groups` is draws x slopes at a typical group, where the model averages over a
-    reference's groups. `distributions` are those of the inputs in training.
+    reference's groups. `distributions` are those of the inputs in training. After multiple
+    imputation each slope has its own `slope_df`, and `residual_df` is the least of them.
     """
 
     family: Family
@@ -56,6 +57,7 @@ class LinearModel:
     reselected: Array | None = None
     within_groups: Array | None = None
     distributions: Mapping[str, Distribution] = field(default_factory=dict)
+    slope_df: Array | None = None
 
     def __repr__(self) -> str:
         draws = f", {len(self.base):,} draws" if len(self.base) > 1 else ""
@@ -192,6 +194,8 @@ class LinearModel:
                 below = -np.abs(estimate / se)
             tail = ndtr(below) if self.residual_df is None else stdtr(self.residual_df, below)
             margin = self.critical_value(level) * se
+            if (df := self.slope_df) is not None:
+                tail, margin = stdtr(df, below), stdtrit(df, tails(level)[1]) * se
             found[:] = se, estimate - margin, estimate + margin, 2 * tail
         return found
 
@@ -333,7 +337,7 @@ class LinearModel:
             linked = self.family.linked(eta, self.base + small[:, :size], offset[rows], time)
             above, below = np.split(linked, 2)
             parts.append((((above - below) / 2e-4) ** 2).sum(axis=0))
-        return np.sqrt(np.concatenate(parts) + self.family.link_variance(self.base, time))
+        return np.sqrt(np.concatenate(parts) + self.family.link_variance(self.base, time, offset))
 
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
         """What the metrics need on rows with a known outcome. A wild value is held, not refused."""

@@ -88,7 +88,8 @@ def model_values(model: LinearModel, level: float) -> Plain:
         "limits": [_limits(limits) for limits in encoder.limits],
         "filler": _filler(encoder),
         "imputer": asdict(encoder.imputer) if encoder.imputer else None,
-        "offset": next(iter(family.input_columns), None),
+        "offset": next((c for c in family.input_columns if c not in family.input_levels), None),
+        "strata": next(iter(family.input_levels.items()), None),
         "exposure": family.offset_is_logged,
         "baseline": _baseline(family) if family.needs_time else None,
         "width": family.width,
@@ -155,7 +156,9 @@ def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[P
     by_name = {factor.name: factor for factor in factors}
     limits = {one.name: _limits(one) for one in encoder.limits}
     for name in model.inputs:
-        if factor := by_name.get(name):
+        if levels := model.family.input_levels.get(name):
+            yield {"name": name, "levels": in_reading_order(list(levels)), "optional": False}
+        elif factor := by_name.get(name):
             optional = encoder.imputer is not None or not _is_required(factor)
             yield {"name": name, "levels": _levels(factor, encoder), "optional": optional}
         else:

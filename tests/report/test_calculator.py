@@ -59,6 +59,10 @@ def fitted_models():
         projected = laplace_reference(X, y, family, draws=30).project(["a", "b", "g"], draws=30)
         yield f"{kind} projected", projected, new
         yield f"{kind} clustered", replace(projected, clustered=True), new
+    X, y, _ = OUTCOMES["cox"](150, 0)
+    family, y = bs.Cox(entry="start", strata="g"), y.assign(start=y["time"] * (X["b"] > 1) / 2)
+    yield "strata by likelihood", bs.Full(family=family).fit(X, y).model_of(), X
+    yield "strata projected", laplace_reference(X, y, family, draws=30).project(["a"], draws=30), X
     X, y, _ = OUTCOMES["poisson"](150, 0)
     X = X.assign(years=np.log(X["years"]))
     yield "offset", bs.Full(family=bs.Poisson(offset="years")).fit(X, y).model_of(), X
@@ -109,7 +113,8 @@ def test_every_family_term_and_imputer_predicts_as_python_does(browser):
         javascript = np.array(javascript, float)
         assert_allclose(javascript[..., 0], python[..., 0], rtol=1e-10, atol=1e-14, err_msg=name)
         # Delta-method limits come from finite differences, which amplify rounding.
-        assert_allclose(javascript, python, rtol=1e-7, err_msg=name)
+        # Before a stratum's first event, the link's floor of 1e-300 stands for a risk of 0.
+        assert_allclose(javascript, python, rtol=1e-7, atol=1e-290, err_msg=name)
 
 
 def field(low, high, **notation):

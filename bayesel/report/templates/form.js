@@ -106,7 +106,14 @@ function startCalculator({ inputs, models }) {
       const limits = Number.isNaN(lower) ? "" : ` (${low} to ${high})`;
       return element("strong", "", `${model.titles[k]}${by}: ${value}${limits}`);
     });
-    return model.time ? [...figures, validation(model.time, time)] : figures;
+    return model.time ? [...figures, validation(model.time, time), ...outlasted(model, row, time)] : figures;
+  }
+
+  function outlasted({ baseline, strata, time: field }, row, time) {
+    const own = strata && baseline.strata[strata[1].indexOf(row.get(strata[0]))];
+    if (!own?.follow_up || time <= own.follow_up + own.tolerance) return [];
+    const end = when(field, own.follow_up);
+    return [element("span", "marked", `Follow-up in this ${strata[0]} ended at ${end}, so this risk is too low.`)];
   }
 
   function stillToFill(names) {

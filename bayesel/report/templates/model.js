@@ -142,10 +142,22 @@ const bayesel = (() => {
     return clip(expected[0], low, high);
   }
 
-  function accrued({ times, events, steps, shares, tolerance, limits }, time) {
-    if (!(limits.floor <= time && time <= limits.ceiling)) {
+  // The share of each increment that counts for this row. A stratum without training rows takes
+  // the others' mean.
+  function sharesOf({ baseline, strata }, row, time) {
+    if (!(baseline.limits.floor <= time && time <= baseline.limits.ceiling)) {
       throw new RangeError("The time must lie within follow-up.");
     }
+    if (!strata) return accrued(baseline, time);
+    const [name, levels] = strata, own = levels.indexOf(row.get(name));
+    if (own < 0) throw new RangeError(`${name} is needed.`);
+    return baseline.strata.flatMap((stratum, i) => {
+      const weight = baseline.weights[own] ? +(i === own) : baseline.weights[i];
+      return accrued(stratum, time).map((share) => weight * share);
+    });
+  }
+
+  function accrued({ times, events, steps, shares, tolerance }, time) {
     const reached = time + tolerance;
     const last = steps ? steps.filter((step) => step <= reached).length - 1 : -1;
     return times.map((end, i) => {
@@ -327,7 +339,7 @@ const bayesel = (() => {
     }
     const encoded = encode(model, row);
     const x = model.products.map((factors) => product(factors.map((c) => encoded.filled[c])));
-    const offset = offsetOf(model, row), shares = model.baseline && accrued(model.baseline, time);
+    const offset = offsetOf(model, row), shares = model.baseline && sharesOf(model, row, time);
     const linkedAt = (draw, shift) => RULES[model.rule](
       range(width).map((k) => offset + (shift?.[k] ?? 0)
         + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
