@@ -481,6 +481,10 @@ class Pointwise(Likelihood):
         They are linear in the predictive distribution, so a mixture of draws averages them.
         """
 
+    def solver_base(self, base: Array) -> Array:
+        """What the solver fits of a whole base, such as a reference's."""
+        return base[:, : self.n_base]
+
     def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
         """The objective at members x rows of one linear predictor, with its gradients in the
         solver's base and in each row's eta. If `canonical`, the objective is -A alone.

@@ -90,7 +90,7 @@ class LeastSquares(CanonicalGLM):
             return super().score(theta, members)
         residuals = self.outcome.y - self._linear(theta)
         weighted = of_members(self.weights, members) * residuals
-        return -np.vecdot(weighted, residuals) / 2, weighted @ self.with_ones
+        return -np.vecdot(weighted, residuals) / 2, self._totals(weighted)
 
     def information(self, theta: Array, members: Members = ALL) -> Array:
         if len(self.weights) > 1:
