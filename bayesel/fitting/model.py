@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import logsumexp, ndtr, ndtri, stdtr
 
 from bayesel.data.conforming import select_columns
 from bayesel.design import Design, Encoder
+from bayesel.design.groups import GroupDraws
 from bayesel.design.review import encode_new_rows, review
 from bayesel.design.terms import Spline
-from bayesel.errors import listed, require_known, require_share
+from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.families.products import linear_predictors
 from bayesel.fitting.distributions import Distribution, distributions_of
+from bayesel.fitting.group_tables import effects_table, spread_table
 from bayesel.fitting.prediction import Prediction, interval_table
 from bayesel.fitting.summary import (
     after_selection,
     base_table,
     central_limits,
+    critical_value,
     slope_table,
     spanning,
     tails,
@@ -43,6 +46,7 @@ class LinearModel:
     `within_groups` is draws x slopes at a typical group, where the model averages over a
     reference's groups. `distributions` are those of the inputs in training. After multiple
     imputation each slope has its own `slope_df`, and `residual_df` is the least of them.
+    `groups` has the draws of each of the encoder's `varying` coefficients.
     """
 
     family: Family
@@ -58,10 +62,11 @@ class LinearModel:
     within_groups: Array | None = None
     distributions: Mapping[str, Distribution] = field(default_factory=dict)
     slope_df: Array | None = None
+    groups: tuple[GroupDraws, ...] = ()
 
     def __repr__(self) -> str:
         draws = f", {len(self.base):,} draws" if len(self.base) > 1 else ""
-        terms = listed(self.encoder.names) if self.encoder.terms else "no terms"
+        terms = listed(self.encoder.names) if self.encoder.names else "no terms"
         return f"<LinearModel of {self.family.describe()}: {terms}{draws}>"
 
     @classmethod
@@ -139,10 +144,22 @@ class LinearModel:
         ]
         notes = list(map(self.unestimable.get, estimate.index, remarks))
         table = slope_table(self.family, terms, estimate, columns, notes)
+        if self.groups:
+            spread = spread_table(self.encoder.varying, self.groups, level, self.clustered)
+            table = (
+                pd.concat([table, spread]) if len(table) else spread.reindex(columns=list(table))
+            )
         if intercept and not self.family.needs_time:
             own, count = self._base_summary(level), self.family.n_intercepts
             table = pd.concat([part for part in (own[:count], table, own[count:]) if len(part)])
         return table if self.has_p_values else table.drop(columns="p_value")
+
+    def group_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Each group's effect in each group term, on the scale of the linear predictor."""
+        require_share(level, "level")
+        if not self.groups:
+            raise DataError("This model has kept no group term, such as (1|site).")
+        return effects_table(self.encoder.varying, self.groups, level, self.clustered)
 
     @property
     def has_p_values(self) -> bool:
@@ -150,9 +167,8 @@ class LinearModel:
 
     def _base_summary(self, level: float) -> pd.DataFrame:
         names, factor = list(self.family.base_names), self.covariance_factor
-        columns = self._spread(
-            self.base, None if factor is None else factor[:, : len(names)], level
-        )
+        factor = None if factor is None else factor[:, : len(names)]
+        columns = self._spread(self.base, factor, level, self.residual_df)
         estimate = pd.Series(self.base.mean(axis=0), names)
         estimate = estimate.mask(estimate.index.isin(self.unestimable))
         notes = [self.unestimable.get(name, "") for name in names]
@@ -173,9 +189,11 @@ class LinearModel:
             return slopes if contrasts is None else slopes @ contrasts.T
 
         draws, factor = summed(self.slopes.reshape(len(self.slopes), -1)), self.covariance_factor
-        found = self._spread(
-            draws, None if factor is None else summed(factor[:, self.base.shape[1] :]), level
-        )
+        factor = None if factor is None else summed(factor[:, self.base.shape[1] :])
+        df = self.residual_df if self.slope_df is None else self.slope_df
+        if self.slope_df is not None and contrasts is not None:  # the least among a sum's slopes
+            df = np.where(contrasts != 0, self.slope_df, 1e9).min(axis=1, initial=1e9)
+        found = self._spread(draws, factor, level, df)
         if selection == "repeated" and self.reselected is not None:
             if not len(self.reselected):
                 return np.full_like(found, np.nan), NO_FULL_MODEL
@@ -184,7 +202,9 @@ class LinearModel:
             found[1:3] = spanning(found[1:3], summed(self.within_groups), level)
         return found, ""
 
-    def _spread(self, draws: Array, factor: Array | None, level: float) -> Array:
+    def _spread(
+        self, draws: Array, factor: Array | None, level: float, df: Array | float | None
+    ) -> Array:
         found = np.full((4, draws.shape[1]), np.nan)
         if len(draws) > 1 and not self.clustered:
             found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
@@ -192,17 +212,14 @@ class LinearModel:
             estimate, se = draws[0], np.linalg.norm(factor, axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):
                 below = -np.abs(estimate / se)
-            tail = ndtr(below) if self.residual_df is None else stdtr(self.residual_df, below)
-            margin = self.critical_value(level) * se
-            if (df := self.slope_df) is not None:
-                tail, margin = stdtr(df, below), stdtrit(df, tails(level)[1]) * se
+            tail = ndtr(below) if df is None else stdtr(df, below)
+            margin = critical_value(level, df) * se
             found[:] = se, estimate - margin, estimate + margin, 2 * tail
         return found
 
     def critical_value(self, level: float) -> float:
         """How many standard errors an interval reaches to each side."""
-        upper = tails(level)[1]
-        return float(ndtri(upper) if self.residual_df is None else stdtrit(self.residual_df, upper))
+        return float(critical_value(level, self.residual_df))
 
     def _chunks(self, matrix: Array, draws: int) -> Iterator[Array]:
         # Each chunk works through the whole base, which for survival may be long.
@@ -216,12 +233,40 @@ class LinearModel:
 
     def _read(self, data: object, assumptions: bool = False) -> tuple[Array, Array]:
         table = select_columns(data, self.inputs)
-        return encode_new_rows(self.encoder, table, assumptions), self.family.offset_of(table)
+        matrix = self._with_codes(encode_new_rows(self.encoder, table, assumptions), table)
+        return matrix, self.family.offset_of(table)
+
+    def _with_codes(self, matrix: Array, data: object) -> Array:
+        """The matrix, followed by the code of each row's group for any varying coefficients."""
+        return np.hstack([matrix, self.encoder.group_codes(data)]) if self.groups else matrix
+
+    def _group_part(self, matrix: Array, effects: list[Array]) -> Array:
+        """Draws x rows x 1, from some draws of each varying coefficient's effects."""
+        columns = self.encoder.group_columns(matrix[:, -len(effects) :].astype(int), matrix)
+        parts = [column.times(own) for column, own in zip(columns, effects, strict=True)]
+        return np.sum(parts, axis=0)[..., None]
+
+    def _eta(self, matrix: Array, draws: slice = slice(None)) -> Array:
+        """Draws x rows x width, from the matrix `_with_codes`."""
+        eta = linear_predictors(matrix[:, : self.slopes.shape[1]], self.slopes[draws])
+        if self.groups:
+            eta += self._group_part(matrix, [one.effects[draws] for one in self.groups])
+        return eta
+
+    def _mean_eta(self, matrix: Array) -> Array:
+        """Rows x width."""
+        # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.
+        common = matrix[:, : self.slopes.shape[1]]
+        eta = np.column_stack([(common * own).sum(axis=1) for own in self.slopes.mean(axis=0).T])
+        if self.groups:
+            eta += self._group_part(
+                matrix, [one.effects.mean(axis=0)[None] for one in self.groups]
+            )[0]
+        return eta
 
     def _means(self, matrix: Array, offset: Array, time: float | None) -> Iterator[Array]:
         for rows in self._chunks(matrix, len(self.base)):
-            eta = linear_predictors(matrix[rows], self.slopes)
-            yield self.family.mean(eta, self.base, offset[rows], time)
+            yield self.family.mean(self._eta(matrix[rows]), self.base, offset[rows], time)
 
     def predict(self, data: object, time: float | None = None) -> Array:
         """The mean, the risk or each category's probability.
@@ -244,11 +289,10 @@ class LinearModel:
 
     def linear_predictor(self, data: object) -> Array:
         """The slopes' contribution, averaged over draws, which ranks the rows."""
-        return self._index(encode_new_rows(self.encoder, data))
+        return self._index(self._with_codes(encode_new_rows(self.encoder, data), data))
 
     def _index(self, matrix: Array) -> Array:
-        # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.
-        return (matrix * self.slopes.mean(axis=0)[:, 0]).sum(axis=1)
+        return self._mean_eta(matrix)[:, 0]
 
     def predict_interval(
         self, data: object, level: float = 0.95, time: float | None = None
@@ -293,7 +337,7 @@ class LinearModel:
             below, above = centre - family.link(lower), family.link(upper) - centre
         else:
             estimate = np.concatenate([mean.mean(axis=0) for mean in means])
-            eta = linear_predictors(matrix, self.slopes[:1])
+            eta = self._eta(matrix, slice(1))
             centre = family.linked(eta, self.base[:1], offset, time)[0]
             critical = self.critical_value(level)
             below = above = np.full_like(centre, critical) * self._linked_se(matrix, offset, time)
@@ -316,7 +360,7 @@ class LinearModel:
         """
         variances, axes = np.linalg.eigh(covariance)
         steps = axes * ndtri(tails(level)[1]) * np.sqrt(np.maximum(variances, 0))[:, None]
-        steps, eta = steps.transpose(2, 0, 1), matrix @ self.slopes.mean(axis=0)
+        steps, eta = steps.transpose(2, 0, 1), self._mean_eta(matrix)
         etas = eta + np.concatenate([np.zeros((1, *eta.shape)), steps, -steps])
         base = self.base.mean(axis=0, keepdims=True).repeat(len(etas), axis=0)
         linked = self.family.linked(etas, base, offset, time)
@@ -342,6 +386,7 @@ class LinearModel:
     def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
         """What the metrics need on rows with a known outcome. A wild value is held, not refused."""
         matrix, held = self.encoder.transform_and_count(table)
+        matrix = self._with_codes(matrix, table)
         # Equal rows are predicted once, so that rounding cannot break their ties.
         cells = np.add(np.column_stack([matrix, outcome.offset]), 0.0, order="C")  # -0.0 is 0.0
         as_bytes = cells.view(f"V{cells.shape[1] * cells.itemsize}").ravel()
@@ -352,7 +397,7 @@ class LinearModel:
             return Prediction(mean, self._index(matrix), time=time, held=held)
         densities = [
             self.family.pointwise(outcome.take(rows)).log_density(
-                linear_predictors(matrix[rows], self.slopes), self.base
+                self._eta(matrix[rows]), self.base
             )
             for rows in self._chunks(matrix, len(self.base))
         ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri, stdtrit
 
 from bayesel.families import Family
 from bayesel.runtime import Array
@@ -14,6 +14,11 @@ STRICTEST_ENTRY = 3.0  # the z that BIC asks of a term among 8,000 rows
 
 def tails(level: float) -> list[float]:
     return [(1 - level) / 2, (1 + level) / 2]
+
+
+def critical_value(level: float, df: Array | float | None) -> Array:
+    """Of the t distribution, or without `df` the normal."""
+    return ndtri(tails(level)[1]) if df is None else stdtrit(df, tails(level)[1])
 
 
 def central_limits(draws: Array, level: float) -> list[Array]:

@@ -206,6 +206,8 @@ class Predictor:
         # An array's columns go by position, so even one that was no candidate needs its place.
         places = [*(self.columns_in_ if self._is_positional() else ()), *self.candidates_, *own]
         names = [name for term in dict.fromkeys(places) for name in own.get(term, [term])]
+        # A group term has no one slope: see `group_effects`.
+        names = [name for name in names if name not in model.encoder.group_terms]
         return slopes.reindex(names, fill_value=0.0)
 
     @property
@@ -357,6 +359,22 @@ class Predictor:
                 outcome, self.models_[outcome].family.default_time
             )
         return self.models_[outcome].family.checked_time(time)
+
+    @shared_parameters(summary)
+    def group_effects(self, level: float = 0.95, outcome: str | None = None) -> pd.DataFrame:
+        """Each group's effect in the kept group terms, on the scale of the linear predictor.
+
+        Parameters
+        ----------
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        DataFrame
+            By varying coefficient and group, a new group last: estimate, lower, upper and se.
+        """
+        return self._regression(outcome, "group effects").group_effects(level)
 
     def _labels_and_units(self) -> Labels:
         """A unit that the training file's cells gave serves where no label gives one."""

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from bayesel.data.labels import label_key, label_text, natural_order
 from bayesel.data.notation import Notation
 from bayesel.design import Encoder
+from bayesel.design.groups import NEW_GROUP, Varying
 from bayesel.design.limits import Limits
 from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
 from bayesel.families import Family
@@ -79,6 +80,7 @@ def calculator(
 
 def model_values(model: LinearModel, level: float) -> Plain:
     family, encoder = model.family, model.encoder
+    effects = [one.effects for one in model.groups]
     return {
         "link": family.link.name,
         "rule": family.calculator_rule,
@@ -94,7 +96,10 @@ def model_values(model: LinearModel, level: float) -> Plain:
         "baseline": _baseline(family) if family.needs_time else None,
         "width": family.width,
         "bases": model.base.shape[1],
-        "draws": np.hstack([model.base, model.slopes.reshape(len(model.base), -1)]).tolist(),
+        "draws": np.hstack(
+            [model.base, model.slopes.reshape(len(model.base), -1), *effects]
+        ).tolist(),
+        "groups": [_varying(one, encoder) for one in encoder.varying],
         "clustered": model.clustered,
         "covariance_factor": None
         if model.covariance_factor is None
@@ -112,6 +117,12 @@ def _part(part: Term, span: range) -> Plain:
         # `gap` is the level that a missing value takes, where it is not filled.
         values |= {"gap": None if gap in (GAP, UNSEEN) else gap, "required": _is_required(part)}
     return values
+
+
+def _varying(one: Varying, encoder: Encoder) -> Plain:
+    columns = [encoder.columns.index(name) for name in one.columns]
+    multiplier = {"constant": one.constant, "columns": columns, "weights": one.weights}
+    return asdict(one.grouping) | multiplier
 
 
 def _gap_code(factor: Factor) -> int:
@@ -155,9 +166,16 @@ def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[P
     factors = encoder.imputer.factors if encoder.imputer else encoder.factors
     by_name = {factor.name: factor for factor in factors}
     limits = {one.name: _limits(one) for one in encoder.limits}
+    groupings = {name: one.grouping for one in encoder.varying for name in one.grouping.by}
     for name in model.inputs:
         if levels := model.family.input_levels.get(name):
             yield {"name": name, "levels": in_reading_order(list(levels)), "optional": False}
+        elif grouping := groupings.get(name):
+            yield {
+                "name": name,
+                "levels": [NEW_GROUP, *grouping.labels_in(name)],
+                "optional": False,
+            }
         elif factor := by_name.get(name):
             optional = encoder.imputer is not None or not _is_required(factor)
             yield {"name": name, "levels": _levels(factor, encoder), "optional": optional}

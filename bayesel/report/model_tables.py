@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bayesel.fitting.effects import FILLED
+from bayesel.fitting.group_tables import BETWEEN_GROUPS
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.account import Account, FitTable
 from bayesel.report import reading
@@ -57,6 +58,16 @@ def effects(results: Results, method: str, brief: bool = False) -> Iterator[Tabl
         note = f"Each is with the other variables held fixed.{_of_limits(account, rows, level)}"
         title, wraps = _for(f"Effects in {method}", outcome), bool(rows["note"].ne("").any())
         yield replace(Table.of(title, shown, note, keys=2, wraps=wraps), data=rows)
+    yield from between_groups(results, method)
+
+
+def between_groups(results: Results, method: str) -> Iterator[Table]:
+    """For each outcome that has group terms, how far its groups differ."""
+    for outcome, rows in each_outcome(results.accounts[method].summary).items():
+        if len(rows := rows[rows["measure"] == BETWEEN_GROUPS]):
+            table = rows[["estimate", "lower", "upper", "note"]].reset_index()
+            note = "Standard deviations of the groups' effects on the linear predictor."
+            yield Table.of(_for(f"Group terms in {method}", outcome), table, note)
 
 
 def coefficients(results: Results, method: str) -> Iterator[Table]:
@@ -69,9 +80,8 @@ def coefficients(results: Results, method: str) -> Iterator[Table]:
             continue
         note = f"Per unit, or against a factor's reference level.{_of_limits(account, rows, level)}"
         table = rows.filter(["coefficient", "se", "estimate", "lower", "upper", "p_value", "note"])
-        table.loc[rows["measure"].isin(["intercept", "noise"]), ["estimate", "lower", "upper"]] = (
-            None
-        )
+        is_slope = ~rows["measure"].isin(["intercept", "noise", BETWEEN_GROUPS])
+        table.loc[~is_slope, ["estimate", "lower", "upper"]] = None
         table = table.rename(columns={"estimate": spaced(model.family.ratio or "difference")})
         title = _for(f"Coefficients of {method}", outcome if len(models) > 1 else "")
         yield Table.of(title, table.reset_index(), note, wraps=rows["note"].ne("").any())

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bayesel.data.frames import as_table
 from bayesel.errors import DataError, require_count
+from bayesel.fitting.group_tables import BETWEEN_GROUPS
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
@@ -121,13 +122,16 @@ class FitPlots:
         """Ratios per unit with intervals, beside the reference's for a projection."""
         require_count(most, "most")
         summary, reference = self._account.summary, self._account.tables.get("reference_effects")
+        if summary is not None:
+            summary = summary[summary["measure"] != BETWEEN_GROUPS]
         if summary is None or summary["estimate"].isna().all():
             raise NothingToPlot("This model has no coefficients to show.")
         if dropped and reference is None:
             raise NothingToPlot("dropped=True needs a Projection's reference.")
         own, others = each_outcome(summary), each_outcome(reference.rows) if reference else {}
         tables = [*own.values(), *(others.values() if dropped else ())]
-        names = list(dict.fromkeys(column for table in tables for column in table.index))
+        slopes = [table.index[table["measure"] != BETWEEN_GROUPS] for table in tables]
+        names = list(dict.fromkeys(column for own in slopes for column in own))
         shown = names[:most]
         figure, panels = style.row_panels(shown, list(own), row=0.32 if others else 0.23)
         rows, key = np.arange(len(shown)) - (0.16 if others else 0), "submodel" if others else ""

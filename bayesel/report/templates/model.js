@@ -328,6 +328,19 @@ const bayesel = (() => {
       .map((part) => ({ part, values: ownColumns(part).map((c) => filled[c]) }));
   }
 
+  // For each varying coefficient, where the row's group has its effect in a draw, and what
+  // multiplies that. The effects follow the slopes, and each coefficient's last is a new group's.
+  function groupColumns({ groups, bases, width }, row, x) {
+    let start = bases + x.length * width;
+    return groups.map(({ by, levels, constant, columns, weights }) => {
+      const code = levels.findIndex((level) =>
+        by.every((name, i) => String(row.get(name) ?? "missing") === level[i]));
+      const at = start + (code < 0 ? levels.length : code);
+      start += levels.length + 1;
+      return { at, value: constant + dot(weights, columns.map((column) => x[column])) };
+    });
+  }
+
   // Returns {estimate, lower, upper} for the risk or mean, or for each category.
   function predict(model, row, time) {
     const { bases, width } = model;
@@ -340,8 +353,10 @@ const bayesel = (() => {
     const encoded = encode(model, row);
     const x = model.products.map((factors) => product(factors.map((c) => encoded.filled[c])));
     const offset = offsetOf(model, row), shares = model.baseline && sharesOf(model, row, time);
+    const varying = groupColumns(model, row, x);
     const linkedAt = (draw, shift) => RULES[model.rule](
       range(width).map((k) => offset + (shift?.[k] ?? 0)
+        + sum(varying.map(({ at, value }) => value * draw[at]))
         + sum(x.map((value, column) => value * draw[bases + column * width + k]))),
       draw.slice(0, bases), shares);
     const found = intervals(model, linkedAt, shares);
