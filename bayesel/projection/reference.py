@@ -9,8 +9,8 @@ import numpy as np
 from bayesel.data.labels import name_list
 from bayesel.design import Design
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import DataError, require_count, require_known
-from bayesel.families import FamilySpec
+from bayesel.errors import DataError, counted, require_count, require_known
+from bayesel.families import Family, FamilySpec
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.projection.curves import ScoredSearch
@@ -23,16 +23,21 @@ from bayesel.projection.validation import validator_for
 from bayesel.projection.validators import (
     Posteriors,
 )
-from bayesel.reference.external import candidate_options, posterior_from_bambi, posterior_from_draws
+from bayesel.reference.bambi_fit import BambiFit
+from bayesel.reference.external import GivenDraws, Outside, candidate_options, outside_family
+from bayesel.reference.latent import as_latent
 from bayesel.reference.posterior import Posterior
-from bayesel.runtime import Array, one_thread
+from bayesel.reference.pymc_fit import PymcFit
+from bayesel.reference.refitting import refit_sampler
+from bayesel.reference.sampling import Sampler
+from bayesel.runtime import one_thread
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reference:
     """A reference model, ready to be searched and projected.
 
-    Get one from `from_bambi`, `from_draws` or a Bayesian method's `reference_`.
+    Get one from `from_bambi`, `from_pymc`, `from_draws` or a Bayesian method's `reference_`.
 
     Parameters
     ----------
@@ -47,6 +52,8 @@ class Reference:
     refits_quickly : bool, default=True
         False for a model fitted elsewhere, which is refitted only if K-fold validation is asked
         for, or leave-one-out cannot be trusted.
+    outside : object, default=None
+        That model, as its constructor read it.
 
     Attributes
     ----------
@@ -77,19 +84,25 @@ class Reference:
     refit: Callable[[Cohort, int], Posteriors] | None = None
     seed: int = 0
     refits_quickly: bool = True
+    outside: Outside | None = None
 
     @classmethod
     def from_draws(
         cls,
         X: object,
         y: object,
-        eta: Array,
+        eta: object,
         family: FamilySpec = None,
-        sigma: Array | None = None,
+        sigma: object = None,
         *,
+        link: str | None = None,
         force: Sequence[str] = (),
         formula: str | None = None,
         groups: object = None,
+        latent: bool = False,
+        refit: Callable[..., Any] | None = None,
+        predict: Callable[..., Any] | None = None,
+        **parameters: Any,
     ) -> "Reference":
         """Any model, given as draws of its linear predictor.
 
@@ -99,26 +112,42 @@ class Reference:
             The rows that it was fitted to.
         y : Series or array
             Their outcome.
-        eta : array
-            Draws x rows of the linear predictor, intercept and offset included.
+        eta : array or DataArray
+            The linear predictor, intercept and offset included, as draws x rows, chains x draws x
+            rows, or rows x draws. Unordered categories add a last axis.
         family : str or Family, default=None
-            What y means. By default two values are binomial and other numbers Gaussian.
+            What y means, by bayesel's name or Bambi's, such as "t" or "zero_inflated_poisson". By
+            default two values are binomial and other numbers Gaussian.
         sigma : array, default=None
-            A Gaussian model's noise scale in each draw.
+            The noise scale in each draw, for a family that has one.
+        link : str, default=None
+            The scale of eta, such as "probit". By default the family's identity, log or logit.
         force : list of str, default=()
             Terms that every submodel keeps.
         formula : str, default=None
             The candidate terms. By default each column is a term.
         groups : str or array, default=None
             Each row's patient, or the column that holds it. A patient's rows are left out together.
+        latent : bool, default=False
+            Whether to project the linear predictor by least squares even where an exact projection
+            exists. Other families and links are always projected so.
+        refit : callable, default=None
+            For K-fold validation: `refit(X_train, y_train, X)` fits the model again, and returns
+            eta for all of X, or a dict of "eta" and the other parameters.
+        predict : callable, default=None
+            To score the reference on a test set: `predict(X_test)` returns these draws' eta.
+        **parameters : array
+            Draws of the family's other parameters, by Bambi's names: `nu`, `alpha`, `kappa`, `psi`,
+            `b`, `lam` or `threshold`.
 
         Returns
         -------
         Reference
-            It cannot be refitted, so its search is validated by leave-one-out only.
+            Ready for `search` and `project`.
         """
-        options = candidate_options(force, formula)
-        return cls._of(*posterior_from_draws(X, y, eta, family, sigma, options, groups))
+        given = {"eta": eta, **({} if sigma is None else {"sigma": sigma}), **parameters}
+        fit = GivenDraws(X, y, outside_family(X, y, family, link), given, refit, predict)
+        return cls._of(Outside(fit, candidate_options(force, formula), groups, latent))
 
     @classmethod
     @shared_parameters(from_draws)
@@ -130,28 +159,110 @@ class Reference:
         force: Sequence[str] = (),
         formula: str | None = None,
         groups: object = None,
+        latent: bool = False,
+        sampler: Sampler | None = None,
     ) -> "Reference":
         """A fitted Bambi model.
 
         Parameters
         ----------
         model : bambi.Model
-            Bernoulli, binomial, Gaussian or Poisson, with its default link.
-        idata : InferenceData
+            With one outcome in each row, and a formula for its mean alone.
+        idata : InferenceData or DataTree
             What its `fit` returned.
         formula : str, default=None
-            The candidate terms, on any columns of its data. By default its common terms.
+            The candidate terms, on any columns of its data. By default its own terms.
+        sampler : Sampler, default=None
+            The chains, draws, tune and target_accept of each refit in K-fold validation. By default
+            two chains of 500 draws, after 500 of tuning.
 
         Returns
         -------
         Reference
-            It cannot be refitted, so its search is validated by leave-one-out only.
+            Ready for `search` and `project`.
         """
-        return cls._of(*posterior_from_bambi(model, idata, force, formula, groups))
+        fit = BambiFit(model, idata, refit_sampler(sampler))
+        options = candidate_options(force, formula or fit.candidates())
+        assert options.formula is not None
+        fit.offer([*options.formula.columns, *([groups] if isinstance(groups, str) else [])])
+        return cls._of(Outside(fit, options, groups, latent))
 
     @classmethod
-    def _of(cls, cohort: Cohort, posterior: Posterior) -> "Reference":
-        return cls(cohort, {next(iter(cohort.families)): [posterior]}, refits_quickly=False)
+    @shared_parameters(from_bambi, from_draws)
+    def from_pymc(
+        cls,
+        model: object,
+        idata: object,
+        X: object,
+        *,
+        family: str | Family | None = None,
+        link: str | None = None,
+        observed: str | None = None,
+        force: Sequence[str] = (),
+        formula: str | None = None,
+        groups: object = None,
+        latent: bool = False,
+        sampler: Sampler | None = None,
+        **variables: Any,
+    ) -> "Reference":
+        """A PyMC model and its draws. The outcome and the likelihood are read from the model.
+
+        Parameters
+        ----------
+        model : pymc.Model
+            Any model, such as a Gaussian process or BART, that observes one value in each row.
+        idata : InferenceData or DataTree
+            What `pymc.sample` returned.
+        X : DataFrame or array
+            The candidate columns, with the rows in the order of the observed values.
+        family : str or Family, default=None
+            Needed only for a distribution that cannot be read, or for options such as an exposure.
+        link : str, default=None
+            The submodels' link, such as "probit". By default the family's identity, log or logit.
+        observed : str, default=None
+            The outcome's variable, if the model observes several.
+        formula : str, default=None
+            The candidate terms. By default each column is a term.
+        **variables : str
+            Where the distribution cannot be read, the model's names for `eta` and for the family's
+            other parameters, as in `eta="f", psi="share"`.
+
+        Returns
+        -------
+        Reference
+            Ready for `search` and `project`.
+        """
+        fit = PymcFit(model, idata, X, family, link, observed, variables, refit_sampler(sampler))
+        return cls._of(Outside(fit, candidate_options(force, formula), groups, latent))
+
+    @classmethod
+    def _of(cls, outside: Outside) -> "Reference":
+        refit = outside.refit if outside.fit.can_refit else None
+        return cls(
+            outside.cohort, outside.posteriors(), refit, refits_quickly=False, outside=outside
+        )
+
+    def __repr__(self) -> str:
+        outcomes = "; ".join(family.describe() for family in self.cohort.families.values())
+        draws = sum(map(len, next(iter(self.posteriors.values()))))
+        sizes = counted(len(self.cohort), "row"), counted(len(self.design.candidates), "candidate")
+        return f"<Reference of {outcomes}: {', '.join(sizes)}, {counted(draws, 'draw')}>"
+
+    def as_latent(self) -> "Reference":
+        """The same model, to be projected by least squares on its linear predictor.
+
+        Returns
+        -------
+        Reference
+            Its submodels keep its likelihood and its other parameters.
+        """
+
+        def latent(posteriors: Posteriors) -> Posteriors:
+            return {name: list(map(as_latent, parts)) for name, parts in posteriors.items()}
+
+        refit = self.refit
+        refitted = None if refit is None else lambda rows, fold: latent(refit(rows, fold))
+        return replace(self, posteriors=latent(self.posteriors), refit=refitted)
 
     @property
     def design(self) -> Design:

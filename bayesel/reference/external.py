@@ -1,20 +1,110 @@
 """A posterior from a model that was fitted elsewhere."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesel.data.columns import warn_of
+from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import Formula, parse_candidates
-from bayesel.errors import DataError, require_known
-from bayesel.families import Family, FamilySpec, Outcome
+from bayesel.errors import DataError
+from bayesel.families import FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
-from bayesel.reference.bambi_fit import BambiFit
-from bayesel.reference.posterior import GroupPart, Posterior
-from bayesel.runtime import Array
+from bayesel.reference.belonging import require_fit
+from bayesel.reference.latent import as_latent
+from bayesel.reference.outside_draws import Draws, read_eta
+from bayesel.reference.outside_families import OutsideFamily
+from bayesel.reference.posterior import Posterior
+from bayesel.runtime import Array, derive_seed
+
+
+class OutsideFit(ABC):
+    """A fitted model and all the rows that it knows. `weights` multiply their log densities."""
+
+    X: Any
+    y: Any
+    outside: OutsideFamily
+    weights: Array | None = None
+    can_refit = True
+    can_predict = False
+
+    @abstractmethod
+    def draws(self) -> Mapping[str, Any]:
+        """Those of "eta" for all the rows, and of the family's other parameters."""
+
+    @abstractmethod
+    def refitted(self, rows: Array, seed: int) -> "OutsideFit":
+        """Fitted to these rows alone. Its draws still cover them all."""
+
+    def eta_for(self, X: Any) -> Any:
+        """Draws of the linear predictor for new rows, if it `can_predict`."""
+        raise NotImplementedError
+
+    def completed(self, posterior: Posterior, cohort: Cohort) -> Posterior:
+        """With anything else that the model knows of these rows, and checked against that."""
+        return posterior
+
+    def variables(self) -> Mapping[str, Any]:
+        """Its own parameters as ArviZ holds them, if they are known."""
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class GivenDraws(OutsideFit):
+    """See `Reference.from_draws`."""
+
+    X: Any
+    y: Any
+    outside: OutsideFamily
+    given: Mapping[str, Any]
+    refit: Callable[..., Any] | None
+    predict: Callable[..., Any] | None
+
+    def __post_init__(self) -> None:
+        for name, function in {"refit": self.refit, "predict": self.predict}.items():
+            if function is not None and not callable(function):
+                raise DataError(f"{name} must be a function, not a {type(function).__name__}.")
+
+    @property
+    def can_refit(self) -> bool:  # type: ignore[override]
+        return self.refit is not None
+
+    @property
+    def can_predict(self) -> bool:  # type: ignore[override]
+        return self.predict is not None
+
+    def draws(self) -> Mapping[str, Any]:
+        return self.given
+
+    def refitted(self, rows: Array, seed: int) -> "GivenDraws":
+        assert self.refit is not None
+        found = self.refit(_rows_of(self.X, rows), _rows_of(self.y, rows), self.X)
+        return replace(self, given=found if isinstance(found, Mapping) else {"eta": found})
+
+    def eta_for(self, X: Any) -> Any:
+        assert self.predict is not None
+        return self.predict(X)
+
+
+def _rows_of(values: Any, rows: Array) -> Any:
+    values = as_pandas(values)
+    return values.iloc[rows] if hasattr(values, "iloc") else np.asarray(values)[rows]
+
+
+def outside_family(X: Any, y: Any, family: FamilySpec, link: str | None) -> OutsideFamily:
+    """Where the family is not named, y decides it as for any method."""
+    if isinstance(family, Mapping | None):
+        found = list(read_cohort(X, y, family, only=()).families.values())
+        if len(found) > 1:
+            raise DataError("from_draws takes one outcome.")
+        family = found[0]
+    return OutsideFamily.of(family, link)
 
 
 def candidate_options(force: Sequence[str], formula: str | Formula | None) -> DesignOptions:
@@ -22,69 +112,55 @@ def candidate_options(force: Sequence[str], formula: str | Formula | None) -> De
     return DesignOptions(tuple(name_list(force)), parsed)
 
 
-def posterior_from_bambi(
-    model: object, idata: object, force: Sequence[str], formula: str | None, groups: object
-) -> tuple[Cohort, Posterior]:
-    fit = BambiFit(model, idata)
-    y, family = fit.outcome()
-    options = candidate_options(force, formula or replace(fit.common_terms(), groups=()))
-    assert options.formula is not None
-    named = list(options.formula.columns)
-    if isinstance(groups, str):
-        named.append(groups)
-    for name in named:
-        require_known(name, list(fit.data.columns), "from_bambi")
-    X = fit.data[list(dict.fromkeys([*fit.predictors, *named]))]
-    eta, sigma = fit.draws(family)
-    cohort, posterior = posterior_from_draws(X, y, eta, family, sigma, options, groups)
-    if not fit.grouping or fit.grouping & set(posterior.design.encoder.sources):
-        return cohort, posterior
-    # The spread among the known groups stands for a new one's, whatever their priors were.
-    effects = (eta - fit.draws(family, with_groups=False)[0])[:, cohort.rows]
-    spread = np.broadcast_to(np.sqrt((effects**2).mean(axis=1, keepdims=True)), effects.shape)
-    return cohort, replace(posterior, groups=GroupPart(effects[..., None], spread))
+class Outside:
+    """An outside fit's rows as a cohort, and its posteriors with and without some of them."""
+
+    def __init__(
+        self, fit: OutsideFit, options: DesignOptions, groups: object, latent: bool
+    ) -> None:
+        self.fit, self.options = fit, options
+        self.is_latent = latent or not fit.outside.is_exact
+        keep = options.named_columns
+        cohort = read_cohort(fit.X, fit.y, fit.outside.family, groups=groups, keep=keep)
+        ((self.name, self.family),) = cohort.families.items()
+        if fit.weights is not None:
+            weighted = cohort.outcomes[self.name].weighted(fit.weights[cohort.rows])
+            cohort = replace(cohort, outcomes={self.name: weighted})
+        if not cohort.table.index.is_unique:  # a fold's rows are looked up by it
+            cohort = replace(cohort, table=cohort.table.set_axis(cohort.rows))
+        self.cohort = cohort
+
+    def posteriors(self) -> dict[str, list[Posterior]]:
+        design = learn_design(self.cohort.table, self.options)
+        warn_of(design.notes)
+        return {self.name: [replace(self._posterior(self.fit, self.cohort, design), eta_of=None)]}
+
+    def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
+        fit = self.fit.refitted(cohort.rows, derive_seed(0, "fold", fold))
+        design = learn_design(cohort.table, self.options, cohort.schema)
+        return {self.name: [self._posterior(fit, cohort, design)]}
+
+    def eta_of_new(self, X: object) -> Callable[[pd.DataFrame], Array] | None:
+        """`Posterior.eta_of` for tables made of these rows, which have distinct labels."""
+        if not self.fit.can_predict:
+            return None
+        table = as_table(as_pandas(X))
+        eta = read_eta(self.fit.eta_for(X), len(table), self.family)
+        return _looked_up(eta - self.family.offset_of(table)[:, None], table.index)
+
+    def _posterior(self, fit: OutsideFit, cohort: Cohort, design: Design) -> Posterior:
+        whole = self.cohort
+        draws = Draws.read(fit.draws(), len(fit.X), fit.outside, self.family)
+        eta = draws.eta[:, whole.rows] - whole.outcomes[self.name].offset[:, None]
+        eta_of = _looked_up(eta, whole.table.index)
+        likelihood = self.family.pointwise(cohort.outcomes[self.name])
+        posterior = Posterior(design, likelihood, eta_of(cohort.table), draws.base, eta_of)
+        if self.is_latent:
+            posterior = as_latent(posterior)
+        posterior = fit.completed(posterior, cohort)
+        require_fit(posterior)
+        return posterior
 
 
-def posterior_from_draws(
-    X: object,
-    y: object,
-    eta: Array,
-    family: FamilySpec,
-    sigma: Array | None,
-    options: DesignOptions,
-    groups: object,
-) -> tuple[Cohort, Posterior]:
-    cohort = read_cohort(X, y, family, groups=groups, keep=options.named_columns)
-    if len(cohort.families) > 1:
-        raise DataError("from_draws takes one outcome.")
-    linear, rows = np.asarray(eta, float), len(X)  # type: ignore[arg-type]
-    if linear.ndim != 2 or linear.shape[1] != rows:
-        raise DataError(f"eta must be draws x {rows} rows, but its shape is {linear.shape}.")
-    (name,) = cohort.families
-    design = learn_design(cohort.table, options)
-    warn_of(design.notes)
-    posterior = from_linear_predictors(
-        design, cohort.families[name], cohort.outcomes[name], linear[:, cohort.rows], sigma
-    )
-    return cohort, posterior
-
-
-def from_linear_predictors(
-    design: Design, family: Family, outcome: Outcome, linear: Array, sigma: Array | None
-) -> Posterior:
-    """`linear` is draws x rows, with the intercept and the offset in it."""
-    if not family.takes_outside_draws:
-        raise DataError(
-            f"An outside reference can be binomial, Gaussian or Poisson, not {family.name}."
-        )
-    if not np.isfinite(linear).all():
-        raise DataError("eta must be finite: it is the linear predictor, not the mean.")
-    base = np.zeros((len(linear), len(family.base_names)))
-    if family.has_noise_scale != (sigma is not None):
-        raise DataError("sigma must be given for a Gaussian outcome, and for no other.")
-    if sigma is not None:
-        scale = np.ravel(sigma).astype(float)
-        if len(scale) not in (1, len(linear)) or not ((scale > 0) & np.isfinite(scale)).all():
-            raise DataError(f"sigma must hold a positive number for each of {len(linear)} draws.")
-        base[:, 1] = scale
-    return Posterior(design, family.pointwise(outcome), (linear - outcome.offset)[..., None], base)
+def _looked_up(eta: Array, labels: pd.Index) -> Callable[[pd.DataFrame], Array]:
+    return lambda table: eta.take(labels.get_indexer(table.index), axis=1)

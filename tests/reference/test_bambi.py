@@ -1,6 +1,5 @@
 """Reference.from_bambi. Projecting onto all terms must return the draws that went in."""
 
-import arviz
 import bambi
 import numpy as np
 import pandas as pd
@@ -8,6 +7,7 @@ import pytest
 import support
 import xarray
 from numpy.testing import assert_allclose
+from planted_draws import inference_data
 from scipy.special import expit
 
 import bayesel as bs
@@ -43,10 +43,11 @@ def made_up_draws(**extra):
     variables["g"] = (("chain", "draw", "g_dim"), table[["g[low]", "g[mid]"]].to_numpy()[None])
     variables |= {name: (("chain", "draw"), np.full((1, DRAWS), v)) for name, v in extra.items()}
     coords = {"chain": [0], "draw": np.arange(DRAWS), "g_dim": ["low", "mid"]}
-    posterior = xarray.Dataset(variables, coords)
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(posterior=posterior), table
-    return xarray.DataTree.from_dict({"posterior": posterior}), table
+    return inference_data(posterior=xarray.Dataset(variables, coords)), table
+
+
+def posterior_in(idata):
+    return xarray.Dataset(dict(idata.posterior.data_vars))
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,8 @@ def test_a_submodel_reads_the_exposure_of_new_rows(data):
 @pytest.mark.parametrize(("response", "event"), [("status", "alive"), ("status[dead]", "dead")])
 def test_the_event_is_the_one_that_bambi_modelled(data, response, event):
     model = bambi.Model(f"{response} ~ a + b + g", data, family="bernoulli")
-    reference = bs.Reference.from_bambi(model, made_up_draws()[0])
+    draws, sign = posterior_in(made_up_draws()[0]), 1 if event == "dead" else -1
+    reference = bs.Reference.from_bambi(model, inference_data(posterior=sign * draws))
     (outcome,) = reference.cohort.outcomes.values()
     assert_allclose(outcome.y, data["status"] == event)
 
@@ -104,19 +106,48 @@ def test_candidates_may_differ_from_the_models_terms(data):
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("died ~ a", {"family": "bernoulli", "link": "probit"}, r"is bernoulli \(probit\)"),
-        ("level ~ a", {"family": "t"}, "is t "),
-        ("weighted(level, years) ~ a", {}, "weighted outcome"),
-        ("level ~ a + offset(b)", {}, "Poisson model only"),
+        ("level ~ a", {"family": "vonmises"}, "cannot project the vonmises"),
+        ("truncated(level, -20) ~ a", {}, "truncated outcome"),
         ("visits ~ offset(a) + offset(b)", {"family": "poisson"}, "two offsets"),
         ("visits ~ a + offset(np.sqrt(years))", {"family": "poisson"}, "column or its logarithm"),
         (bambi.Formula("level ~ a", "sigma ~ b"), {}, "one sigma"),
-        ("died ~ a + noise0", {"family": "bernoulli"}, "does not hold this model's draws"),
+        ("died ~ a + b + g + noise0", {"family": "bernoulli"}, "does not hold this model's draws"),
+        ("died ~ a + b", {"family": "bernoulli"}, "the model has no 'g'"),
+        ("level ~ a + b + g", {"family": "t"}, "it lacks 'sigma', 'nu'"),
+        ("status ~ a + b + g", {"family": "bernoulli"}, "worse than no predictors"),
     ],
 )
 def test_other_models_are_refused(data, formula, options, message):
     with pytest.raises(bs.DataError, match=message):
         bs.Reference.from_bambi(bambi.Model(formula, data, **options), made_up_draws()[0])
+
+
+def test_what_the_sampler_recorded_must_match_the_model(data):
+    model = bambi.Model("died ~ a + b + g", data, family="bernoulli")
+    posterior = posterior_in(made_up_draws()[0])
+    for name, values, message in [
+        ("other", data["died"], "fitted to 'other', not 'died'"),
+        ("died", data["died"][::-1], "other values of 'died'"),
+    ]:
+        observed = xarray.Dataset({name: ("__obs__", values.to_numpy())})
+        idata = inference_data(posterior=posterior, observed_data=observed)
+        with pytest.raises(bs.DataError, match=message):
+            bs.Reference.from_bambi(model, idata)
+    idata = model.compute_log_likelihood(made_up_draws()[0], inplace=False)
+    assert len(bs.Reference.from_bambi(model, idata).cohort) == 200
+    probit = bambi.Model("died ~ a + b + g", data, family="bernoulli", link="probit")
+    with pytest.raises(bs.DataError, match="log_likelihood"):
+        bs.Reference.from_bambi(probit, idata)
+
+
+def test_a_weighted_outcome_is_projected_by_weighted_least_squares(data):
+    model = bambi.Model("weighted(level, years) ~ a + b + g", data)
+    idata, truth = made_up_draws(sigma=1.0)
+    found = bs.Reference.from_bambi(model, idata).projected(["a"], draws=DRAWS).coefficients
+    columns = data[["a", "b"]].assign(**{f"g[{g}]": data["g"] == g for g in ("low", "mid")})
+    eta = columns.astype(float) @ truth.mean()[columns.columns]
+    slope = np.polyfit(data["a"], eta, 1, w=np.sqrt(data["years"]))[0]
+    assert found["a"].mean() == pytest.approx(slope, abs=1e-4)
 
 
 @pytest.mark.slow
