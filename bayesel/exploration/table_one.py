@@ -1,5 +1,6 @@
 """The table of patients' characteristics, by outcome and by cohort."""
 
+from itertools import combinations
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 from bayesel.data.columns import as_factor
 from bayesel.data.findings import refuse_rows
 from bayesel.data.frames import as_table
+from bayesel.design.profiles import profile, standardised_differences
 from bayesel.errors import DataError, require_known
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
 from bayesel.families import FamilySpec
@@ -26,7 +28,7 @@ LEAST_EXPECTED = 5
 def characteristics(
     X: object, y: object = None, *, family: FamilySpec = None, cohorts: object = None
 ) -> pd.DataFrame:
-    """Counts and percentages, or medians and quartiles, as text, with a test across the groups.
+    """Counts and percentages, or medians and quartiles, as text, and how the groups differ.
 
     Missing values are counted, and left out of percentages and tests.
 
@@ -45,7 +47,8 @@ def characteristics(
     -------
     DataFrame
         Indexed by variable and level. After `all`, each outcome and then the cohorts get a column
-        per group, a `test` and a `p_value`.
+        per group, an `smd` (the largest absolute standardised difference between two groups), a
+        `test` and a `p_value`.
 
     Examples
     --------
@@ -76,7 +79,7 @@ def characteristics(
         others = {other: values for other, values in variables.items() if values is not groups}
         parts.append(_compared(others, groups, tested).add_prefix(f"{name}: "))
     joined = pd.concat(parts, axis=1, sort=False).rename_axis(["variable", "level"])
-    return joined.fillna({name: "" for name in joined if not name.endswith(": p_value")})
+    return joined.fillna({name: "" for name in joined if not name.endswith((": smd", ": p_value"))})
 
 
 def _labels(cohorts: object, index: pd.Index) -> pd.Series:
@@ -108,9 +111,10 @@ def _variable(column: pd.Series) -> Variable:
 def _compared(
     variables: dict[str, Variable], groups: pd.Categorical, tested: Array
 ) -> pd.DataFrame:
-    """Each variable's test, of the rows that `tested` marks, stands on its first line."""
+    """A variable's first line has its difference, and its test of the rows that `tested` marks."""
     members = [groups.codes == code for code in range(len(groups.categories))]
     lines: dict[Line, list[object]] = {("rows", ""): [str(own.sum()) for own in members]}
+    smd = _largest_differences(variables, members)
     for name, values in variables.items():
         gaps = pd.isna(values)
         if isinstance(values, pd.Categorical):
@@ -129,10 +133,18 @@ def _compared(
         if gaps.any():
             cells["(missing)"] = [_share(gaps[own].sum(), own.sum()) for own in members]
         for position, (level, row) in enumerate(cells.items()):
-            lines[name, level] = [*row, *(() if position else test)]
-    names = [*groups.categories, "test", "p_value"]
-    padded = [[*row, "", np.nan][: len(names)] for row in lines.values()]
+            lines[name, level] = [*row, *(() if position else (smd.get(name, np.nan), *test))]
+    names = [*groups.categories, "smd", "test", "p_value"]
+    padded = [[*row, np.nan, "", np.nan][: len(names)] for row in lines.values()]
     return pd.DataFrame(padded, pd.MultiIndex.from_tuples(list(lines)), names)
+
+
+def _largest_differences(variables: dict[str, Variable], members: list[Array]) -> pd.Series:
+    table = pd.DataFrame(variables)
+    whole = profile(dict(table.items()))
+    profiles = [profile(dict(table[own].items()), like=whole) for own in members]
+    pairs = [standardised_differences(*pair) for pair in combinations(profiles, 2)]
+    return pd.DataFrame(pairs).max()
 
 
 def _share(count: int, total: int) -> str:

@@ -72,7 +72,12 @@ class Answer:
 
 
 def title(results: Results) -> str:
-    return f"Predicting {joined(map(codebook(results).label, results.outcomes['outcome']))}"
+    """As TRIPOD+AI asks, it says what is predicted and what kind of study this is."""
+    study = "development and validation" if results.schemes else "development"
+    if all(reading.is_existing(results, name) for name in results.methods):
+        study = "external validation"
+    outcomes = joined(map(codebook(results).label, results.outcomes["outcome"]))
+    return f"{outcomes}: {study} of a prediction model"
 
 
 def concerns_about(results: Results, method: str | None) -> list[str]:
@@ -92,6 +97,7 @@ def answer(results: Results, method: str | None) -> Answer:
         terms = terms if all(kept == terms[""] for kept in each.values()) else each
     performance = [*_validated(results, method)] or [*_unvalidated(results, method)]
     verdicts = [*_comparison(results)]
+    verdicts += _unequal_shapes(results) if verdicts else ()
     return Answer(
         _kept(method, account, book),
         {book.term(name): list(map(book.term, kept)) for name, kept in terms.items()},
@@ -99,7 +105,7 @@ def answer(results: Results, method: str | None) -> Answer:
         concerns_about(results, method),
         verdicts or ([NO_VERDICT] if len(results.methods) > 1 else []),
         " ".join([*_glossary(results), *([CLEARLY] if verdicts else [])]),
-        concerns.notes_on(results, None),
+        concerns.general_notes(results),
     )
 
 
@@ -107,8 +113,8 @@ def _kept(method: str, account: Account, book: Codebook) -> str:
     kept, offered = len(account.selected or []), counted(len(account.candidates), "candidate term")
     if not kept:
         return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
-    if not account.selects and kept == len(account.candidates):
-        return f"“{method}” uses every one of the {offered}."
+    if kept == len(account.candidates):
+        return f"“{method}” {'keeps' if account.selects else 'uses'} every one of the {offered}."
     forced = f" Forced in: {joined(map(book.term, account.forced))}." if account.forced else ""
     return f"“{method}” keeps {kept} of the {offered}.{forced}"
 
@@ -208,6 +214,16 @@ def _comparison(results: Results) -> Iterator[str]:
                 sentences = [*_verdict(results, main), *_other_wins(results, rows)]
                 where = f"{about['title']}{reading.for_outcome(results, outcome)}"
                 yield f"{where}: {' '.join(sentences)}"
+
+
+def _unequal_shapes(results: Results) -> Iterator[str]:
+    fitted_here = [name for name in results.methods if not reading.is_existing(results, name)]
+    shaped = [name for name in reading.shaped(results) if name in fitted_here]
+    if 0 < len(shaped) < len(fitted_here):
+        yield (
+            f'Only {quoted(shaped)} had shapes="auto", which lets a number enter as its logarithm '
+            "or with a bend. A difference may come from that as well as from the method."
+        )
 
 
 def _wins(results: Results, pairs: pd.DataFrame, metric: str) -> dict[str, pd.DataFrame]:

@@ -4,6 +4,7 @@ A fault is named when its interval excludes the ideal and it is large enough to 
 possibility, when its estimate is far out. So a huge cohort does not make a trifle into a warning.
 """
 
+import re
 from collections.abc import Iterator
 from math import log
 
@@ -23,7 +24,7 @@ NOTABLE, FAR_OUT = 1.1, 1.4
 NOTABLE_SHIFT = 0.25  # on the link's scale, or as a share of the RMSE
 NOTABLE_GAP = 0.05  # between a predicted risk and the nearer limit of the observed one
 MUCH_MISSING = 0.2
-MOST_NAMED = 6
+MOST_NAMED = 3
 
 
 def performance(results: Results, method: str | None) -> Iterator[str]:
@@ -37,7 +38,7 @@ def performance(results: Results, method: str | None) -> Iterator[str]:
             if "brier" in figures:
                 found += _curve(rows_of(results.calibration, category="", **where), bool(found))
             if main in ("auc", "c_index") and main in figures and figures[main]["lower"] <= 0.5:
-                found.insert(0, "It is not clearly better than guessing at ranking patients.")
+                found.insert(0, "The model does not clearly rank patients better than chance.")
             if found:
                 yield f"{about['title']}{reading.for_outcome(results, outcome)}: {_run_on(found)}"
 
@@ -78,9 +79,9 @@ def _slope(figures: dict[str, pd.Series]) -> Iterator[str]:
     fault = "too extreme" if slope["estimate"] < 1 else "too close to the average"
     shown = f"the calibration slope is {with_limits(slope, 2)}"
     if _excludes(slope, 1) and _beyond(slope["estimate"], NOTABLE):
-        yield f"Its predictions are {fault}: {shown}."
+        yield f"The predictions are {fault}: {shown}."
     elif _beyond(slope["estimate"], FAR_OUT):
-        yield f"Its predictions may be {fault}: {shown}."
+        yield f"The predictions may be {fault}: {shown}."
 
 
 def _curve(curve: pd.DataFrame, is_faulty: bool) -> Iterator[str]:
@@ -89,9 +90,12 @@ def _curve(curve: pd.DataFrame, is_faulty: bool) -> Iterator[str]:
     beyond = np.maximum(curve["lower"] - predicted, predicted - curve["upper"])
     if len(clear := curve[beyond > (0 if is_faulty else NOTABLE_GAP)]):
         worst = clear.loc[(clear["observed"] - clear["predicted"]).abs().idxmax()]
-        digits = 0 if min(worst["observed"], worst["predicted"]) >= 0.05 else 1
-        observed, expected = (f"{worst[part]:.{digits}%}" for part in ("observed", "predicted"))
+        observed, expected = (_percent(worst[part]) for part in ("observed", "predicted"))
         yield f"At worst, {observed} was observed where {expected} was predicted."
+
+
+def _percent(risk: float) -> str:
+    return f"{risk:.0%}" if risk >= 0.02 else f"{risk:.1%}"
 
 
 def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
@@ -105,7 +109,7 @@ def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
         named = [f"{book.term(row.variable)} for {row.missing:,.0f}" for row in worst.itertuples()]
         named[0] += f" of {rows['rows'].iloc[0]:,.0f}"
         if len(rows) > MOST_NAMED:
-            named.append(f"{len(rows) - MOST_NAMED} more for at least {MUCH_MISSING:.0%}")
+            named.append(f"{len(rows) - MOST_NAMED} more for {MUCH_MISSING:.0%} or over")
         yield (
             f"In the {participants.cohort_name(cohort)}, predictors that the model needs are "
             f"often missing: {joined(named)}."
@@ -120,15 +124,26 @@ def _subject(results: Results, note: str) -> str | None:
     return None
 
 
-def notes_on(results: Results, method: str | None) -> list[str]:
-    """The study's notes on this method or, for None, those on no method."""
-    return [note for note in results.notes if _subject(results, note) == method]
+def _notes(results: Results, *subjects: str | None) -> list[str]:
+    """A note is for mending the data, so a column keeps its name, and its label follows."""
+    book = codebook(results)
+
+    def labelled(found: re.Match[str]) -> str:
+        label = book.label(found[1])
+        return found[0] if label == found[1] else f"{found[0]} ({label})"
+
+    notes = [note for note in results.notes if _subject(results, note) in subjects]
+    return [re.sub(r"(?<!\w)'([^']+)'", labelled, note) for note in notes]
 
 
-def own_warnings(results: Results, method: str | None) -> Iterator[str]:
-    for note in notes_on(results, method) if method else ():
-        yield note.removeprefix(f"Method {method!r}: ")
+def general_notes(results: Results) -> list[str]:
+    return _notes(results, None)
 
 
-def other_warnings(results: Results, method: str | None) -> Iterator[str]:
-    yield from (note for note in results.notes if _subject(results, note) not in (None, method))
+def own_warnings(results: Results, method: str | None) -> list[str]:
+    notes = _notes(results, method) if method else []
+    return [note.removeprefix(f"Method {method!r}: ") for note in notes]
+
+
+def other_warnings(results: Results, method: str | None) -> list[str]:
+    return _notes(results, *(name for name in results.methods if name != method))

@@ -23,7 +23,8 @@ CAPTIONS = {
     "differences": "A line that crosses zero shows no clear difference.",
     "terms": "Accuracy against the number of terms: what fewer measurements cost.",
     "roc": "The nearer the top left corner, the better patients are told apart.",
-    "calibration": "On the diagonal, predictions match what was observed.",
+    "calibration": "On the diagonal, predictions match what was observed. The curves are local "
+    "linear smooths, and the bars below show where the predictions lie.",
     "decision": "A model helps at thresholds where it beats both treating all and treating none.",
     "selection": "A term that comes and goes is an uncertain choice.",
     "sizes": "The elpd is the log score summed over rows; higher is better.",
@@ -31,11 +32,11 @@ CAPTIONS = {
     "costs": "What accuracy each further measurement buys.",
     "babic": "Lower is better.",
     "frequency": "How often each term was selected in resamples of all the rows.",
-    "effects": "Each variable's effect on the prediction, given the others. It need not be causal.",
+    "effects": "Each is given the other variables, and need not be causal. The marks below a curve "
+    "are the patients' centiles.",
     "importance": "The loss when a term is shuffled. Correlated terms can hide each other's worth.",
     "instability": "The longer the bars, the more a prediction depends on the sample drawn.",
 }
-CURVES = ("calibration", "decision", "roc")
 SEARCHES = ("sizes", "costs", "babic", "frequency")
 
 
@@ -62,7 +63,8 @@ def drawn(blocks: Iterable[Block]) -> Iterator[Block]:
 def _figure(results: Results, lead: str | None, kind: str, /, **options: Any) -> Figure:
     draw = partial(getattr(ResultsPlots(results, lead), kind), **options)
     name = " ".join([kind, *filter(None, map(options.get, ("scheme", "method")))])
-    subject = f"For “{options['method']}”. " if "method" in options else ""
+    is_one_of_many = "method" in options and len(results.methods) > 1
+    subject = f"For “{options['method']}”. " if is_one_of_many else ""
     return Figure(name, subject + CAPTIONS[kind], draw)
 
 
@@ -73,19 +75,25 @@ def _schemes(results: Results) -> list[str]:
     return [name for name in schemes if name not in internal[1:]]
 
 
-def _curves(results: Results, method: str | None, schemes: list[str]) -> Iterator[Figure]:
+def _curves(
+    results: Results, method: str | None, schemes: list[str], *kinds: str
+) -> Iterator[Figure]:
     for scheme in schemes:
-        for kind in CURVES:
+        for kind in kinds:
             if (getattr(results, kind)["scheme"] == scheme).any():
                 yield _figure(results, method, kind, scheme=scheme)
 
 
 def main_curves(results: Results, method: str | None) -> Iterator[Figure]:
-    return _curves(results, method, _schemes(results)[:1])
+    return _curves(results, method, _schemes(results)[:1], "calibration", "decision")
+
+
+def roc(results: Results, method: str | None) -> Iterator[Figure]:
+    return _curves(results, method, _schemes(results)[:1], "roc")
 
 
 def other_curves(results: Results, method: str | None) -> Iterator[Figure]:
-    return _curves(results, method, _schemes(results)[1:])
+    return _curves(results, method, _schemes(results)[1:], "calibration", "decision", "roc")
 
 
 def comparisons(results: Results, method: str | None) -> Iterator[Figure]:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from bayesel.errors import counted
 from bayesel.families import FAMILIES
+from bayesel.methods.base import SHAPED
 from bayesel.report import participants, reading
 from bayesel.report.naming import codebook, outcome_described
 from bayesel.report.table import Table
-from bayesel.report.wording import quoted
+from bayesel.report.wording import capital, quoted
 from bayesel.validation import intervals
 from bayesel.validation.intervals import PLUS_632
 from bayesel.validation.results import Results
@@ -67,13 +68,27 @@ def _data(results: Results) -> Iterator[str]:
 
 
 def _models(results: Results) -> Iterator[str]:
-    handling: dict[str, list[str]] = {}
     for name, account in results.accounts.items():
         yield f"“{name}” {account.procedure}."
-        yield from account.remarks
+        forced, labels = joined(account.forced), joined(map(codebook(results).term, account.forced))
+        for remark in account.remarks:
+            if remark != SHAPED:
+                yield remark.replace(f"kept {forced}.", f"kept {labels}.")
+    if shaped := reading.shaped(results):
+        yield f'For {quoted(shaped)} (shapes="auto"), {SHAPED[0].lower()}{SHAPED[1:]}'
+    if 0 < len(shaped) < len(results.methods):
+        yield "The other methods took each term as it was given."
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    handling: dict[str, list[str]] = {}
+    for name, account in results.accounts.items():
         handling.setdefault(account.imputation, []).append(f"“{name}”")
     for how, names in handling.items():
-        yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
+        if len(results.methods) == 1:
+            yield f"{capital(how)}."
+        else:
+            yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
     if any(account.holds_extremes for account in results.accounts.values()):
         yield (
             "Any number far beyond the rest of its column was held at the end of the others' "
@@ -118,12 +133,18 @@ def _validation(results: Results) -> Iterator[str]:
         yield f"Validation: {'; '.join(text[0].lower() + text[1:] for text in schemes)}."
         if any(about["internal"] for about in results.schemes.values()):
             together = ", and a group's rows stayed together" if settings["grouped"] else ""
+            if len(results.methods) > 1:
+                yield "The methods shared the same splits."
             yield (
-                "The methods shared the same splits. In each, imputation, tuning, selection and "
-                f"fitting were repeated on the training rows alone{together}."
+                "In each split, imputation, tuning, selection and fitting were repeated on the "
+                f"training rows alone{together}."
             )
         mains = dict.fromkeys(reading.headlines(results).values())
         yield f"The main measure was {joined(reading.metric_labels(results)[m] for m in mains)}."
+        if len(results.calibration):
+            yield "Calibration was shown by a local linear smooth of outcomes on predictions."
+        if len(results.decision):
+            yield "Clinical usefulness was shown by net benefit (decision curves)."
         yield from _measures(results)
         used = [
             text for kind, text in LIMITS.items() if (results.estimates["interval"] == kind).any()
@@ -143,6 +164,7 @@ def _software(results: Results) -> Iterator[str]:
 PARAGRAPHS = (
     (_data, participants.statistics),
     (_models,),
+    (_gaps,),
     (_validation, _software),
 )
 

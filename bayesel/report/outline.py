@@ -20,22 +20,21 @@ SECTIONS = {
 }
 
 
+BODY, SUPPLEMENT = "body", "supplement"
+
+
 @dataclass(frozen=True)
 class Part:
     """`make` takes the results and the leading method, and yields nothing if it does not apply.
 
-    A part is in the body of the paper unless it is for the `supplement`, or has a `fold`: the
-    line under which the page hides it until it is asked for.
+    `paper` is its place in the Word document, if it has one. The page has every part, and hides
+    one that has a `fold` under that line until it is asked for.
     """
 
     section: str
     make: Callable[[Results, str | None], Iterable[Block]]
+    paper: str | None = BODY
     fold: str = ""
-    supplement: bool = False
-
-    @property
-    def is_main(self) -> bool:
-        return not (self.fold or self.supplement)
 
 
 PARTS = (
@@ -43,43 +42,47 @@ PARTS = (
     Part("cohort", participants.table_one),
     Part("cohort", participants.count_table),
     Part("cohort", participants.missing_values),
-    Part("cohort", participants.table_by_outcome, "Characteristics by outcome"),
+    Part("cohort", participants.table_by_outcome, SUPPLEMENT, "Characteristics by outcome"),
     Part("performance", parts.overview),
     Part("performance", figures.main_curves),
+    Part("performance", figures.roc, SUPPLEMENT),
     Part("performance", parts.sites),
-    Part("performance", figures.comparisons, "The methods side by side"),
-    Part("performance", figures.other_curves, "Curves under the other schemes"),
-    Part("performance", parts.every_metric, "Every metric, in every scheme"),
-    Part("performance", parts.differences, "Paired differences"),
-    Part("performance", parts.optimism, "From apparent to corrected figures"),
+    Part("performance", figures.comparisons, None, "The methods side by side"),
+    Part("performance", figures.other_curves, None, "Curves under the other schemes"),
+    Part("performance", parts.every_metric, SUPPLEMENT, "Every measure"),
+    Part("performance", parts.differences, SUPPLEMENT, "Paired differences"),
+    Part("performance", parts.supplementary, None, "How much these figures depend on the sample"),
+    Part("performance", parts.optimism, SUPPLEMENT, "From apparent to corrected figures"),
     Part("selection", parts.kept_terms),
     Part("selection", figures.own_search),
-    Part("selection", figures.stability, supplement=True),
-    Part("selection", figures.other_searches, "The other methods' searches"),
-    Part("selection", parts.searches, "The searches, as tables"),
+    Part("selection", figures.stability, SUPPLEMENT),
+    Part("selection", figures.other_searches, None, "The other methods' searches"),
+    Part("selection", parts.searches, None, "The searches, as tables"),
     Part("model", parts.effects),
     Part("model", figures.effects),
-    Part("model", figures.importance, supplement=True),
-    Part("model", parts.coefficients, "Coefficients"),
-    Part("model", parts.equations, supplement=True),
-    Part("model", parts.other_effects, "Effects in the other final models"),
-    Part("diagnostics", concerns.other_warnings, supplement=True),
-    Part("diagnostics", figures.instability, supplement=True),
-    Part("diagnostics", parts.diagnostics, supplement=True),
+    Part("model", figures.importance, SUPPLEMENT, "Importance"),
+    Part("model", parts.coefficients, SUPPLEMENT, "Coefficients"),
+    Part("model", parts.equations, SUPPLEMENT),
+    Part("model", parts.for_spreadsheets, None, "For a spreadsheet"),
+    Part("model", parts.other_effects, None, "Effects in the other final models"),
+    Part("diagnostics", concerns.other_warnings, SUPPLEMENT),
+    Part("diagnostics", figures.instability, SUPPLEMENT),
+    Part("diagnostics", parts.diagnostics, SUPPLEMENT),
+    Part("diagnostics", parts.fit_notes, None, "Notes that the fits made"),
     Part("methods", lambda results, _: methods_text.paragraphs(results)),
-    Part("methods", lambda results, _: methods_text.settings(results), "Settings and versions"),
-    Part("tripod", tripod.checklist, supplement=True),
+    Part("methods", lambda results, _: methods_text.settings(results), SUPPLEMENT, "Settings"),
+    Part("tripod", tripod.checklist, SUPPLEMENT),
 )
 
 Outline = dict[str, list[tuple[Part, list[Block]]]]
 
 
-def outline(results: Results, method: str | None) -> Outline:
+def outline(results: Results, method: str | None, wanted: Iterable[Part] = PARTS) -> Outline:
     """The parts that have something to show, by section, with their figures drawn."""
     book, found = codebook(results), Outline()
-    for part in PARTS:
+    for part in wanted:
         blocks = [
-            labelled_table(block, book) if isinstance(block, Table) else block
+            labelled_table(block, book).for_print() if isinstance(block, Table) else block
             for block in figures.drawn(part.make(results, method))
         ]
         if blocks:

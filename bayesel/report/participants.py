@@ -171,11 +171,9 @@ def _note(results: Results, data: pd.DataFrame, compared: list[str]) -> str:
 
 
 def kept_inputs(results: Results, method: str | None) -> list[str]:
-    return results.models[method].inputs_ if method in results.models else _kept(results, method)
-
-
-def _kept(results: Results, method: str | None) -> list[str]:
-    """A scikit-learn estimator is not in saved results, but its terms are."""
+    if method in results.models:
+        return results.models[method].inputs_
+    # A scikit-learn estimator is not in saved results, but its terms are.
     return list(results.accounts[method].selected or []) if method else []
 
 

@@ -31,12 +31,21 @@ def _pieces(
 
 def overview(results: Results, method: str | None) -> Iterator[Table]:
     main = reading.of_metrics(results.estimates, tables.MAIN_METRICS)
+    if len(results.methods) == 1 or (main["metric"] == "c_index").any():
+        main = main[main["metric"] != "terms"]  # for room: the section on selection has them
     for piece in _pieces(results, main, "Performance", reading.main_schemes(results)):
         yield tables.scores(results, *piece)
 
 
 def every_metric(results: Results, method: str | None) -> Iterator[Table]:
-    for piece in _pieces(results, results.estimates, "Every metric", reading.schemes_of(results)):
+    schemes = reading.main_schemes(results)
+    for piece in _pieces(results, results.estimates, "Every measure", schemes):
+        yield tables.every_score(results, *piece)
+
+
+def supplementary(results: Results, method: str | None) -> Iterator[Table]:
+    schemes = [s for s in reading.schemes_of(results) if results.schemes[s]["supplementary"]]
+    for piece in _pieces(results, results.estimates, "Every measure", schemes):
         yield tables.every_score(results, *piece)
 
 
@@ -57,7 +66,10 @@ def sites(results: Results, method: str | None) -> Iterator[Table]:
 
 
 def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
-    book, rows = codebook(results), []
+    """With one method, the answer lists them."""
+    if len(results.methods) == 1:
+        return
+    book, rows = codebook(results), list[tuple[str, int | None, str]]()
     for name, account in results.accounts.items():
         if account.selected is None:
             rows.append((name, None, "no final model"))
@@ -66,6 +78,9 @@ def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
         else:
             rows.append((name, len(account.selected), "; ".join(map(book.term, account.selected))))
     table = pd.DataFrame(rows, columns=["method", "terms", "kept"])
+    if len(reading.shaped(results)) not in (0, len(rows)):
+        shapes = ["learned" if name in reading.shaped(results) else "as given" for name, *_ in rows]
+        table.insert(2, "shapes", shapes)
     yield Table.of("Terms in each final model", table, wraps=True)
 
 
@@ -79,8 +94,8 @@ def effects(results: Results, method: str | None) -> Iterator[Block]:
         return
     if len(reading.fitted(results)) > 1:
         yield (
-            f"This is “{method}”. Performance had no say in which method this report leads with, "
-            "unless its author named it."
+            f"The final model of “{method}” follows. Performance had no say in the choice of this "
+            "method, unless the authors named it."
         )
     yield from model_tables.effects(results, method)
 
@@ -112,6 +127,18 @@ def equations(results: Results, method: str | None) -> Iterator[Block]:
         codes = ["; ".join(map(" = ".join, book.levels(name).items())) for name in inputs]
         key = pd.DataFrame({"name": [*inputs], "label": map(book.name, inputs), "codes": codes})
         yield Table.of("The names in the equation", key, exact=True, wraps=True)
+
+
+def for_spreadsheets(results: Results, method: str | None) -> Iterator[Table]:
+    models = reading.linear_models(results.accounts[method]) if method else {}
+    for outcome, model in models.items():
+        written = equation(outcome, model, results.settings["horizons"].get(outcome))
+        yield from (replace(table, exact=True) for table in written.for_spreadsheets)
+
+
+def fit_notes(results: Results, method: str | None) -> Iterator[Table]:
+    if len(results.fit_notes):
+        yield Table.of("Notes that the fits made", results.fit_notes)
 
 
 def diagnostics(results: Results, method: str | None) -> Iterator[Block]:

@@ -113,6 +113,16 @@ def fitted(results: Results) -> dict[str, Account]:
     return {name: one for name, one in results.accounts.items() if one.selected is not None}
 
 
+def shaped(results: Results) -> list[str]:
+    """The methods that could give a number another shape than a line."""
+    return [name for name, account in results.accounts.items() if account.shapes == "auto"]
+
+
+def is_existing(results: Results, method: str) -> bool:
+    """Whether the model was developed elsewhere, and only applied here."""
+    return bool(results.methods[method].get("existing"))
+
+
 def linear_models(account: Account) -> dict[str, LinearModel]:
     """A method's final model for each outcome, or nothing if it has no equation."""
     models = account.models

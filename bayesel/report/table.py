@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from bayesel.report.wording import heading, number
+from bayesel.report.wording import capital, heading, number
 
 INDENT = "\N{EM SPACE}"
 """Begins the name of a row that belongs to the one above it."""
 MOST_ROWS = 200
+FOOTNOTES = "*†‡§¶"
 _FIGURE = re.compile(r"[-<>+]?[\d∞][^\s(]{0,15}(?:\s\((?:spread )?[-\d][^()]{0,40}\))?")
 
 
@@ -45,6 +46,23 @@ class Table:
         shown = shown.loc[:, (shown != "").any()]
         shown = shown.rename(columns=lambda name: name if name in verbatim else heading(name))
         return cls(title, shown, data, note, **layout)
+
+    def for_print(self) -> "Table":
+        """With a name only on the first of its rows, and a last column of notes as footnotes."""
+        if self.exact or self.shown.empty:
+            return self
+        shown, note = self.shown.copy(), self.note
+        if self.keys > 1:
+            names = shown.iloc[:, 0]
+            shown.isetitem(0, names.mask(names == names.shift(), ""))
+        texts = [text for text in shown.iloc[:, -1].unique() if text]
+        if shown.columns[-1] == "Note" and self.wraps and len(texts) <= len(FOOTNOTES):
+            marks = dict(zip(texts, FOOTNOTES, strict=False))
+            shown.isetitem(shown.shape[1] - 1, shown.iloc[:, -1].replace(marks))
+            note = " ".join([note, *(f"{m} {capital(t).rstrip('.')}." for t, m in marks.items())])
+        return replace(
+            self, shown=shown, note=note, data=self.shown if self.data is None else self.data
+        )
 
 
 def is_figure(cell: object) -> bool:

@@ -65,7 +65,7 @@ def scores(results: Results, rows: pd.DataFrame, title: str = "", brief: bool = 
     """A row per method, of one scheme and outcome. If brief, only the first metric has limits."""
     if brief:
         rows = _with_limits_only(rows, rows["metric"] == rows["metric"].iloc[0])
-    worded = _worded(results, rows, brief)
+    worded = _worded(results, _with_limits_only(rows, rows["metric"] != "terms"), brief)
     return Table(title, _wide(worded, ["method"], "measure"), rows, _note(results, worded))
 
 
@@ -121,8 +121,6 @@ def failures(results: Results) -> pd.DataFrame:
 def diagnostics(results: Results) -> Iterator[Table]:
     if len(results.failures):
         yield Table.of("Failed fits", failures(results))
-    if len(results.fit_notes):
-        yield Table.of("Notes that the fits made", results.fit_notes)
     if len(overall := rows_of(results.instability, bin="all")):
         note = (
             "MAPE is the mean absolute difference between the bootstrap models' predictions and "

@@ -15,7 +15,7 @@ from bayesel.report import reading
 from bayesel.report.answer import Answer, answer, title
 from bayesel.report.blocks import Block, Drawing, Heading, Lines
 from bayesel.report.figures import plain_style
-from bayesel.report.outline import SECTIONS, Outline, outline
+from bayesel.report.outline import BODY, PARTS, SECTIONS, SUPPLEMENT, Outline, outline
 from bayesel.report.table import MOST_ROWS, Table
 from bayesel.report.word_tables import add_table, element, pieces, xml_text
 from bayesel.validation.results import Results
@@ -29,7 +29,7 @@ RESULTS = ("cohort", "selection", "model", "performance")
 # what follows. Those that Word lacks are added.
 STYLES = {
     "Normal": (11, False, 0, 6, False),
-    "Title": (18, True, 0, 12, True),
+    "Title": (16, True, 0, 12, True),
     "Heading 1": (14, True, 16, 6, True),
     "Heading 2": (12, True, 12, 4, True),
     "Heading 3": (11, True, 10, 4, True),
@@ -37,10 +37,10 @@ STYLES = {
     "Figure Caption": (10, False, 2, 12, False),
     "Figure": (11, False, 10, 0, True),
     "Table Heading": (9, True, 2, 2, True),
-    "Table Text": (9, False, 1, 1, True),
-    "Table Text Breaking": (9, False, 1, 1, False),
+    "Table Text": (9, False, 1.5, 1.5, True),
+    "Table Text Breaking": (9, False, 1.5, 1.5, False),
     "Table Note": (9, False, 3, 10, False),
-    "Equation": (9, False, 0, 0, False),
+    "Equation": (9, False, 0, 6, False),
 }
 
 
@@ -60,6 +60,7 @@ class Paper:
         for style, look in STYLES.items():
             self._set_style(style, *look)
         self.document.styles["Equation"].font.name = "Courier New"
+        self.document.styles["Figure"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
         self.document.styles["Figure Caption"].paragraph_format.keep_together = True
         about = self.document.core_properties
         about.title, about.author, about.comments = xml_text(name)[:255], "", ""
@@ -67,7 +68,7 @@ class Paper:
         self.text(name, "Title")
 
     def _set_style(
-        self, name: str, size: int, bold: bool, before: int, after: int, keep: bool
+        self, name: str, size: int, bold: bool, before: float, after: float, keep: bool
     ) -> None:
         styles = self.document.styles
         style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
@@ -95,8 +96,7 @@ class Paper:
         elif isinstance(block, Heading):
             self.text(block.text, "Heading 3")
         elif isinstance(block, Lines):
-            for line in [*block.lines, ""]:
-                self.text(line, "Equation")
+            self.text("\n".join(block.lines), "Equation")
             if block.notes:
                 self.text(" ".join(block.notes), "Table Note")
         elif isinstance(block, Table):
@@ -163,13 +163,13 @@ def _summary(paper: Paper, found: Answer) -> None:
         paper.text(found.reading, "Table Note")
 
 
-def _blocks(found: Outline, section: str, main: bool) -> list[Block]:
-    return [b for part, blocks in found.get(section, ()) if part.is_main == main for b in blocks]
+def _blocks(found: Outline, section: str, place: str) -> list[Block]:
+    return [b for part, blocks in found.get(section, ()) if part.paper == place for b in blocks]
 
 
-def _sections(paper: Paper, found: Outline, sections: Iterable[str], main: bool) -> None:
+def _sections(paper: Paper, found: Outline, sections: Iterable[str], place: str) -> None:
     for section in sections:
-        if blocks := _blocks(found, section, main):
+        if blocks := _blocks(found, section, place):
             paper.text(SECTIONS[section], "Heading 2")
             for block in blocks:
                 paper.add(block)
@@ -179,17 +179,17 @@ def report_docx(results: Results, method: str | None = None) -> bytes:
     method = reading.featured(results, method)
     paper, opening, content = Paper(title(results)), answer(results, method), BytesIO()
     with plain_style():
-        found = outline(results, method)
+        found = outline(results, method, [part for part in PARTS if part.paper])
         _summary(paper, opening)
         paper.text("Methods", "Heading 1")
-        for block in _blocks(found, "methods", main=True):
+        for block in _blocks(found, "methods", BODY):
             paper.add(block)
         paper.text("Results", "Heading 1")
-        _sections(paper, found, RESULTS, main=True)
+        _sections(paper, found, RESULTS, BODY)
         paper.begin_supplement()
         if opening.notes:
             paper.text("Notes on the data and the run", "Heading 2")
             paper.bullets(opening.notes)
-        _sections(paper, found, dict.fromkeys([*RESULTS, *SECTIONS]), main=False)
+        _sections(paper, found, dict.fromkeys([*RESULTS, *SECTIONS]), SUPPLEMENT)
     paper.document.save(content)
     return content.getvalue()

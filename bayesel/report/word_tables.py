@@ -1,7 +1,8 @@
 """A table as a journal sets it: three rules, a heading on every page, and no broken row."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import Any
 
 import pandas as pd
@@ -12,10 +13,10 @@ from docx.shared import Pt
 from bayesel.errors import printable
 from bayesel.report.table import INDENT, Table, is_figure
 
-# In points, for the table styles' font. A figure's letters are narrower than a heading's.
-LETTER, DIGIT, PADDING = 4.9, 4.3, 12
-WRAPPED_TEXT, LEAST_TEXT = 170, 95
-SHORT_TABLE = 30
+# In points, for the table styles' font.
+CAPITAL, LETTER, NARROW, PADDING = 6.5, 4.7, 2.9, 12
+LONGEST_WORD, LEAST_TEXT = 170, 110
+SHORT_TABLE = 20
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
@@ -31,14 +32,23 @@ def element(parent: Any, tag: str, **attributes: object) -> Any:
     return child
 
 
+def _length(texts: Iterable[str]) -> float:
+    """About that of the longest line."""
+
+    def letter(one: str) -> float:
+        if one in " .,:;()-/fijlt":
+            return NARROW
+        return LETTER if one.isdigit() or one.islower() else CAPITAL
+
+    return max((sum(map(letter, line)) for text in texts for line in text.split("\n")), default=0)
+
+
 def _width(heading: str, cells: list[str]) -> tuple[float, float]:
     """The least that a column needs, and what it would take. A figure is never wrapped."""
-    words = [word for text in [heading, *cells] for word in text.split()]
-    least = min(LETTER * max(map(len, words), default=1), WRAPPED_TEXT)
-    figures = [line for cell in cells if is_figure(cell) for line in cell.split("\n")]
-    text = LETTER * max((len(cell) for cell in cells if not is_figure(cell)), default=0)
-    least = max(least, DIGIT * max(map(len, figures), default=0), min(text, LEAST_TEXT))
-    return least + PADDING, max(least, text, min(LETTER * len(heading), LEAST_TEXT)) + PADDING
+    word = _length(word for text in [heading, *cells] for word in text.split())
+    figure, text = _length(filter(is_figure, cells)), _length(filterfalse(is_figure, cells))
+    least = max(min(1.1 * word, LONGEST_WORD), figure, min(text, LEAST_TEXT))
+    return least + PADDING, max(least, text, min(1.1 * _length([heading]), LEAST_TEXT)) + PADDING
 
 
 def _widths(shown: pd.DataFrame) -> list[tuple[float, float]]:
@@ -47,7 +57,9 @@ def _widths(shown: pd.DataFrame) -> list[tuple[float, float]]:
 
 def pieces(table: Table, shown: pd.DataFrame, room: float) -> Iterator[pd.DataFrame]:
     """Too wide a table puts its limits on a second line, and then its last columns below."""
-    shown = shown.map(xml_text)
+    shown = shown.map(xml_text).rename(
+        columns=lambda name: xml_text(name).replace(" (n =", "\n(n =")
+    )
     if sum(least for least, _ in _widths(shown)) > room:
         shown = shown.map(lambda cell: cell.replace(" (", "\n(", 1) if is_figure(cell) else cell)
     needed = [least for least, _ in _widths(shown)]
@@ -82,7 +94,7 @@ def add_table(document: Any, shown: pd.DataFrame, room: float) -> None:
     table.autofit = False
     for column, width in zip(table.columns, widths, strict=True):
         column.width = width
-    lines = [list(map(xml_text, shown.columns)), *shown.to_numpy().tolist()]
+    lines = [shown.columns.tolist(), *shown.to_numpy().tolist()]
     for place, line in enumerate(lines):
         row = table.add_row()
         properties = row._tr.get_or_add_trPr()

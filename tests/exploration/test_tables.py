@@ -60,7 +60,7 @@ def test_numbers_get_quartiles_and_rank_tests_without_their_gaps():
 def test_every_family_divides_the_rows_into_groups(kind):
     X, y, family = OUTCOMES[kind](200, 1)
     table = bs.characteristics(X, y, family=family)
-    assert sum(map(int, table.loc["rows", ""].iloc[1:-2])) == 200
+    assert sum(map(int, table.loc["rows", ""].iloc[1:-3])) == 200
     assert table.loc["a"].iloc[0, -1] < 0.01
     matrix = bs.associations(X, y, family=family)
     assert matrix.iloc[-1]["a"] > matrix.iloc[-1]["noise0"]

@@ -104,3 +104,13 @@ def test_outcomes_with_terms_of_their_own_are_listed_apart():
 def test_rounding_never_hides_which_side_of_zero_a_limit_is(value):
     shown = float(number(value))
     assert (shown > 0, shown < 0) == (value > 0, value < 0)
+
+
+def test_every_clear_difference_is_listed_whichever_method_leads(compared):
+    gaps = {("full", LEARNER): (0.01, 0.03), ("full", SELECTOR): (-0.1, 0.1)}
+    text = verdict(compared, gaps | {(SELECTOR, LEARNER): (-0.1, 0.1)})
+    assert f"“full” is clearly better than “{LEARNER}”" in text and text.count("better than") == 1
+    pairs = compared.pairs.assign(lower=-1.0, upper=1.0)
+    worse = (pairs["metric"] == "brier") & (pairs["baseline"] == LEARNER)
+    text = answer(replace(compared, pairs=pairs.assign(upper=1.0 - 1.5 * worse)), SELECTOR)
+    assert f"Clearly better in Brier score: “full” over “{LEARNER}”" in text.comparison[0]

@@ -46,6 +46,12 @@ def test_the_page_has_every_section_and_needs_no_other_file(page):
     assert "default-src 'none'" in page and "with the seed 1" in page
 
 
+def test_every_table_and_figure_downloads_under_its_own_name(page):
+    names = re.findall(r'download="([^"]*)"', page)
+    assert len(set(names)) == len(names) == page.count("<table>") + page.count("<figure>")
+    assert {"calibration-external.svg", "calibration-cv.svg"} <= set(names)
+
+
 def test_labels_stay_text_in_the_browser(browser, page, awkward):
     found = browser(
         page,
