@@ -135,7 +135,7 @@ def read_labels(given: GivenLabels) -> Labels:
         except ValueError as error:
             problems.append(f"{name!r} {error}")
             continue
-        if found.setdefault(name, entry) != entry:
+        if entry and found.setdefault(name, entry) != entry:
             problems.append(f"{name!r} is described twice, in different ways")
     if problems:
         raise DataError(f"labels: {'; '.join(dict.fromkeys(problems))}.")
@@ -169,6 +169,8 @@ def _rows(cells: list[list[Any]], source: str) -> list[tuple[str, Any]]:
         if "name" in places and len(places) > 1:
             name = places.pop("name")
             below = [own for own in rows[at + 1 :] if own[name] and own != row]
+            if not below:
+                raise DataError(f"labels: {source} names no column below its headings.")
             return [(own[name], {part: own[p] for part, p in places.items()}) for own in below]
     raise DataError(
         f"labels: {source} needs a row of headings: name, and any of label, unit and levels."

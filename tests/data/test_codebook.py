@@ -92,6 +92,7 @@ def test_bad_labels_are_refused_with_every_cause(tmp_path):
     (tmp_path / "bare.csv").write_text("age,Age\nsex,Sex\n")
     for labels, cause in [
         (tmp_path / "bare.csv", "needs a row of headings"),
+        (pd.DataFrame(columns=["name", "label"]), "names no column"),
         (tmp_path / "absent.csv", "not there"),
         ({"weight": "Weight"}, "none of 'weight' is a column"),
         ({"age": {"title": "Age"}}, "needs a label"),
