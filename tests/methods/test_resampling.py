@@ -179,3 +179,13 @@ def test_a_fold_stops_its_gain_table_early_and_keeps_the_same_terms(rule):
     assert {"a", "b"} <= set(brief.selected_)
     assert (brief.selected_, brief.notes_) == (whole.selected_, whole.notes_)
     assert len(brief.cumulative_) < len(whole.cumulative_)
+
+
+@pytest.mark.parametrize("given, drawn", [(None, 250), (300, 300)])
+def test_a_fold_draws_fewer_resamples_unless_their_number_is_given(given, drawn):
+    X, eta = planted(300, noise=2)
+    method = bs.BootstrapFrequency(n_resamples=given)
+    method.fit_cohort(read_cohort(X, binary_outcome(eta)), Workspace(0, brief=True))
+    assert len(method.resamples_) == drawn and method.n_resamples == given
+    assert {"a", "b"} <= set(method.selected_)
+    assert ("250 within each split" in method.describe().procedure) == (given is None)
