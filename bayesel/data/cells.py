@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -95,14 +95,21 @@ class Cells:
             self.values = pd.array(widened(self.values.to_numpy(np.float32)), float)
 
     @cached_property
+    def _listed(self) -> list[object]:
+        return self.values.tolist()
+
+    def distinct(self, places: np.ndarray) -> list[object]:
+        """The distinct cells at these rising positions."""
+        return self._listed if len(places) == len(self.values) else self.values[places].tolist()
+
+    @cached_property
     def texts(self) -> list[str]:
-        return [label_text(value) for value in self.values.tolist()]
+        return [label_text(value) for value in self._listed]
 
     @cached_property
     def labels(self) -> list[str]:
         """As `texts`, but text keeps its zeros: 250.0 and 250.00 are two diagnoses."""
-        cells = self.values.tolist()
-        return [tidy(cell) if isinstance(cell, str) else label_text(cell) for cell in cells]
+        return [tidy(cell) if isinstance(cell, str) else label_text(cell) for cell in self._listed]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -121,7 +128,7 @@ class Cells:
             plain = np.asarray(is_plain)
             point[plain], comma[plain] = _plain_values(texts.filter(is_plain))
         others = np.flatnonzero(~plain)
-        for at, cell in zip(others, self.values[others].tolist(), strict=True):
+        for at, cell in zip(others, self.distinct(others), strict=True):
             # Not label_text, which drops the zeros of 1.000: they may make it a thousand.
             numeral = read_numeral(tidy(cell) if isinstance(cell, str) else label_text(cell))
             kind[at], point[at], comma[at], side[at], unit[at] = numeral
@@ -306,8 +313,7 @@ class Cells:
             order.sort(key=natural_order)
         position = {level: index for index, level in enumerate(order)}
         codes = self.per_row(np.array([position.get(one or "", -1) for one in levels], int), -1)
-        names = pd.Index(order, dtype=str)
-        dtype = pd.CategoricalDtype(names, True) if self.declared or banded else FoundLevels(names)
+        dtype = _factor_type(tuple(order), self.declared or banded)
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
     def factor_notes(self) -> list[str]:
@@ -343,6 +349,12 @@ class Cells:
     def refuse(self, distinct: np.ndarray, problem: str) -> None:
         if distinct.any():
             refuse_cells(self.column, self.per_row(distinct, False), problem)
+
+
+@lru_cache(maxsize=64)  # columns often share their levels, and pandas is slow to check them
+def _factor_type(levels: tuple[str, ...], ordered: bool) -> pd.CategoricalDtype:
+    names = pd.Index(list(levels), dtype=str)
+    return pd.CategoricalDtype(names, True) if ordered else FoundLevels(names)
 
 
 def _as_whole(labels: list[str | None], rename: bool = True) -> list[str | None]:

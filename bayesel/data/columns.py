@@ -32,8 +32,9 @@ def as_floats(column: pd.Series) -> np.ndarray:
 
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Floats with NaN for missing, and durations in days. Any other cell is an error."""
-    if column.dtype == np.float64 and not np.isinf(values := np.asarray(column.values)).any():
-        return values  # every fold reads its columns again, so this is worth a short cut
+    values = column.values  # every fold reads its columns again, so this is worth a short cut
+    if values.dtype == np.float64 and not np.count_nonzero(np.isinf(values)):
+        return values
     if column.dtype.kind not in "biufm":
         return Cells(column).numbers()
     numbers = as_floats(column)
@@ -57,10 +58,12 @@ def level_codes(
 
     Each cell is matched by itself, so that a row reads the same whatever rows come with it.
     """
-    factor = column.array
-    if isinstance(factor, pd.Categorical) and set(levels) >= {*factor.categories.tolist()}:
+    if isinstance(factor := column.array, pd.Categorical):
         # Every fold reads its columns again, so this is worth a short cut.
-        return np.array([*map(levels.index, factor.categories.tolist()), -1])[factor.codes]
+        places = {level: at for at, level in reversed(list(enumerate(levels)))}
+        known = [places.get(name) for name in factor.categories.tolist()]
+        if None not in known:
+            return np.array([*known, -1])[factor.codes]
     cells = Cells(column)
     found = match_labels(cells.labels, levels, key)
     codes = [
@@ -82,7 +85,8 @@ def as_predictor(column: pd.Series, kept: bool = False) -> np.ndarray | pd.Categ
         numbers = as_numbers(column)
         return (not kept and number_role(name, numbers)) or numbers
     cells = Cells(column)
-    if column.dtype.kind == "M" or (not cells.declared and are_dates(cells.values[:20].tolist())):
+    first = cells.distinct(np.arange(min(len(cells.values), 20)))
+    if column.dtype.kind == "M" or (not cells.declared and are_dates(first)):
         if kept:
             raise DataError(f"Column {name!r} holds dates. Use the days between two dates instead.")
         return DATE

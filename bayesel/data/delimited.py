@@ -97,7 +97,8 @@ def _separator(lines: Iterator[str]) -> str:
 def _plain_grid(raw: bytes, encoding: str, separator: str) -> Grid | None:
     """The same grid several times sooner, if each line is one full row and none is padded."""
     width = raw.count(separator.encode(), 0, raw.find(b"\n")) + 1
-    if width > MOST_COLUMNS or separator == " " or b"\0" in raw or b' "' in raw:
+    is_padded = b" " in raw and b' "' in raw  # the search for one byte is far quicker
+    if width > MOST_COLUMNS or separator == " " or b"\0" in raw or is_padded:
         return None
     names = [str(at) for at in range(width)]
     codec = "utf-8" if encoding == "ascii" else encoding  # Arrow need not convert UTF-8
@@ -116,8 +117,7 @@ def _plain_grid(raw: bytes, encoding: str, separator: str) -> Grid | None:
         return None
     if len(table) != raw.count(b"\n") + (not raw.endswith(b"\n")):
         return None
-    cells = table.combine_chunks().to_pandas().set_axis(range(width), axis=1)
-    return Grid(cells.set_axis(pd.RangeIndex(1, len(cells) + 1)), separator)
+    return Grid(_numbered(table.combine_chunks().columns, len(table)), separator)
 
 
 def _parsed(reader: Iterator[list[str]]) -> pa.ListArray:
@@ -141,11 +141,18 @@ def _grid(rows: pa.ListArray, separator: str, name: str) -> Grid:
     # An overlong row is an error in any case, so its tail need not widen every other row.
     width = min(int(lengths.max(initial=0)), usual + SPARE_FIELDS)
     filled = np.append(pc.binary_length(fields).to_numpy() > 0, False)
-    columns = {}
-    for at in range(width):
-        places = np.where(at < lengths, starts + at, len(fields))
-        columns[at] = pd.array(fields.take(pa.array(places, mask=~filled[places])), "str")
-    return Grid(pd.DataFrame(columns, pd.RangeIndex(1, len(rows) + 1)), separator, lengths)
+    at = np.arange(width)[:, None]
+    places = np.where(at < lengths, starts + at, len(fields)).ravel()
+    cells = fields.take(pa.array(places, mask=~filled[places]))
+    columns = [cells.slice(column * len(rows), len(rows)) for column in range(width)]
+    return Grid(_numbered(columns, len(rows)), separator, lengths)
+
+
+def _numbered(columns: list[pa.Array], rows: int) -> pd.DataFrame:
+    """Text by each row's number in the file, and by each column's position."""
+    text = pd.StringDtype("pyarrow", np.nan)
+    arrays = {at: pd.arrays.ArrowStringArray(one, dtype=text) for at, one in enumerate(columns)}
+    return pd.DataFrame(arrays, pd.RangeIndex(1, rows + 1), copy=False)
 
 
 def _usual_length(rows: pa.ListArray) -> int:

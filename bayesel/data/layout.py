@@ -1,7 +1,7 @@
 """Finding the table in a grid: its header, and the rows around it that are no patients."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from bayesel.data import headers
 from bayesel.data.files import SAMPLE_ROWS, Contents, Grid
 from bayesel.data.notation import Notation
-from bayesel.data.rows import Row, filled, rows_of
+from bayesel.data.rows import Row, Rows, filled
 from bayesel.data.totals import totals_and_notes
 from bayesel.data.units import PERCENT
 from bayesel.errors import DataError, counted
@@ -25,12 +25,13 @@ def find_table(
     is owed an answer, and no fit is at stake.
     """
     cells = _without_empty_rows(grid.cells)
-    at = _header_position(cells) if header is None else _given_position(cells, header[0])
+    rows_of = Rows(cells)
+    at = _header_position(cells, rows_of) if header is None else _given_position(cells, header[0])
     number = cells.index[at]
-    row, *below = rows_of(cells.iloc[at : at + SAMPLE_ROWS])
+    row, *below = rows_of(cells.index[at : at + SAMPLE_ROWS])
     if header is None:
         headers.require_names(row, not at, number)
-    names = headers.column_names(row, rows_of(cells.iloc[at - 1 : at])[0] if at else None)
+    names = headers.column_names(row, rows_of(cells.index[at - 1 : at])[0] if at else None)
     if header is not None and header[1] > header[0]:
         lines = int(cells.index.searchsorted(header[1], "right")) - at - 1
     else:
@@ -41,10 +42,11 @@ def find_table(
         "above the header": cells.index[:at],
         "of units" if units else "of further headings": cells.index[at + 1 : at + 1 + lines],
     }
+    find_totals = _cut_short if every_row else totals_and_notes
     finders: dict[str, Callable[[pd.DataFrame], pd.Index]] = {
         "repeating the header": partial(_repeats, header=row),
         "of comments": partial(_comments, grid=grid),
-        "of totals or notes": partial(_cut_short if every_row else totals_and_notes, grid=grid),
+        "of totals or notes": partial(find_totals, grid=grid, rows_of=rows_of),
     }
     for why, find in finders.items():
         if len(body) and len(rows := find(body)):
@@ -81,17 +83,20 @@ def _named(
         for at in sorted(grid.uncalculated.keys() & range(len(names)))
         if len(rows := body.index.intersection(grid.uncalculated[at]))
     }
-    table = body.set_axis(names, axis=1).loc[:, used]
-    return Contents(table, notes, stated, grid.separator, uncalculated)
+    table = body.set_axis(names, axis=1)
+    return Contents(
+        table if all(used) else table.loc[:, used], notes, stated, grid.separator, uncalculated
+    )
 
 
-def _matching(cells: pd.DataFrame, patterns: list[str]) -> pd.Index:
+def _matching(cells: pd.DataFrame, patterns: Iterable[str]) -> pd.Index:
     """The rows in which each cell is empty or fits its column's pattern."""
     rows = np.arange(len(cells))
     for at, pattern in enumerate(patterns):
-        if rows.size:
-            codes, distinct = cells[at].array.take(rows).factorize()
-            rows = rows[np.append(pd.Index(distinct).str.fullmatch(pattern), True)[codes]]
+        if not rows.size:
+            break
+        codes, distinct = cells[at].array.take(rows).factorize()
+        rows = rows[np.append(pd.Index(distinct).str.fullmatch(pattern), True)[codes]]
     return cells.index[rows]
 
 
@@ -110,20 +115,20 @@ def _given_position(cells: pd.DataFrame, number: int) -> int:
     return cells.index.get_loc(number)
 
 
-def _header_position(cells: pd.DataFrame) -> int:
+def _header_position(cells: pd.DataFrame, rows_of: Rows) -> int:
     """Past any lines that start with #, unless the last of them is the only row of names."""
     start = int(np.argmin(cells[0].str.startswith("#").to_numpy(bool)))
-    top = rows_of(cells.iloc[start : start + SAMPLE_ROWS])
+    top = rows_of(cells.index[start : start + SAMPLE_ROWS])
     at = headers.header_position(top)
     if start and headers.starts_with_patient(top[at:]):
-        last = rows_of(cells.iloc[start - 1 : start])[0]
+        last = rows_of(cells.index[start - 1 : start])[0]
         if filled(last) >= filled(top[at]):
             return start - 1
     return start + at
 
 
 def _repeats(body: pd.DataFrame, header: Row) -> pd.Index:
-    rows = _matching(body, ["(?i)\ufeff?" + rf"\s*{re.escape(name)}\s*" for name in header])
+    rows = _matching(body, ("(?i)\ufeff?" + rf"\s*{re.escape(name)}\s*" for name in header))
     if rows.empty:
         return rows
     return rows[body.loc[rows].notna().sum(axis=1) >= max(filled(header), 2)]
@@ -131,17 +136,18 @@ def _repeats(body: pd.DataFrame, header: Row) -> pd.Index:
 
 def _comments(body: pd.DataFrame, grid: Grid) -> pd.Index:
     """Lines that start with # and are no full rows. An ID such as #12 is none."""
-    marked = body[body[0].str.startswith("#")]
-    if marked.empty or body.shape[1] == 1:
+    is_marked = body[0].str.startswith("#")
+    if not is_marked.any() or body.shape[1] == 1:
         return body.index[:0]
+    marked = body[is_marked]
     uneven = grid.fields_in(marked.index) != np.median(grid.fields_in(body.index))
     alone = marked.notna().sum(axis=1) == 1
     return marked.index[(uneven | alone) & ~marked[0].str.match(r"#(?:\d|N/A)")]
 
 
-def _cut_short(body: pd.DataFrame, grid: Grid) -> pd.Index:
+def _cut_short(body: pd.DataFrame, grid: Grid, rows_of: Rows) -> pd.Index:
     """The totals and notes that lack fields, and so are no rows of the table."""
-    rows = totals_and_notes(body, grid)
+    rows = totals_and_notes(body, grid, rows_of)
     return rows[grid.fields_in(rows) < grid.fields_in(body.index[0])]
 
 

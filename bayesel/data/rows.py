@@ -27,9 +27,20 @@ def are_values(cells: Iterable[str]) -> bool:
     return 2 * sum(found) > len(found)
 
 
-def rows_of(cells: pd.DataFrame) -> list[Row]:
-    rows = cells.to_numpy(object).tolist() if len(cells) else []  # each column takes time
-    return [[tidy(cell) if isinstance(cell, str) else "" for cell in row] for row in rows]
+class Rows:
+    """A grid's rows by their numbers. Each visit costs time for every column, so they are kept."""
+
+    def __init__(self, cells: pd.DataFrame) -> None:
+        self._cells = cells
+        self._seen: dict[int, Row] = {}
+
+    def __call__(self, numbers: pd.Index) -> list[Row]:
+        if new := [number for number in numbers.tolist() if number not in self._seen]:
+            is_whole = len(new) == len(self._cells)
+            some = self._cells if is_whole else self._cells.loc[new]
+            for number, row in zip(some.index, some.to_numpy(object).tolist(), strict=True):
+                self._seen[number] = [tidy(cell) if isinstance(cell, str) else "" for cell in row]
+        return [self._seen[number] for number in numbers.tolist()]
 
 
 def filled(row: Iterable[str]) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesel.data.files import Grid
 from bayesel.data.labels import label_key
 from bayesel.data.numerals import read_numeral
-from bayesel.data.rows import Row, are_values, filled, is_value, is_word, rows_of
+from bayesel.data.rows import Row, Rows, are_values, filled, is_value, is_word
 
 FOOTER_ROWS = 60
 LABEL_COLUMNS = 3
@@ -29,16 +29,16 @@ _HEADING = re.compile(r"(?:legend|key|notes?|codes?|coding|abbreviations)|.*:", 
 _LEGEND = re.compile(rf":|\S ?= ?\S|^[*†‡]|^(?:{_HEADING.pattern})$", re.I)
 
 
-def totals_and_notes(body: pd.DataFrame, grid: Grid) -> pd.Index:
-    footer = _footer(body, grid)
-    totals = _totals(body.iloc[: len(body) - len(footer)])
+def totals_and_notes(body: pd.DataFrame, grid: Grid, rows_of: Rows) -> pd.Index:
+    footer = _footer(body, grid, rows_of)
+    totals = _totals(body.iloc[: -len(footer)] if len(footer) else body, rows_of)
     return totals.union(footer)
 
 
-def _footer(body: pd.DataFrame, grid: Grid) -> pd.Index:
+def _footer(body: pd.DataFrame, grid: Grid, rows_of: Rows) -> pd.Index:
     """The last rows, as far as each is a summary or a note, or is in a sparse block led by one."""
     numbers = body.index[-FOOTER_ROWS:]
-    rows, fields = rows_of(body.iloc[-FOOTER_ROWS:]), grid.fields_in(numbers)
+    rows, fields = rows_of(numbers), grid.fields_in(numbers)
     usual = median(map(filled, rows[: max(len(rows) // 3, 1)]))
     start = len(rows)
     for at in range(len(rows) - 1, 0, -1):
@@ -49,7 +49,7 @@ def _footer(body: pd.DataFrame, grid: Grid) -> pd.Index:
         is_marked = (
             is_heading
             or _is_summary(body, row, above)
-            or _is_tally(row, body.iloc[: len(body) - len(rows) + at])
+            or _is_tally(row, body, len(body) - len(rows) + at)
             or _is_note(row, above, fields[at] == 1, set_apart)
         )
         if is_marked and (is_next or set_apart):
@@ -76,11 +76,14 @@ def _is_summary(body: pd.DataFrame, row: Row, above: list[Row]) -> bool:
     return among_names or filled(row) < min(map(filled, above))
 
 
-def _is_tally(row: Row, above: pd.DataFrame) -> bool:
+def _is_tally(row: Row, body: pd.DataFrame, position: int) -> bool:
     """Whether it is named so, or not at all, and gives each column's least, most or count."""
-    stated = {at: read_numeral(cell).value for at, cell in enumerate(row) if is_value(cell)}
-    if not _TALLY.fullmatch(row[0]) or len(stated) < 2 or filled(row[1:]) > len(stated):
+    if not _TALLY.fullmatch(row[0]):
         return False
+    stated = {at: read_numeral(cell).value for at, cell in enumerate(row) if is_value(cell)}
+    if len(stated) < 2 or filled(row[1:]) > len(stated):
+        return False
+    above = body.iloc[:position]
     names = above[0].str.strip()
     above = above[~(names.isna() | names.str.fullmatch(f"(?i){_SUMMARY.pattern}|{_TALLY.pattern}"))]
     if len(above) < LEAST_ROWS:
@@ -105,12 +108,12 @@ def _is_note(row: Row, above: list[Row], cut_short: bool, set_apart: bool) -> bo
     return explains and (set_apart or any(_among_values(at, above) for at in words))
 
 
-def _totals(body: pd.DataFrame) -> pd.Index:
+def _totals(body: pd.DataFrame, rows_of: Rows) -> pd.Index:
     """The rows whose numbers are the sums or means of those above, whatever they are called."""
     numbers = cache(lambda at: _numbers(body[at]))
-    suspects = _suspects(body)
+    suspects = _suspects(body, rows_of)
     found: list[int] = []
-    for (place, named), row in zip(suspects.items(), rows_of(body.iloc[[*suspects]]), strict=True):
+    for (place, named), row in zip(suspects.items(), rows_of(body.index[[*suspects]]), strict=True):
         cells = [(at, cell) for at, cell in enumerate(row) if read_numeral(cell).value >= 0][
             :CHECKED_CELLS
         ]
@@ -132,7 +135,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
 
 
-def _suspects(body: pd.DataFrame) -> dict[int, bool]:
+def _suspects(body: pd.DataFrame, rows_of: Rows) -> dict[int, bool]:
     """The positions worth the arithmetic, and whether a word such as "Total" names each."""
     named, blank = np.zeros(len(body), bool), np.zeros(len(body), bool)
     for _, column in body.iloc[:, :LABEL_COLUMNS].items():
@@ -145,7 +148,7 @@ def _suspects(body: pd.DataFrame) -> dict[int, bool]:
     if _are_few(lacks_first := body.iloc[:, 0].isna().to_numpy(), len(body)):
         blank |= lacks_first
     if len(body) > LEAST_ROWS:
-        *above, last = rows_of(body.iloc[-LEAST_ROWS - 1 :, : 4 * CHECKED_CELLS])
+        *above, last = (row[: 4 * CHECKED_CELLS] for row in rows_of(body.index[-LEAST_ROWS - 1 :]))
         named[-1] |= any(re.search(_NAMES_TOTAL, cell) for cell in last[LABEL_COLUMNS:])
         blank[-1] |= _stands_out(last, above)
     return {int(place): bool(named[place]) for place in np.flatnonzero(named | blank)}

@@ -43,6 +43,29 @@ def test_numbers_are_written_as_python_writes_them(values):
     assert [row[0] for row in rows] == ["" if np.isnan(one) else repr(one) for one in values]
 
 
+@SETTINGS
+@given(
+    st.lists(st.text(' ab1,"\r\né') | st.none(), min_size=3, max_size=3),
+    st.lists(st.integers(0, 8), min_size=1, unique=True),
+)
+def test_a_table_is_written_as_pandas_writes_it(labels, chosen):
+    labels = [label and f"a{label}" for label in labels]  # none begins a formula
+    columns = {
+        "text": pd.array(labels, "str"),
+        "mixed, or not": pd.Series([labels[0], 2.5, 3], dtype=object),
+        "factor": pd.Categorical(labels),
+        "whole": [-1, 0, 2**60],
+        "gapped": pd.array([-1, None, 3], "Int64"),
+        "truth": [True, False, True],
+        "narrow": np.array([-0.1, np.nan, 2], np.float32),
+        "number": [-0.1, np.nan, 1e-9],
+        "day": pd.to_datetime(["2020-01-31", None, "2021-02-01"]),
+    }
+    table = pd.DataFrame(columns).iloc[:, chosen]
+    for some in (table, table[:0], pd.concat([table, table])):
+        assert csv_text(some) == some.to_csv(index=False, lineterminator="\r\n")
+
+
 def test_central_limits_are_quantiles():
     draws = np.random.default_rng(1).normal(size=(401, 5, 3))
     for some, level in ((draws, 0.95), (draws[:2, :, 0], 0.5), (draws[:100], 0.999)):
