@@ -87,17 +87,31 @@ class Filler:
         )
         return Filler(centre, scale, low, high, tuple(blocks))
 
-    def _with_gaps(self, gaps: Array) -> Iterator[tuple[Block, Array, list[Patterns]]]:
+    def _with_gaps(self, gaps: Array) -> Iterator[tuple[Block, Array, list[Patterns], Array]]:
+        """Each block with gaps, its columns, the rows that lack some, and those that lack all.
+
+        The last have no regression, and for a factor of many levels theirs would be costly.
+        """
         incomplete = np.any(gaps, axis=0)
         for block in self.blocks:
             if incomplete[columns := np.array(block.columns)].any():
-                yield block, columns, Patterns.of(gaps[:, columns])
+                own = gaps[:, columns]
+                lacks_all = own.all(axis=1)
+                own[lacks_all] = False
+                yield block, columns, Patterns.of(own), lacks_all
 
     def fill(self, matrix: Array) -> Array:
         """The matrix without NaN. No row affects another."""
+        filled, rows = matrix.copy(order="K"), np.isnan(matrix).any(axis=1)
+        filled[rows] = self._completed(matrix[rows])
+        return filled
+
+    def _completed(self, matrix: Array) -> Array:
         gaps = np.isnan(matrix)
         standard = np.where(gaps, 0, (matrix - self.centre) / self.scale)
-        for block, columns, patterns in self._with_gaps(gaps):
+        for block, columns, patterns, _ in self._with_gaps(gaps):
+            if not patterns:
+                continue
             own = np.ascontiguousarray(standard[:, columns])
             # Unlike a matrix product, this rounds a row the same way in any batch.
             pull = np.einsum("ij,kj->ik", own, block.precision)
@@ -116,8 +130,10 @@ class Filler:
         alone = np.ones(gaps.shape[1], bool)
         alone[[column for block in self.blocks for column in block.columns]] = False
         total = slopes[:, alone].mT @ slopes[:, alone]
-        for block, columns, patterns in self._with_gaps(gaps):
+        for block, columns, patterns, lacks_all in self._with_gaps(gaps):
             within = slopes[:, columns]
+            own = within[lacks_all].mT
+            total[lacks_all] += np.tensordot(own, block.correlation, 1) @ own.mT
             for alike in patterns:
                 own = within[alike.cells]
                 total[alike.rows] += own.mT @ alike.covariances(block.precision)[alike.which] @ own

@@ -12,7 +12,7 @@ import numpy as np
 from bayesel.design.encoder import Encoder
 from bayesel.design.filler import Block, Filler, Patterns
 from bayesel.design.limits import rounded_range
-from bayesel.design.terms import as_tuples
+from bayesel.design.terms import Factor, as_tuples
 from bayesel.runtime import Array
 
 NARROW = 20  # this many columns are one block, whatever their correlations
@@ -48,16 +48,22 @@ class _Training:
         parts = [(encoder.spans[name], part.crossed) for name, part in encoder.parts.items()]
         self.values = [span[:crossed] for span, crossed in parts]
         self.flags = [span[crossed:] for span, crossed in parts]
+        self.is_factor = [isinstance(part, Factor) for part in encoder.parts.values()]
         self.weights = np.ones(len(matrix)) if weights is None else weights
         self.gaps = np.isnan(matrix)
         self.incomplete = np.any(self.gaps, axis=0)
         self.ranges = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
-        totals = self.weights.sum() - self.weights @ self.gaps
-        self.standard = np.where(self.gaps, 0, matrix)
-        self.centre = self.weights @ self.standard / totals
+        self.totals = np.full(matrix.shape[1], self.weights.sum())
+        self.standard = matrix.copy()
+        if has_gaps := self.incomplete.any():
+            self.totals -= np.einsum("i,ij->j", self.weights, self.gaps)
+            np.copyto(self.standard, 0, where=self.gaps)
+        self.centre = self.weights @ self.standard / self.totals
         self.standard -= self.centre
-        self.standard[self.gaps] = 0
-        self.scale = np.sqrt(self.weights @ self.standard**2 / totals)
+        if has_gaps:
+            np.copyto(self.standard, 0, where=self.gaps)
+        squares = np.einsum("i,ij,ij->j", self.weights, self.standard, self.standard)
+        self.scale = np.sqrt(squares / self.totals)
         self.scale[self.ranges[0] == self.ranges[1]] = 1
         self.standard /= self.scale
 
@@ -77,12 +83,14 @@ class _Training:
     def _links(self) -> Iterator[tuple[float, int, int]]:
         """The pairs of parts whose correlation chance would not give, with its z statistic."""
         columns = np.array([column for span in self.values for column in span])
-        owners = np.repeat(np.arange(len(self.values)), [len(span) for span in self.values])
-        seeking = np.flatnonzero(self.incomplete[columns] | (len(columns) <= WIDE))
+        sizes = np.array([len(span) for span in self.values])
+        owners = np.arange(len(sizes)).repeat(sizes)
+        may_join = sizes[owners] < LARGEST_BLOCK
+        seeking = np.flatnonzero(may_join & (self.incomplete[columns] | (len(columns) <= WIDE)))
         if not seeking.size:
             return
-        standard = self.standard[:, columns].astype(np.float32)
-        seen = (~self.gaps[:, columns]).astype(np.float32)
+        standard = self.standard.astype(np.float32).take(columns, axis=1)
+        seen = (~self.gaps.take(columns, axis=1)).astype(np.float32)
         least = np.sqrt(2 * np.log(len(columns))) + 0.5
         for some in np.array_split(seeking, -(-len(seeking) // WIDE)):
             shared = np.maximum(seen[:, some].T @ seen, 1)
@@ -100,7 +108,10 @@ class _Training:
             values = [column for part in group for column in self.values[part]]
             flags = [column for part in group if len(group) > 1 for column in self.flags[part]]
             if len(values) > 1:
-                mean, covariance = self._moments(values, flags)
+                is_lone_factor = len(group) == 1 and self.is_factor[group[0]]
+                mean, covariance = (
+                    self._of_levels(values) if is_lone_factor else self._moments(values, flags)
+                )
                 columns, spread = [*values, *flags], np.sqrt(np.diag(covariance))
                 centre[columns] += scale[columns] * mean
                 scale[columns] *= spread
@@ -109,6 +120,14 @@ class _Training:
         ends = list(map(rounded_range, *(end.tolist() for end in self.ranges)))
         low, high = (tuple(pair[side] for pair in ends) for side in (0, 1))
         return Filler(as_tuples(centre), as_tuples(scale), low, high, tuple(blocks))
+
+    def _of_levels(self, levels: list[int]) -> tuple[Array, Array]:
+        """What `_moments` would find for a factor by itself, which follows from its shares."""
+        shares, scale, seen = self.centre[levels], self.scale[levels], self.totals[levels[0]]
+        correlation = (np.diag(shares) - np.outer(shares, shares)) / np.outer(scale, scale)
+        ridge = RIDGE_ROWS * len(levels)
+        squares = seen * correlation + ridge * np.eye(len(levels))
+        return np.zeros(len(levels)), squares / (seen + ridge)
 
     def _moments(self, values: list[int], flags: list[int]) -> tuple[Array, Array]:
         """Indicators join after EM, as no data say how a gap differs from its regression."""

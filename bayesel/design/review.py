@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -49,15 +49,15 @@ def _empty(factor: Factor, gaps: Array) -> Finding:
 
 def _assumptions(encoder: Encoder, table: pd.DataFrame) -> Iterator[Finding]:
     columns = dict(table.items())
-    filled = encoder.fill(encoder.observe(columns, len(table)))
+    filled = cache(lambda: encoder.fill(encoder.observe(columns, len(table))))
     for name, part in encoder.parts.items():
         if part.columns:
-            words = partial(_assumed, part, filled[:, encoder.spans[name]])
+            words = partial(_assumed, part, encoder.spans[name].start, filled)
             yield Finding((name,), part.gaps(columns), words, "a value is unknown, and filled in")
 
 
-def _assumed(part: Term, filled: Array, row: int) -> str:
-    values = filled[row, : part.crossed]
+def _assumed(part: Term, start: int, filled: Callable[[], Array], row: int) -> str:
+    values = filled()[row, start : start + part.crossed]
     if isinstance(part, Factor):
         shares = zip(part.levels, [max(1 - values.sum(), 0), *values], strict=True)
         taken = ", ".join(f"{level} {share:.0%}" for level, share in shares if share >= 0.005)
