@@ -27,11 +27,8 @@ class Sparse:
         rows, columns = np.divmod(np.flatnonzero(matrix != usual), len(usual))
         # Unsigned positions spare numba a test for negative ones.
         self.edges = rows.searchsorted(np.arange(len(matrix) + 1)).astype(np.uintp)
-        self.columns, self.values = (
-            columns.astype(np.uint32),
-            matrix[rows, columns] - usual[columns],
-        )
-        self.usual = usual
+        self.columns, self.usual = columns.astype(np.uint32), usual
+        self.values = matrix[rows, columns] - usual[columns]
 
     def linear(self, theta: Array) -> Array:
         """theta @ matrix.T"""

@@ -10,6 +10,7 @@ from scipy.linalg import block_diag
 from bayesel.design import Design
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
+from bayesel.families.products import spans
 from bayesel.fitting.design_effects import bic_penalties, design_effects
 from bayesel.fitting.linalg import estimable
 from bayesel.fitting.model import LinearModel
@@ -18,7 +19,6 @@ from bayesel.fitting.separation import SEPARATED, check_separation
 from bayesel.runtime import Array
 
 STEPS = 100
-CELLS_IN_CACHE = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +137,7 @@ def lasso_path(
 def _objectives(whole: Likelihood, thetas: Array) -> Array:
     """Lambdas x folds: the objective on all the rows."""
     flat = thetas.reshape(thetas.shape[0] * thetas.shape[1], -1)
-    at_once = max(1, CELLS_IN_CACHE // len(whole.matrix))
-    parts = [whole.score(flat[at : at + at_once])[0] for at in range(0, len(flat), at_once)]
+    parts = [whole.score(flat[some])[0] for some in spans(len(flat), len(whole.matrix), least=16)]
     return np.concatenate(parts).reshape(thetas.shape[:2])
 
 

@@ -15,7 +15,7 @@ MOST_STEPS = 300
 STALE = 0.15  # an information matrix is renewed once a step leaves this share of the breach
 INNER_ACCURACY = 1e-2  # of the breach, to which a quadratic model is solved
 OVERSHOOT = 1.3  # of each update, which spares sweeps among correlated columns; under 2 is safe
-LOOKAHEAD = 40  # columns taken into the working set before they are needed
+LOOKAHEAD = 40  # columns, or half as many again, taken into the working set before their time
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +154,7 @@ class PenalisedPath:
                 return True
             outside = np.where(self.working, -np.inf, by_group)
             if breached := np.count_nonzero(outside >= tolerance):
-                wanted = min(breached, 200) + LOOKAHEAD
+                wanted = min(breached, 200) + max(LOOKAHEAD, self.working.sum() // 2)
                 self.working[np.argsort(-outside, kind="stable")[:wanted]] = True
                 self._focus()
             if self.information is None or worst > STALE * previous:
