@@ -54,6 +54,8 @@ def _assumptions(encoder: Encoder, table: pd.DataFrame) -> Iterator[Finding]:
         if part.columns:
             words = partial(_assumed, part, encoder.spans[name].start, filled)
             yield Finding((name,), part.gaps(columns), words, "a value is unknown, and filled in")
+    for grouping in dict.fromkeys(one.grouping for one in encoder.varying):
+        yield grouping.new_groups(columns)
 
 
 def _assumed(part: Term, start: int, filled: Callable[[], Array], row: int) -> str:
