@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.gradient import grad_not_implemented
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
@@ -15,7 +14,7 @@ __all__ = ["INTERCEPT_SD", "noise_scale", "pm", "product", "pt", "softplus", "wi
 
 
 class Product(Op):
-    """vector @ matrix, or with `transposed` matrix @ vector. The matrix is data.
+    """vector @ matrix, or with `transposed` matrix @ vector.
 
     PyTensor's own product goes through the slower matrix-matrix routine.
     """
@@ -38,7 +37,8 @@ class Product(Op):
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
         back = Product(not self.transposed)(cotangents[0], inputs[1])
-        return [back, grad_not_implemented(self, 1, inputs[1])]
+        outer = (cotangents[0], inputs[0]) if self.transposed else (inputs[0], cotangents[0])
+        return [back, outer[0][:, None] * outer[1]]
 
     L_op: Any = pullback  # its name before PyTensor 3
 

@@ -42,7 +42,7 @@ def targets_of(posterior: Posterior, wanted: int, thin: bool, seed: int) -> list
 
 def _coordinates(posterior: Posterior) -> Array:
     """A point for each draw. They lie as far apart as the draws' linear predictors."""
-    eta, shift = posterior.eta, posterior.likelihood.family.shift
+    eta, shift = posterior.known, posterior.likelihood.family.shift
     level = (posterior.base @ shift / np.abs(shift).sum(axis=0))[:, None]
     rows = thinned(len(posterior.design.matrix), MOST_CLUSTERING_ROWS)
     if isinstance(eta, Product) and eta.matrix.shape[1] < len(rows):
@@ -50,5 +50,5 @@ def _coordinates(posterior: Posterior) -> Array:
         factor = np.linalg.qr(np.column_stack([np.ones(len(rows)), eta.matrix[rows]])).R
         points = linear_predictors(factor, np.concatenate([level, eta.slopes], axis=1))
     else:
-        points = posterior.common(rows=rows) + level
+        points = eta[:, rows] + level
     return points.reshape(len(posterior), -1)

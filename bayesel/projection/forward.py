@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesel.projection.group_anchor import anchor_of
 from bayesel.projection.screening import screened
 from bayesel.projection.search import Search
 from bayesel.projection.targets import Anchor
@@ -48,7 +49,7 @@ class ForwardSearch(Search):
         self.current = reached[frozenset(self.paths[0])]
 
     def _fit(self, terms: frozenset[str], parent: list[Anchor]) -> list[Anchor]:
-        return [Anchor(anchor.targets, terms, anchor) for anchor in parent]
+        return [anchor_of(anchor.targets, terms, anchor) for anchor in parent]
 
     def _prices(self, held: frozenset[str], options: list[str]) -> Array:
         if self.costs is None:
@@ -64,10 +65,14 @@ class ForwardSearch(Search):
         """Options x folds: upper limits on the objective, found without fitting."""
         # Only under a canonical link does a fold just shift the gradient.
         canonical = all(part.posterior.likelihood.canonical for part in self.parts)
-        if len(options) < LEAST_SCREENED or (folds[-1] and not canonical):
-            return np.full((len(options), len(folds)), np.inf)
+        upper = np.full((len(options), len(folds)), np.inf)
+        common = [term for term in options if term not in self.design.encoder.group_terms]
+        if len(common) < LEAST_SCREENED or (folds[-1] and not canonical) or parent[0].fit.effects:
+            return upper
         parts = zip(self.weights, parent, self.ceilings, strict=True)
-        return np.sum([w * screened(one, options, top, folds) for w, one, top in parts], axis=0)
+        limits = np.sum([w * screened(one, common, top, folds) for w, one, top in parts], axis=0)
+        upper[np.isin(options, common)] = limits
+        return upper
 
     def _winners(
         self,

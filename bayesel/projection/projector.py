@@ -1,10 +1,11 @@
 """Fitting submodels to a reference's predictions in place of the outcome."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from bayesel.design.groups import GroupDraws
 from bayesel.errors import FitError, listed
 from bayesel.families import Likelihood, Pointwise
 from bayesel.families.products import CELLS_IN_CACHE, LEAST_LONG, spans
@@ -20,11 +21,15 @@ LEAST_TARGETS_AT_ONCE, MOST_CELLS_AT_ONCE = 20, 2**19
 
 @dataclass(frozen=True, eq=False)
 class Projected:
-    """One term set's fits to several targets. `parameters` places theta among all the terms'."""
+    """One term set's fits to several targets. `parameters` places theta among all the terms'.
+
+    `effects` has those of any varying coefficients, by name.
+    """
 
     parameters: Array
     theta: Array
     value: Array
+    effects: Mapping[str, Array] = field(default_factory=dict)
 
 
 class Submodel:
@@ -125,4 +130,5 @@ def pooled(models: list[LinearModel]) -> LinearModel:
     base, slopes = (
         np.concatenate([getattr(m, part) for m in models]) for part in ("base", "slopes")
     )
-    return replace(models[0], base=base, slopes=slopes)
+    groups = tuple(map(GroupDraws.joined, zip(*(m.groups for m in models), strict=True)))
+    return replace(models[0], base=base, slopes=slopes, groups=groups)

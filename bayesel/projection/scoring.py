@@ -15,8 +15,9 @@ from bayesel.families.products import spans
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics import metrics_for
 from bayesel.projection.draws import thinned
+from bayesel.projection.group_projector import GroupSubmodel, group_averages, has_group_terms
 from bayesel.projection.projector import Projected, Submodel
-from bayesel.reference.posterior import Eta, Posterior, Product
+from bayesel.reference.posterior import Eta, GroupEffects, Posterior, Product, WithGroups
 from bayesel.runtime import Array
 
 CELLS_AT_ONCE = 2**17
@@ -25,12 +26,16 @@ TOLERANCE = 1e-4  # with the last step, leaves each coefficient within 0.004 sta
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Rows to score. `weights` is groups x draws, and `groups` gives each row's row of it."""
+    """Rows to score. `weights` is groups x draws, and `groups` gives each row's row of it.
+
+    `codes` are as in a `Design`, for rows that are not the design's own.
+    """
 
     outcome: Outcome
     matrix: Array
     weights: Array
     groups: Array
+    codes: Array | None = None
 
 
 def mixture(
@@ -107,8 +112,9 @@ def score_reference(posterior: Posterior, eta: Eta, held_out: HeldOut) -> Predic
 
 def with_equal_weights(posterior: Posterior, table: pd.DataFrame, outcome: Outcome) -> HeldOut:
     """Rows that the posterior has not seen."""
-    matrix = posterior.design.standardise(table)
-    return HeldOut(outcome, matrix, np.ones((1, len(posterior))), np.zeros(len(outcome), int))
+    design, weights = posterior.design, np.ones((1, len(posterior)))
+    codes = design.encoder.group_codes(table) if design.encoder.varying else None
+    return HeldOut(outcome, design.standardise(table), weights, np.zeros(len(outcome), int), codes)
 
 
 class Scorer:
@@ -117,7 +123,13 @@ class Scorer:
     def __init__(self, posterior: Posterior, draws: int, held_out: HeldOut) -> None:
         self.posterior, self.held_out = posterior, held_out
         self.draws = thinned(len(posterior), draws)
-        self.statistics = posterior.averages(list(self.draws[:, None]))
+        self.targets = list(self.draws[:, None])
+        self.statistics = posterior.averages(self.targets)
+        design = posterior.design
+        if design.encoder.varying:
+            self.groups = group_averages(posterior, self.targets)
+            codes = design.codes if held_out.codes is None else held_out.codes
+            self.group_columns = design.group_columns(codes, held_out.matrix)
         self.fits: dict[frozenset[str], Projected] = {}
 
     @cached_property
@@ -139,18 +151,44 @@ class Scorer:
         set_of_row = set_of_path[path_of_row]
         self.fits, rows, parts = {}, [], []
         for terms, label in sets.items():
-            submodel = Submodel(self.posterior, terms)
             smaller = next((fit for held, fit in previous.items() if held < terms), None)
-            fit = previous.get(terms) or submodel.project(self.statistics, smaller, TOLERANCE)
-            self.fits[terms] = fit
-            own, likelihood = np.flatnonzero(set_of_row == label), submodel.toward(self.statistics)
-            shape = (len(fit.theta), len(submodel.columns), likelihood.family.width)
-            slopes = fit.theta[:, likelihood.n_base :].reshape(shape)
-            matrix = held_out.matrix[np.ix_(own, submodel.columns)]
-            some = HeldOut(held_out.outcome.take(own), matrix, self.weights, held_out.groups[own])
-            eta = Product(matrix, slopes)
-            found = _predicted(self.posterior, eta, likelihood.base(fit.theta), some)
-            ranked = metrics_for(likelihood.family)[0].best == "high"
+            own = np.flatnonzero(set_of_row == label)
+            predict = self._with_groups if has_group_terms(self.posterior, terms) else self._common
+            self.fits[terms], found = predict(terms, previous.get(terms), smaller, own)
             rows.append(own)
-            parts.append(_with_ties(found, eta[:1, :][0]) if ranked else found)
+            parts.append(found)
         return joined(rows, parts)
+
+    def _rows(self, submodel: Submodel, fit: Projected, own: Array) -> tuple[HeldOut, Product]:
+        """These held-out rows, and the common terms' share of their linear predictors."""
+        held_out, likelihood = self.held_out, self.posterior.likelihood
+        shape = (len(fit.theta), len(submodel.columns), likelihood.family.width)
+        slopes = fit.theta[:, likelihood.n_base :].reshape(shape)
+        matrix = held_out.matrix[np.ix_(own, submodel.columns)]
+        some = HeldOut(held_out.outcome.take(own), matrix, self.weights, held_out.groups[own])
+        return some, Product(matrix, slopes)
+
+    def _common(
+        self, terms: frozenset[str], fit: Projected | None, smaller: Projected | None, own: Array
+    ) -> tuple[Projected, Prediction]:
+        submodel = Submodel(self.posterior, terms)
+        fit = fit or submodel.project(self.statistics, smaller, TOLERANCE)
+        (some, eta), likelihood = self._rows(submodel, fit, own), submodel.toward(self.statistics)
+        found = _predicted(self.posterior, eta, likelihood.base(fit.theta), some)
+        ranked = metrics_for(likelihood.family)[0].best == "high"
+        return fit, _with_ties(found, eta[:1, :][0]) if ranked else found
+
+    def _with_groups(
+        self, terms: frozenset[str], fit: Projected | None, smaller: Projected | None, own: Array
+    ) -> tuple[Projected, Prediction]:
+        """Ties are not restored: a group's mean prediction would hold each row's own outcome."""
+        submodel = GroupSubmodel(self.posterior, terms)
+        fit = fit or submodel.project(self.statistics, self.groups, smaller, TOLERANCE)
+        some, common = self._rows(submodel.common, fit, own)
+        draws = submodel.group_draws(fit, self.groups, np.arange(len(self.draws)))
+        each = zip(submodel.names, submodel.kept, draws, strict=True)
+        parts = {
+            name: GroupEffects(self.group_columns[at].take(own), one) for name, at, one in each
+        }
+        base = submodel.base(fit, self.statistics, self.targets)
+        return fit, _predicted(self.posterior, WithGroups(common, parts), base, some)

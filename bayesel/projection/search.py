@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from bayesel.projection.costs import Costs
+from bayesel.projection.group_anchor import anchor_of, ceilings_of
 from bayesel.projection.targets import Anchor, Targets
 
 
@@ -29,9 +30,9 @@ class Search(ABC):
             self.design.without(excluded).candidates if excluded else self.design.candidates
         )
         self.paths: list[list[str]] = [[] for _ in range(len(self.parts[0]))]
-        self.current = [Anchor(part, frozenset(), None) for part in self.parts]
+        self.current = [anchor_of(part, frozenset(), None) for part in self.parts]
         self.floors = np.array([anchor.whole for anchor in self.current])
-        self.ceilings = [part.ceilings(self.allowed) for part in self.parts]
+        self.ceilings = [ceilings_of(part, self.allowed) for part in self.parts]
         pairs = zip(self.parts, self.ceilings, strict=True)
         spans = np.array([part.cluster_weights[0] @ top for part, top in pairs]) - self.floors
         self.attainable = {name: spans[self.outcome_of == name].sum() for name in targets}

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesel.fitting.bounds import gain_limits
 from bayesel.fitting.newton import Ridged
+from bayesel.projection.group_projector import group_statistics
 from bayesel.projection.projector import RIDGE, Projected, Submodel, best_possible
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
@@ -44,9 +45,22 @@ class Targets:
             weights.take(draws, axis=1) if folds is None else weights[np.ix_(folds, draws)], 1e-200
         )
 
-    def _means(self, draws: Array, folds: Array | None = None) -> Array:
+    def shares(self, draws: Array, folds: Array | None = None) -> Array:
+        """Folds x the draws of one cluster: their weights within it."""
         weights = self._weights(draws, folds)
-        return (weights / weights.sum(axis=1, keepdims=True)) @ self.posterior.statistics[draws]
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def _means(self, draws: Array, folds: Array | None = None) -> Array:
+        return self.shares(draws, folds) @ self.posterior.statistics[draws]
+
+    @cached_property
+    def groups(self) -> Array:
+        """Draws x the statistics of the group terms."""
+        return group_statistics(self.posterior, np.arange(len(self.posterior)))
+
+    @cached_property
+    def whole_groups(self) -> Array:
+        return np.array([self.groups[draws].mean(axis=0) for draws in self.clusters])
 
     def statistics(self, folds: Array) -> Array:
         """Folds x clusters x statistics."""

@@ -1,6 +1,6 @@
 """A reference model's draws for one outcome, whatever produced them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.design.groups import GroupColumn, GroupDraws
 from bayesel.families import Pointwise
 from bayesel.families.products import linear_predictors, spans
 from bayesel.fitting.design_effects import design_effects
@@ -36,15 +37,36 @@ class Product:
         return np.asarray(self[:, :], dtype)
 
 
-Eta = Array | Product
+@dataclass(frozen=True, eq=False)
+class GroupEffects:
+    """One varying coefficient's share of some rows' linear predictors."""
+
+    column: GroupColumn
+    draws: GroupDraws
 
 
 @dataclass(frozen=True, eq=False)
-class GroupPart:
-    """The known groups' share of `eta`, and as draws x rows its standard deviation in a new one."""
+class WithGroups:
+    """As a `Product`: the `common` part, plus the effects of each varying coefficient, by name."""
 
-    eta: Array
-    spread: Array
+    common: Array | Product
+    parts: Mapping[str, GroupEffects]
+
+    def __len__(self) -> int:
+        return len(self.common)
+
+    def __getitem__(self, index: tuple[Array | slice, Array | slice]) -> Array:
+        (draws, rows), eta = index, self.common[index]
+        for part in self.parts.values():
+            eta = eta + part.column.take(rows).times(part.draws.effects[draws])[..., None]
+        return eta
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:, :], dtype)
+
+
+Eta = Array | Product | WithGroups
+GroupPart = slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +78,8 @@ class Posterior:
     predictor that the training rows were fitted with, and that predicts nothing. The weights in
     `likelihood` have been multiplied by `power`.
 
-    `groups` is the part of `eta` that a submodel cannot know, since it predicts for new groups.
+    Group effects in `eta` that are not among the design's terms are averaged over, so that a
+    submodel predicts for new groups.
     """
 
     design: Design
@@ -65,7 +88,7 @@ class Posterior:
     base: Array
     eta_of: Callable[[pd.DataFrame], Eta] | None = None
     nuisance: Eta | None = None
-    groups: GroupPart | None = None
+    groups: Any = None
     power: float = 1.0
 
     def __len__(self) -> int:
@@ -78,11 +101,29 @@ class Posterior:
         return eta.slopes if isinstance(eta, Product) and eta.matrix is self.design.matrix else None
 
     @property
+    def group_effects(self) -> Mapping[str, GroupEffects]:
+        return self.eta.parts if isinstance(self.eta, WithGroups) else {}
+
+    @cached_property
+    def averaged_groups(self) -> list[str]:
+        own = {one.name for one in self.design.encoder.varying}
+        return [name for name in self.group_effects if name not in own]
+
+    @cached_property
+    def known(self) -> Eta:
+        """`eta` without the effects that are averaged over."""
+        if not isinstance(self.eta, WithGroups):
+            return self.eta
+        parts = {n: one for n, one in self.eta.parts.items() if n not in self.averaged_groups}
+        return WithGroups(self.eta.common, parts) if parts else self.eta.common
+
+    @property
     def is_richer(self) -> bool:
         """Whether the reference knows more than all the design's terms could express."""
-        if self.slopes is not None:
-            return False
-        some = np.hstack(list(self.eta[:: -(-len(self) // 3), :]))
+        eta = self.eta.common if isinstance(self.eta, WithGroups) else self.eta
+        if self.averaged_groups or (isinstance(eta, Product) and eta.matrix is self.design.matrix):
+            return bool(self.averaged_groups)
+        some = np.hstack(list(eta[:: -(-len(self) // 3), :]))
         some = some - some.mean(axis=0)
         missed = some - self.design.matrix @ np.linalg.lstsq(self.design.matrix, some)[0]
         return bool(np.linalg.norm(missed) > 1e-6 * np.linalg.norm(some) + 1e-9)
@@ -136,26 +177,25 @@ class Posterior:
         return _padded(means)
 
     def _statistics(self, draws: Array, likelihood: Pointwise) -> Array:
-        """Those of the predictions for a new group, whose effects are integrated out."""
-        nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
         found: list[Array] = []
         for part in self.batches(draws):
-            common, base = self.common(part), self.base[part]
-            if self.groups is None:
-                found.append(likelihood.statistics(common, base))
-                continue
-            spread = self.groups.spread[part, :, None]
-            at_nodes = [likelihood.statistics(common + node * spread, base) for node in nodes]
-            mixed = _padded(at_nodes).reshape(len(nodes), len(part), -1)
-            found.append(np.average(mixed, axis=0, weights=weights))
+            nodes, base = self.quadrature(part), self.base[part]
+            at_nodes = [weight * likelihood.statistics(eta, base) for weight, eta in nodes]
+            found.append(_padded(at_nodes).reshape(len(at_nodes), len(part), -1).sum(axis=0))
         return _padded(found)
 
-    def common(
-        self, draws: Array | slice = slice(None), rows: Array | slice = slice(None)
-    ) -> Array:
-        """`eta` without the groups' effects."""
-        eta = self.eta[draws, rows]
-        return eta if self.groups is None else eta - self.groups.eta[draws, rows]
+    def quadrature(self, draws: Array) -> Iterator[tuple[float, Array]]:
+        """Weights and linear predictors that integrate over the `averaged_groups`' effects."""
+        known = self.known[draws, :]
+        if not self.averaged_groups:
+            yield 1.0, known
+            return
+        parts = [self.group_effects[name] for name in self.averaged_groups]
+        variance = sum(np.outer(one.draws.sd[draws], one.column.values) ** 2 for one in parts)
+        spread = np.sqrt(variance)[..., None]
+        nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
+        for node, weight in zip(nodes, weights / weights.sum(), strict=True):
+            yield weight, known + node * spread
 
     @cached_property
     def design_effects(self) -> Array | None:
@@ -168,21 +208,27 @@ class Posterior:
 
     def take(self, draws: Array) -> "Posterior":
         """These draws alone."""
-        eta_of, groups, nuisance = self.eta_of, self.groups, self.nuisance
+        eta_of, nuisance = self.eta_of, self.nuisance
         return replace(
             self,
             eta=_of_draws(self.eta, draws),
             base=self.base[draws],
             eta_of=None if eta_of is None else lambda table: _of_draws(eta_of(table), draws),
             nuisance=None if nuisance is None else _of_draws(nuisance, draws),
-            groups=None if groups is None else GroupPart(groups.eta[draws], groups.spread[draws]),
         )
 
     def at_typical_group(self) -> "Posterior":
-        return replace(self, eta=self.common(), groups=None)
+        return replace(self, eta=self.known)
 
 
 def _of_draws(eta: Eta, draws: Array) -> Eta:
+    if not isinstance(eta, WithGroups):
+        return _common_of_draws(eta, draws)
+    parts = {name: replace(one, draws=one.draws.take(draws)) for name, one in eta.parts.items()}
+    return WithGroups(_common_of_draws(eta.common, draws), parts)
+
+
+def _common_of_draws(eta: Array | Product, draws: Array) -> Array | Product:
     return Product(eta.matrix, eta.slopes[draws]) if isinstance(eta, Product) else eta[draws]
 
 

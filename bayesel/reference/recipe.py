@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 from bayesel.design import Design, DesignOptions, imputed_designs, learn_design
 from bayesel.design.learning import terms_called
-from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.pilot import with_residuals
 from bayesel.fitting.shapes import with_shapes
-from bayesel.reference.multilevel import beyond_groups, fit_multilevel, varying_of
+from bayesel.reference.multilevel import fit_multilevel
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.priors import Prior
 from bayesel.reference.regression import Regression, fit_regression
@@ -50,9 +49,6 @@ class Recipe:
         formula = self.options.reference
         if formula is None:
             return candidates
-        for family in cohort.families.values():
-            if formula.groups and family.width > 1:
-                raise DataError(f"reference: a {family.name} model has no group-level terms.")
         options = replace(self.options, force=(), formula=formula, reference=None)
         design = learn_design(cohort.table, options, cohort.schema)
         forced = [t for name in candidates.forced for t in terms_called(name, design.encoder.terms)]
@@ -98,11 +94,9 @@ class Recipe:
     def _regression(
         self, cohort: Cohort, name: str, design: Design, sampler: Sampler, seed: int
     ) -> Regression:
-        varying = []
         if self.options.reference is not None:
-            varying = varying_of(self.options.reference, design)
-            cohort = beyond_groups(cohort.only(name), design, varying)
+            cohort = with_residuals(cohort.only(name), design)
         settings = (cohort.families[name], cohort.outcomes[name], self.prior, sampler, seed)
-        if varying:
-            return fit_multilevel(design, cohort.table, varying, *settings)
+        if design.encoder.varying:
+            return fit_multilevel(design, *settings)
         return fit_regression(design, *settings)

@@ -1,0 +1,146 @@
+"""The group effects of a model that was fitted elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bayesel.design import Design
+from bayesel.design.groups import GroupColumn, GroupDraws, Varying
+from bayesel.errors import DataError
+from bayesel.fitting.mixed import Arrow, Layout
+from bayesel.reference.posterior import GroupEffects, Posterior, WithGroups
+from bayesel.runtime import Array
+
+NEGLIGIBLE_RIDGE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class OutsideGroup:
+    """A coefficient that varies `by` some columns. `effects` is draws x the model's own groups."""
+
+    name: str
+    by: frozenset[str]
+    column: GroupColumn
+    effects: Array
+    sd: Array
+
+
+def bambi_groups(terms: Iterable[Any], draws: Any, rows: Array) -> Iterator[OutsideGroup]:
+    """From Bambi's group-specific terms and its posterior, for these rows of its data."""
+    for term in terms:
+        label = term.alias or term.name
+        by_group = next(dim for dim in draws[label].dims if dim.endswith("__factor_dim"))
+        effects = draws[label].transpose("chain", "draw", by_group, ...).values
+        effects = effects.reshape(
+            -1, draws[label].sizes[by_group], np.prod(effects.shape[3:], dtype=int)
+        )
+        sigma = f"{label}_{term.hyperprior_alias.get('sigma', 'sigma')}"
+        if term.prior.name == "Normal" and sigma in draws:
+            sd = draws[sigma].transpose("chain", "draw", ...).values.reshape(len(effects), -1)
+        else:  # the spread among the known groups stands for that of a new one
+            sd = np.sqrt(np.mean(effects**2, axis=1))
+        codes = np.ravel(term.group_index)
+        values = np.asarray(term.predictor, float).reshape(len(codes), -1)
+        slope, by = term.name.rsplit("|", 1)
+        levels = [one for key, one in term.coords.items() if key.endswith("__expr_dim")]
+        names = [f"{slope}[{level}]" for level in levels[0]] if levels else [slope]
+        for at, name in enumerate(names):
+            column = GroupColumn(codes[rows], values[rows, at], effects.shape[1] + 1)
+            grouping = frozenset(term.term.factor.var_names)
+            yield OutsideGroup(f"{name}|{by}", grouping, column, effects[..., at], sd[:, at])
+
+
+def with_groups(posterior: Posterior, groups: Iterable[OutsideGroup]) -> Posterior:
+    """The posterior, whose `eta` holds these effects already, with them set apart.
+
+    The design's group terms take the model's own coefficients, and the rest are averaged over.
+    Groups whose column is a common term of the design stay a part of what that term must mimic.
+    """
+    design, common = posterior.design, np.array(posterior.eta)
+    if design.encoder.varying and posterior.likelihood.family.width > 1:
+        raise DataError(f"A {posterior.likelihood.family.name} model has no group terms.")
+    plain = {name for term in design.encoder.terms for name in term.sources}
+    varying, codes, parts = [], [], {}
+    for group in groups:
+        if group.by & plain:
+            continue
+        common[..., 0] -= group.column.times(group.effects)
+        column, effects = group.column, group.effects
+        if match := _matched(group, design):
+            one, own = match
+            _, first = np.unique(own, return_index=True)
+            column, effects = (
+                GroupColumn(own, column.values, one.size),
+                effects[:, column.codes[first]],
+            )
+            varying.append(one)
+            codes.append(own)
+        parts[group.name] = GroupEffects(column, GroupDraws.of(group.name, effects, group.sd))
+    if lacking := [t for t in design.encoder.group_terms if t not in {v.term for v in varying}]:
+        raise DataError(f"formula: {lacking[0]} is not a term of the reference model.")
+    if varying:
+        encoder = replace(design.encoder, varying=tuple(varying))
+        design = replace(design, encoder=encoder, codes=np.column_stack(codes))
+    return replace(posterior, design=design, eta=WithGroups(common, parts)) if parts else posterior
+
+
+def _matched(group: OutsideGroup, design: Design) -> tuple[Varying, Array] | None:
+    """The coefficient as one of a group term's, and its codes, however a factor was coded."""
+    encoder, values = design.encoder, group.column.values
+    for term, first in encoder.group_terms.items():
+        if set(first.grouping.by) != group.by or bool(first.columns) != bool(np.ptp(values)):
+            continue
+        names = tuple(name for one in encoder.varying if one.term == term for name in one.columns)
+        at = [encoder.columns.index(name) for name in names]
+        matrix = np.column_stack([np.ones(len(values)), design.matrix[:, at]])
+        fit = np.linalg.lstsq(matrix, values)[0]
+        # Not in every row, since the design may have held a wild value.
+        if np.quantile(np.abs(matrix @ fit - values), 0.99) > 1e-6 * np.abs(values).max():
+            continue
+        weights = fit[1:] / design.scale[at]
+        constant = float(fit[0] - weights @ design.centre[at])
+        multiplier = {"constant": constant, "columns": names, "weights": tuple(weights.tolist())}
+        assert design.codes is not None
+        return replace(first, name=group.name, **multiplier), design.codes[
+            :, encoder.varying.index(first)
+        ]
+    return None
+
+
+def with_inferred_groups(posterior: Posterior) -> Posterior:
+    """The same for bare draws of `eta`, which are regressed on the design with its group terms.
+
+    The draws cannot say how much of a group's level is due to a term that is constant within
+    groups. That part of the effects is drawn from their population, as it is under a flat prior.
+    """
+    design, rows = posterior.design, len(posterior.design.matrix)
+    columns = design.own_group_columns
+    if not columns or posterior.likelihood.family.width > 1:
+        return with_groups(posterior, [])
+    layout, ones = Layout(design.matrix, 1, columns), np.ones((1, rows))
+    ridge = np.full((1, layout.ends[-1]), NEGLIGIBLE_RIDGE**2)
+    for column, span in zip(columns, layout.spans, strict=True):
+        ridge[:, span] = NEGLIGIBLE_RIDGE * np.mean(column.values**2)
+    information = Arrow(layout, np.full((1, 1, 1), float(rows)), ones[None], ones, ridge)
+
+    def regressed(eta: Array) -> Array:
+        gradients = layout.gradient(eta.sum(axis=1, keepdims=True), eta)
+        return information.solve(gradients.T[None])[0].T
+
+    batches = list(posterior.batches(np.arange(len(posterior))))
+    fitted = np.vstack([regressed(posterior.eta[draws, :][..., 0]) for draws in batches])
+    noise = np.random.default_rng(0).standard_normal(fitted.shape) / np.sqrt(
+        ridge / NEGLIGIBLE_RIDGE
+    )
+    noise[:, : layout.dense] = 0
+    unseen = noise - np.vstack([regressed(layout.eta(noise[draws])) for draws in batches])
+    groups = []
+    for one, column, span in zip(design.encoder.varying, columns, layout.spans, strict=True):
+        seen, free = fitted[:, span][:, :-1], unseen[:, span][:, :-1]
+        df = max(seen.shape[1] - np.mean(column.values**2) * np.vecdot(free, free).mean(), 1)
+        sd = np.sqrt(np.vecdot(seen, seen) / df)
+        effects = seen + free * sd[:, None] * np.sqrt(np.mean(column.values**2))
+        groups.append(OutsideGroup(one.name, frozenset(one.grouping.by), column, effects, sd))
+    return with_groups(posterior, groups)
