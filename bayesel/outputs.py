@@ -1,4 +1,4 @@
-"""The one door from a model or its results to the later layers that plot, report and save them.
+"""The one door from a model or its results to the later layers that update, show and save them.
 
 Those layers import what they show, so importing them back would make a circle. They are looked up
 by name instead, on first use, which also spares a plain fit from loading matplotlib.
@@ -14,6 +14,9 @@ _MODULES = {
     "ResultsPlots": "report.plots",
     "notebook_html": "report.page",
     "write_report": "report.page",
+    "update_model": "validation.update",
+    "load": "storage",
+    "as_saved": "storage.saved",
     "save_model": "storage",
     "save_results": "storage",
     "earlier_seed": "storage.folder",

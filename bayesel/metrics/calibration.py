@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from scipy.optimize import brentq
 
-from bayesel.families import Family, Outcome
+from bayesel.families import Family, Likelihood, Outcome
 from bayesel.families.links import clipped_logit
 from bayesel.fitting.newton import maximise
 from bayesel.metrics.censoring_weights import described_weights
@@ -24,7 +24,8 @@ def calibration_slope(scored: Scored) -> float:
         linear = _levelled(linear, scored.folds, outcome.weights * outcome.trials)
     if family.is_binary:
         return _recalibrate(linear, scored.risks.cases, scored.risks.controls, True)
-    return _slope(family, outcome, linear)
+    fit = fit_slope(family, outcome, linear)
+    return np.nan if fit is None else float(fit[1][0, -1] / linear.std())
 
 
 def _levelled(linear: Array, folds: Array, weights: Array) -> Array:
@@ -38,10 +39,11 @@ def _levelled(linear: Array, folds: Array, weights: Array) -> Array:
     return linear - levels[folds] + levels.mean()
 
 
-def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
+def fit_slope(family: Family, outcome: Outcome, linear: Array) -> tuple[Likelihood, Array] | None:
+    """The regression on the standardised predictor, and its maximum if it has one."""
     spread = linear.std()
     if spread <= 1e-9 * np.abs(linear).max() or not all(family.class_counts(outcome).values()):
-        return np.nan
+        return None
     likelihood = family.calibration_likelihood(outcome).on(
         (linear - linear.mean())[:, None] / spread
     )
@@ -49,8 +51,8 @@ def _slope(family: Family, outcome: Outcome, linear: Array) -> float:
     fit = maximise(likelihood, start, tolerance=1e-13)
     before, after = likelihood.information(np.vstack([start, fit.theta]))
     if not fit.converged[0] or not np.linalg.det(after) > 1e-9 * np.linalg.det(before) > 0:
-        return np.nan
-    return float(fit.theta[0, -1] / spread)
+        return None
+    return likelihood, fit.theta
 
 
 def calibration_intercept(scored: Scored) -> float:

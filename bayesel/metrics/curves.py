@@ -39,6 +39,25 @@ def net_benefit(risks: Risks, thresholds: Array) -> Array:
     return np.array([(true - odds * false) / total for true, false in choices])
 
 
+def net_benefit_errors(risks: Risks, thresholds: Array, groups: Array, copies: Array) -> Array:
+    """Each threshold's standard error. A group's rows are one observation, unless its `copies`
+    count several patients. Censoring weights are taken as known, which overstates it a little.
+    """
+    size, weights = len(copies), risks.cases + risks.controls
+    shares = np.bincount(groups, weights, size) / weights.sum()
+    # From the highest threshold down, each step makes positives of some further rows.
+    reached = np.searchsorted(thresholds, risks.risk, "right")
+    order = np.argsort(reached, kind="stable")
+    steps = np.split(order, np.searchsorted(reached[order], np.arange(len(thresholds)) + 1))[1:]
+    true, false, errors = np.zeros(size), np.zeros(size), []
+    for threshold, rows in zip(thresholds[::-1], steps[::-1], strict=True):
+        true += np.bincount(groups[rows], risks.cases[rows], size)
+        false += np.bincount(groups[rows], risks.controls[rows], size)
+        gains = (true - false * threshold / (1 - threshold)) / weights.sum()
+        errors.append(np.sqrt((gains - shares * gains.sum()) ** 2 @ (1 / copies)))
+    return np.array(errors[::-1])
+
+
 def calibration_curve(
     predicted: Array, observed: Array, weights: Array, groups: Array, level: float
 ) -> dict[str, Array]:

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
 from bayesel.families import Family, Outcome
+from bayesel.families.links import IDENTITY, LOG, LOGIT, Link
 from bayesel.fitting.prediction import Prediction
-from bayesel.metrics import accuracy, calibration, discrimination
+from bayesel.metrics import accuracy, calibration, decisions, discrimination, standard_errors
+from bayesel.metrics.risks import Risks
 from bayesel.metrics.scored import Scored
 
 
@@ -19,6 +21,9 @@ class Metric:
     `chance` is its value for predictions that know nothing, where that is a constant. A metric
     that `ranks` compares rows with each other, so one model must have predicted them all.
     One that counts rows on either side of a cut has a `step`: how far one row's crossing moves it.
+    A `distance` of an estimated curve from its ideal is raised by the curve's own noise.
+
+    Sites are pooled on its `scale`, if it has one, with its textbook `error` where there is one.
     """
 
     name: str
@@ -30,6 +35,10 @@ class Metric:
     chance: float | None = None
     ranks: bool = False
     step: Callable[[Scored], float] | None = None
+    distance: bool = False
+    scale: Link | None = None
+    error: Callable[[Scored], float] | None = None
+    in_subgroups: bool = True
 
     def measure(self, family: Family, outcome: Outcome, prediction: Prediction) -> float:
         return self.of(Scored(family, outcome, prediction))
@@ -40,9 +49,19 @@ def _plain(function: Callable[[Outcome, Prediction], float]) -> Callable[[Scored
 
 
 def _ranking(
-    name: str, label: str, kinds: tuple[str, ...], of: Callable[[Scored], float]
+    name: str, label: str, kinds: tuple[str, ...], of: Callable[[Scored], float], **others: Any
 ) -> Metric:
-    return Metric(name, label, kinds, "high", of, (0, 1), chance=0.5, ranks=True)
+    return Metric(name, label, kinds, "high", of, (0, 1), 0.5, ranks=True, scale=LOGIT, **others)
+
+
+def _at_threshold(function: Callable[[Risks, float], float]) -> Callable[[Scored], float]:
+    return lambda scored: function(scored.risks, scored.threshold)
+
+
+def _on_side(scored: Scored, positive: bool) -> float:
+    risks = scored.risks
+    is_there = (risks.risk >= scored.threshold) == positive
+    return accuracy.one_row((risks.cases + risks.controls) * is_there)
 
 
 def _any_row(scored: Scored) -> float:
@@ -60,9 +79,9 @@ _SHARE, _POSITIVE, _UP_TO_ONE = (0, 1), (0, inf), (-inf, 1)
 METRICS = (
     _ranking("c_index", "C", _SURVIVAL, _plain(discrimination.c_index)),
     _ranking("c_index", "C", _ORDINAL, _plain(discrimination.ordinal_c_index)),
-    _ranking("auc", "AUC", WITH_RISK, lambda s: s.risks.auc()),
+    _ranking("auc", "AUC", WITH_RISK, lambda s: s.risks.auc(), error=standard_errors.of_auc),
     _ranking("auc", "AUC", ("nominal",), _plain(discrimination.multiclass_auc)),
-    Metric("rmse", "RMSE", WITH_MEAN, "low", _plain(accuracy.rmse), _POSITIVE),
+    Metric("rmse", "RMSE", WITH_MEAN, "low", _plain(accuracy.rmse), _POSITIVE, scale=LOG),
     Metric("mae", "Mean absolute error", WITH_MEAN, "low", _plain(accuracy.mae), _POSITIVE),
     Metric("r2", "R²", ("continuous",), "high", _plain(accuracy.r2), _UP_TO_ONE),
     Metric("log_score", "Log score", WITH_RISK, "high", lambda s: s.risks.log_score(), (-inf, 0)),
@@ -76,29 +95,42 @@ METRICS = (
     Metric("ranked_probability_score", "Ranked probability score", _ORDINAL, "low",
            _plain(accuracy.ranked_probability_score), _SHARE),
     Metric("calibration_slope", "Calibration slope", (*WITH_RISK, *WITH_MEAN, *_ORDINAL), 1,
-           calibration.calibration_slope),
+           calibration.calibration_slope, scale=IDENTITY, error=standard_errors.of_slope),
     Metric("calibration_intercept", "Calibration intercept", (*WITH_RISK, *WITH_MEAN), 0,
-           calibration.calibration_intercept),
+           calibration.calibration_intercept, scale=IDENTITY, error=standard_errors.of_intercept),
     Metric("observed_expected", "Observed / expected", (*WITH_RISK, "count"), 1,
-           calibration.observed_expected, _POSITIVE),
+           calibration.observed_expected, _POSITIVE, scale=LOG,
+           error=standard_errors.of_observed_expected),
+    Metric("ici", "ICI", WITH_RISK, "low", lambda s: s.calibration_errors.mean(), _SHARE,
+           distance=True),
+    Metric("e90", "E90", WITH_RISK, "low", lambda s: s.calibration_errors.quantile(0.9), _SHARE,
+           distance=True, in_subgroups=False),
     Metric("sensitivity", "Sensitivity", WITH_RISK, "high",
            lambda s: s.risks.sensitivity(s.threshold), _SHARE,
            step=lambda s: accuracy.one_row(s.risks.cases)),
     Metric("specificity", "Specificity", WITH_RISK, "high",
            lambda s: s.risks.specificity(s.threshold), _SHARE,
            step=lambda s: accuracy.one_row(s.risks.controls)),
+    Metric("ppv", "Positive predictive value", WITH_RISK, "high",
+           _at_threshold(decisions.positive_predictive_value), _SHARE,
+           step=lambda s: _on_side(s, True)),
+    Metric("npv", "Negative predictive value", WITH_RISK, "high",
+           _at_threshold(decisions.negative_predictive_value), _SHARE,
+           step=lambda s: _on_side(s, False)),
+    Metric("net_benefit", "Net benefit", WITH_RISK, "high", _at_threshold(decisions.net_benefit),
+           _UP_TO_ONE),
     Metric("specificity_at_90", "Specificity at 90% sensitivity", WITH_RISK, "high",
-           lambda s: s.risks.specificity_at(0.90), _SHARE),
+           lambda s: s.risks.specificity_at(0.90), _SHARE, in_subgroups=False),
     Metric("specificity_at_95", "Specificity at 95% sensitivity", WITH_RISK, "high",
-           lambda s: s.risks.specificity_at(0.95), _SHARE),
+           lambda s: s.risks.specificity_at(0.95), _SHARE, in_subgroups=False),
     Metric("prediction_error", "Prediction error", WITH_RISK, "low",
            lambda s: s.risks.prediction_error(s.threshold), _SHARE, step=_any_row),
     Metric("prediction_error", "Prediction error", WITH_CATEGORIES, "low",
            _plain(accuracy.category_error), _SHARE, step=_any_row),
     Metric("ev_direct", "Explained variation, direct", _BINARY, "high",
-           lambda s: s.risks.ev_direct(), _UP_TO_ONE),
+           lambda s: s.risks.ev_direct(), _UP_TO_ONE, in_subgroups=False),
     Metric("ev_indirect", "Explained variation, indirect", _BINARY, "high",
-           lambda s: s.risks.ev_indirect(), _UP_TO_ONE),
+           lambda s: s.risks.ev_indirect(), _UP_TO_ONE, in_subgroups=False),
 )
 # fmt: on
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from bayesel.families import Family, Outcome
 from bayesel.fitting.prediction import Prediction
 from bayesel.metrics.risks import Risks
+from bayesel.metrics.smoothed import CalibrationErrors
 from bayesel.runtime import Array
 
 THRESHOLD = 0.5
@@ -16,6 +17,7 @@ class Scored:
     """A risk of `threshold` or more counts as a positive.
 
     Where cross-validation's predictions are pooled, `folds` numbers the model of each row.
+    `subgroups` is rows x divisions, with each row's level in each.
     """
 
     family: Family
@@ -23,11 +25,13 @@ class Scored:
     prediction: Prediction
     threshold: float = THRESHOLD
     folds: Array | None = None
+    subgroups: Array | None = None
 
     def take(self, rows: Array) -> "Scored":
         outcome, prediction = self.outcome.take(rows), self.prediction.take(rows)
         folds = None if self.folds is None else self.folds[rows]
-        return replace(self, outcome=outcome, prediction=prediction, folds=folds)
+        subgroups = None if self.subgroups is None else self.subgroups[rows]
+        return Scored(self.family, outcome, prediction, self.threshold, folds, subgroups)
 
     @cached_property
     def risks(self) -> Risks:
@@ -35,6 +39,10 @@ class Scored:
             return Risks.binary(self.outcome, self.prediction.mean)
         assert self.prediction.time is not None
         return Risks.by_horizon(self.outcome, self.prediction.mean, self.prediction.time)
+
+    @cached_property
+    def calibration_errors(self) -> CalibrationErrors:
+        return CalibrationErrors.of(self.risks)
 
     def events(self) -> dict[str, Risks]:
         """Each category against the rest, or under "" the one event. A number has none."""

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesel.data.writing import write_csv
 from bayesel.errors import BayeselWarning, DataError, listed
 from bayesel.methods.account import Account
-from bayesel.storage.saved import UNSAVABLE, can_save
+from bayesel.storage.saved import UNSAVABLE, can_save, unsavable
 from bayesel.validation.results import Results
 
 REPORT = "report.html"
@@ -37,7 +37,7 @@ def patterns(methods: Collection[str]) -> list[str]:
 
 def missing_models(results: Results) -> list[str]:
     """A note on the methods that get no model file, if there are any."""
-    names = [name for name, model in results.models.items() if not can_save(model)]
+    names = unsavable(results)
     return [f"There is no model file for {listed(names)}: {UNSAVABLE}"] if names else []
 
 
@@ -46,7 +46,7 @@ def write_outputs(results: Results, folder: Path) -> None:
         write_csv(table, folder / f"{name}.csv")
     stems = file_stems(results.methods)
     for method, model in results.models.items():
-        if can_save(model):
+        if can_save(model) and not results.methods[method].get("existing"):
             model.save(folder / f"{stems[method]}.bayesel")
         for name, table in file_tables(results.accounts[method]).items():
             write_csv(table, folder / f"{stems[method]}-{name}.csv")

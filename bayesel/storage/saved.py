@@ -61,6 +61,8 @@ class SavedModel(Selector):
     ('Stepwise', 'bmi')
     """
 
+    file_name: str | None = None
+
     def __init__(
         self,
         method: str,
@@ -104,6 +106,10 @@ def packed(model: Any) -> dict[str, Any]:
     }
 
 
+def as_saved(model: Predictor) -> SavedModel:
+    return SavedModel(**packed(model))
+
+
 def unpacked(models: Mapping[str, Any]) -> dict[str, Predictor]:
     return {name: SavedModel(**stored) for name, stored in models.items()}
 
@@ -112,12 +118,18 @@ def save_model(model: Predictor, path: str | Path) -> None:
     files.write(_target(path), "model", packed(model))
 
 
+def unsavable(results: "Results") -> list[str]:
+    """The models that the study fitted and cannot keep."""
+    fitted = [name for name in results.models if not results.methods[name].get("existing")]
+    return [name for name in fitted if not can_save(results.models[name])]
+
+
 def save_results(results: "Results", path: str | Path) -> None:
     """A scikit-learn estimator's figures are kept, but not the estimator."""
     models = {name: packed(model) for name, model in results.models.items() if can_save(model)}
     accounts = {name: replace(account, models={}) for name, account in results.accounts.items()}
     files.write(_target(path), "results", vars(results) | {"models": models, "accounts": accounts})
-    if left_out := [name for name in results.models if name not in models]:
+    if left_out := unsavable(results):
         note = f"The results are saved without the model of {listed(left_out)}: {UNSAVABLE}"
         warnings.warn(note, BayeselWarning, stacklevel=3)
 
@@ -174,5 +186,6 @@ def load(path: str | Path) -> Any:
         if kind == "results":
             return _results(content)
         model = SavedModel(**content)
+        model.file_name = path.name
         model.summary()  # parts that do not fit together fail here, and not in someone's hands
         return model

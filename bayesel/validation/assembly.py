@@ -11,13 +11,14 @@ import pandas as pd
 from bayesel.data.plain import plain
 from bayesel.errors import FitError, counted, listed
 from bayesel.methods.base import Method
+from bayesel.methods.existing import Existing
 from bayesel.runtime import one_thread
-from bayesel.validation import description
+from bayesel.validation import description, existing, views
 from bayesel.validation.characteristics import study_characteristics
 from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
 from bayesel.validation.records import FINAL, FitRecord, SchemeRecords
-from bayesel.validation.results import KEYS, Results
+from bayesel.validation.results import HETEROGENEITY, KEYS, SITES, Results
 
 LIMITS = ["estimate", "lower", "upper", "interval", "splits", "undefined"]
 CURVE = ["scheme", "method", "outcome", "category"]
@@ -28,10 +29,12 @@ COLUMNS = {
     "optimism": [*KEYS[1:], "part", *LIMITS],
     "roc": [*CURVE, "specificity", "sensitivity"],
     "calibration": [*CURVE, "predicted", "observed", "lower", "upper", "share"],
-    "decision": [*CURVE, "threshold", "net_benefit", "treat_all"],
+    "decision": [*CURVE, "threshold", "net_benefit", "treat_all", "lower", "upper"],
     "selection": ["scheme", "method", "term", "frequency", "final"],
     "importance": ["scheme", "method", "outcome", "term", "metric", *LIMITS],
     "instability": [*CURVE[1:], "bin", "rows", "predicted", *LIMITS[1:3], "mape", "reclassified"],
+    "sites": SITES,
+    "heterogeneity": HETEROGENEITY,
 }
 
 Done = Mapping[str, Mapping[str, FitRecord]]
@@ -43,7 +46,10 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
     by_scheme = [_gather(plan, done, n, one.borrows or n) for n, one in plan.schemes.items()]
     if not by_scheme:
         _gather(plan, done, FINAL, FINAL)
-    tables = _tables(plan, by_scheme)
+    tables = views.without_unscored(study, _tables(plan, by_scheme))
+    tables, further = views.by_horizon(study, views.with_subgroups(plan, tables))
+    for name, model in existing.among(models).items():
+        model.keep_validation(tables["estimates"].query("method == @name"))
     fits = [(s, name, fit) for s in plan.splits for name, fit in done[s.name].items()]
     failures = [(s.scheme, s.name, m, fit.failure.anonymous) for s, m, fit in fits if fit.failure]
     noted = Counter((s.scheme, m, note) for s, m, fit in fits for note in dict.fromkeys(fit.notes))
@@ -52,6 +58,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
     soundest = min(methods, key=lambda name: len(methods[name]["failed"]))
     return Results(
         **tables,
+        further_horizons=further,
         failures=pd.DataFrame(failures, columns=["scheme", "split", "method", "reason"]),
         fit_notes=pd.DataFrame(counts, columns=["scheme", "method", "note", "splits"]),
         cohorts=description.cohort_table(study),
@@ -96,13 +103,16 @@ def _tables(plan: Plan, by_scheme: list[SchemeRecords]) -> dict[str, pd.DataFram
 
 def _method(plan: Plan, name: str, by_scheme: list[SchemeRecords], final: FitRecord) -> dict:
     method = plan.study.methods[name]
-    return {
+    about = {
         "class": type(method).__name__,
         "parameters": plain(method.get_params(deep=False)),
         "terms": list(plan.study.terms[name]),
         "selected": final.selected if final.failure is None else None,
         "failed": {one.name: one.failed[name].anonymous for one in by_scheme if name in one.failed},
     }
+    if isinstance(method, Existing):
+        about["updated" if method.is_update else "existing"] = True
+    return about
 
 
 def _scheme(plan: Plan, records: SchemeRecords) -> dict[str, Any]:
@@ -141,6 +151,8 @@ def _notes(
             yield from (f"Method {name!r}: " + warning for warning in models[name].warnings_)
         if failure := done[FINAL][name].failure:
             yield f"Method {name!r} has no final model: " + failure
+        if isinstance(method, Existing):
+            continue
         if method.chosen_beforehand and (summary["note"] == OPTIMISTIC).any():
             yield f"Internal validation of {name!r} is {OPTIMISTIC}."
     for records in by_scheme:

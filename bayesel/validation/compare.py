@@ -19,6 +19,7 @@ from bayesel.families import FamilySpec
 from bayesel.progress import step
 from bayesel.validation.assembly import assemble
 from bayesel.validation.cluster import on_cluster
+from bayesel.validation.inputs import Horizon
 from bayesel.validation.plan import Plan, make_plan
 from bayesel.validation.records import FitRecord
 from bayesel.validation.results import Results
@@ -67,11 +68,12 @@ def compare(
     y: object,
     schemes: Sequence[Scheme] | Scheme = DEFAULT_SCHEMES,
     *,
+    by: object = None,
     family: FamilySpec = None,
     groups: object = None,
     sample_weight: object = None,
     counts: object = None,
-    horizon: float | Mapping[str, float] | None = None,
+    horizon: Horizon = None,
     threshold: float | Mapping[str, float] | None = None,
     baseline: str | None = None,
     level: float = 0.95,
@@ -94,7 +96,8 @@ def compare(
     Parameters
     ----------
     methods : dict, list or str
-        bayesel methods, their names, or scikit-learn estimators. A dict names them.
+        bayesel methods, their names, or scikit-learn estimators. A dict names them. A saved model
+        or a `Published` score is scored on the same rows as it stands, and is not refitted.
     X : DataFrame or array-like
         The candidate predictors.
     y : Series, DataFrame or array-like
@@ -102,6 +105,10 @@ def compare(
     schemes : Scheme or list of Scheme, default=RepeatedCV()
         Any of `RepeatedCV`, `Optimism`, `Sites` and `External`. With an empty list, only the
         final models are fitted.
+    by : str, list or dict, default=None
+        Columns of X that divide the rows for `Results.subgroups`. They stay candidates. A
+        measurement is cut near its tertiles, or as in "age:50:70" or "age>=65". A dict gives names
+        and a label for each row.
     family : str, Family or dict, default=None
         What y means, for every method. By default, what the methods say.
     groups : str or array-like, default=None
@@ -111,9 +118,10 @@ def compare(
         Sampling or class weights, in fits and in metrics. A row is never split.
     counts : str or array-like, default=None
         How many identical patients each row stands for. They are held out one by one.
-    horizon : float or dict, default=None
-        The time by which survival outcomes' risks are scored, or one for each outcome. By
-        default it is about the median time observed.
+    horizon : float, list or dict, default=None
+        The time or times by which survival outcomes' risks are scored, or those of each outcome.
+        The first leads, and `Results.at` gives the others. By default it is about the median time
+        observed.
     threshold : float or dict, default=None
         The risk from which a row counts as positive, or one for each outcome. By default it is
         the event rate, for survival by the horizon.
@@ -201,7 +209,9 @@ def _plan(given: SimpleNamespace) -> Plan:
             warnings.simplefilter("always", BayeselWarning)
             warn_of(given.source.notes)
             plan = make_plan(given)
-            given.labels = study_labels(given.labels, given.X, given.y)
+            methods = plan.study.methods.values()
+            known = {name: own for one in methods for name, own in one.labels_.items() if own}
+            given.labels = study_labels(given.labels, given.X, given.y, known=known)
             warn_of(plan.notes)
     finally:
         for one in caught:
@@ -220,8 +230,10 @@ def _run(plan: Plan, given: SimpleNamespace, folder: Any) -> Results:
         done[split] = records
         for name, model in fitted.items():
             # New patients are read, and their risks timed, as the study's were.
-            model.horizons_ = dict(plan.study.horizons)
-            model.missing_codes_ = dict(given.source.missing_codes)
+            model.horizons_ = plan.study.first_horizons
+            model.missing_codes_ = getattr(model, "missing_codes_", {}) | {
+                **given.source.missing_codes
+            }
             model.labels_ = given.labels
             models[name] = model
 

@@ -23,13 +23,13 @@ def versions() -> dict[str, str]:
 
 def cohort_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(
-        {"cohort": label, "outcome": name, **_counts(cohort, name)}
+        {"cohort": label, "outcome": name, **counts(cohort, name)}
         for label, cohort in study.cohorts.items()
         for name in cohort.families
     )
 
 
-def _counts(cohort: Cohort, name: str) -> dict[str, Any]:
+def counts(cohort: Cohort, name: str) -> dict[str, Any]:
     outcome = cohort.outcomes[name]
     # Survey weights say whom a row stands for, not how many were observed.
     copies = np.ones(len(outcome)) if outcome.sampled else outcome.weights
@@ -54,6 +54,7 @@ def outcome_table(study: Study) -> pd.DataFrame:
             "horizon": study.horizons.get(name, np.nan),
         }
         for name, family in study.cohort.families.items()
+        if name in study.outcomes
     )
 
 
@@ -66,12 +67,18 @@ def settings(study: Study, soundest: str) -> dict[str, Any]:
     """`soundest` is the method that failed least, which is the baseline by default."""
     cohorts, own = study.cohorts, study.cohort.outcomes.values()
     outcomes = [one for cohort in cohorts.values() for one in cohort.outcomes.values()]
-    thresholds = set(study.thresholds.values())
+    thresholds = {name: risk for name, risk in study.thresholds.items() if name in study.outcomes}
+    risks = set(thresholds.values())
+    further = [
+        {"outcome": name, "horizon": study.horizons[key], "threshold": study.thresholds[key]}
+        for key, name in study.further.items()
+    ]
     return plain(vars(study.options)) | {
         "seed": study.seed,
-        "threshold": study.thresholds if len(thresholds) > 1 else max(thresholds, default=None),
+        "threshold": thresholds if len(risks) > 1 else max(risks, default=None),
         "baseline": soundest if study.options.baseline is None else study.options.baseline,
-        "horizons": dict(study.horizons),
+        "horizons": study.first_horizons,
+        "further_horizons": further,
         "grouped": study.cohort.is_grouped,
         "grouped_by": {name: c.grouped_by for name, c in cohorts.items() if c.grouped_by},
         "weighted": any((one.weights != 1).any() for one in own),

@@ -1,35 +1,61 @@
 """Reading and checking what `compare` is given, so that bad input stops before any fit."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from math import floor, log10
-from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from bayesel.data.columns import clean_outcomes, predictor_table
 from bayesel.data.frames import as_table
+from bayesel.data.problems import Problems
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import FamilySpec, resolve_families
-from bayesel.families.survival import check_horizon, follow_up
 from bayesel.fitting.cohort import Cohort, columns_read, outcome_table, read_cohort
 from bayesel.methods.base import Method
+from bayesel.methods.existing import Existing
 from bayesel.methods.learner import Learner
+from bayesel.methods.predictor import Predictor
+from bayesel.methods.published import Published
 from bayesel.methods.registry import method as named_method
+from bayesel.validation import existing
 from bayesel.validation.study import AVERAGE
 
+Times = float | Sequence[float]
+Horizon = Times | Mapping[str, Times] | None
 
-def read_methods(methods: object) -> dict[str, Method]:
-    """Unfitted copies, by name. The user's own objects are never touched."""
+
+def read_methods(methods: object, refit: bool = True) -> dict[str, Method]:
+    """Unfitted copies, by name. The user's own objects are never touched.
+
+    Without `refit`, each must be a model that exists already.
+    """
+    problems, found = Problems(), dict[str, Method]()
+    for name, given in named_methods(methods).items():
+        is_saved = isinstance(given, Predictor) and not isinstance(given, Method)
+        if (
+            not refit
+            or is_saved
+            or isinstance(given, Published | Existing)
+            or existing.is_file(given)
+        ):
+            with problems.noting(f"Model {name!r}"):
+                found[name] = existing.as_existing(given)
+        else:
+            with problems.noting():
+                found[name] = _as_method(name, given)
+    problems.refuse()
+    return found
+
+
+def named_methods(methods: object) -> dict[str, Any]:
     if isinstance(methods, Mapping):
         pairs = [(str(name), method) for name, method in methods.items()]
     else:
         given = methods if isinstance(methods, list | tuple) else [methods]
-        pairs = [(m if isinstance(m, str) else type(m).__name__.lower(), m) for m in given]
+        pairs = [(_name_of(method), method) for method in given]
     names = pd.Index([name for name, _ in pairs])
     if names.empty:
         raise DataError("methods: give at least one.")
@@ -37,7 +63,13 @@ def read_methods(methods: object) -> dict[str, Method]:
         raise DataError(
             f"methods: two are called {names[names.duplicated()][0]!r}. Name them in a dict."
         )
-    return {name: _as_method(name, method) for name, method in pairs}
+    return dict(pairs)
+
+
+def _name_of(method: object) -> str:
+    if existing.is_file(method) or isinstance(method, Published) or hasattr(method, "file_name"):
+        return existing.name_of(method)
+    return method if isinstance(method, str) else type(method).__name__.lower()
 
 
 def _as_method(name: str, method: Any) -> Method:
@@ -129,59 +161,16 @@ def read_thresholds(threshold: object, cohort: Cohort) -> dict[str, float]:
         raise DataError(
             f"threshold applies to the risk of an event, and {listed(cohort.families)} has none."
         )
-    given = {n: v for n, v in _by_outcome(threshold, risky, "threshold").items() if v is not None}
+    given = {n: v for n, v in by_outcome(threshold, risky, "threshold").items() if v is not None}
     for value in given.values():
         require_share(value, "threshold")
     return {name: float(value) for name, value in given.items()}
 
 
-def _by_outcome(value: object, outcomes: list[str], option: str) -> dict[str, Any]:
+def by_outcome(value: object, outcomes: list[str], option: str) -> dict[str, Any]:
     """An option that is one value for all these outcomes, or a dict for some of them."""
     if not isinstance(value, Mapping):
         return dict.fromkeys(outcomes, value)
     for name in value:
         require_known(name, outcomes, option)
     return {name: value.get(name) for name in outcomes}
-
-
-def read_horizons(horizon: object, cohorts: Mapping[str, Cohort]) -> tuple[dict, list[str]]:
-    """Each survival outcome's horizon, within every cohort's follow-up, and notes of defaults."""
-    families = next(iter(cohorts.values())).families
-    timed = [name for name, family in families.items() if family.needs_time]
-    if horizon is not None and not timed:
-        raise DataError(f"horizon applies to survival outcomes, and {listed(families)} is not one.")
-    horizons, notes = {}, []
-    for name, given in _by_outcome(horizon, timed, "horizon").items():
-        chosen = _default_horizon(name, list(cohorts.values())) if given is None else given
-        if isinstance(chosen, bool) or not isinstance(chosen, Real):
-            raise DataError(
-                f"horizon must be a time, or a dict of them by outcome, not {chosen!r}."
-            )
-        for label, cohort in cohorts.items():
-            try:
-                check_horizon(float(chosen), *follow_up(cohort.outcomes[name]))
-            except DataError as error:
-                raise DataError(f"Outcome {name!r}, {label} cohort: " + error.message) from None
-        horizons[name] = float(chosen)
-        if given is None:
-            notes.append(f"No horizon was given for {name!r}: risks are scored at time {chosen:g}.")
-    return horizons, notes
-
-
-def _default_horizon(name: str, cohorts: list[Cohort]) -> float:
-    """The median time observed, so that folds have both events before it and rows beyond it.
-
-    It moves up to the median event time, and down to what a tenth of each cohort reach.
-    """
-
-    def quantile(cohort: Cohort, share: float, events: bool = False) -> float:
-        outcome = cohort.outcomes[name]
-        weights = outcome.weights * (outcome.y == 1 if events else 1)
-        return float(np.quantile(outcome.time, share, weights=weights, method="inverted_cdf"))
-
-    middle = max(quantile(cohorts[0], 0.5), quantile(cohorts[0], 0.5, events=True))
-    time = min(middle, *(quantile(cohort, 0.9) for cohort in cohorts))
-    digits = 1 - floor(log10(time)) if time else 0
-    rounded = round(floor(time * 10.0**digits + 1e-9) / 10.0**digits, digits)
-    first_event = max(follow_up(cohort.outcomes[name])[0] for cohort in cohorts)
-    return max(rounded, first_event)

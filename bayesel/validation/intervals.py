@@ -12,10 +12,13 @@ PATIENTS = "t from resampled patients"
 ACROSS_SITES = "t across sites"
 DELONG = "DeLong"
 BOOTSTRAP = "bootstrap percentile"
+WALD = "Wald"
+BOOTSTRAP_ERROR = "normal, with a bootstrap error"
 SHIFTED = "location-shifted bootstrap"
 SUBTRACTED = "bootstrap percentile of apparent - optimism"
 SPREAD = "spread: quantiles over splits"
 NONE = "none"
+NOISE_TIMES = 2
 # The notes on a figure that is not its scheme's usual one.
 OPTIMISTIC = "optimistic if its terms were chosen on these rows"
 PLUS_632, OUT_OF_BAG = "the .632+ figure", "the out-of-bag figure"
@@ -81,6 +84,24 @@ def quantiles(values: Array, level: float) -> tuple[Array, Array]:
     enough = (~np.isnan(values)).sum(axis=0) > 1
     tails = np.nanquantile(np.where(enough, values, 0), [(1 - level) / 2, (1 + level) / 2], axis=0)
     return np.where(enough, tails[0], np.nan), np.where(enough, tails[1], np.nan)
+
+
+def percentiles(
+    values: Array, resampled: Array, level: float, is_distance: Array
+) -> tuple[Array, Array]:
+    """The bootstrap's limits for `values`. One that most resamples leave undefined has none."""
+    usable = ~np.isnan(values) & (np.isnan(resampled).mean(axis=0) <= 0.5)
+    lower, upper = quantiles(np.where(usable, resampled, np.nan), level)
+    return np.where(is_distance, less_noise(lower, values, resampled), lower), upper
+
+
+def less_noise(lower: Array, values: Array, resampled: Array) -> Array:
+    """The lower limit of a distance, which could otherwise never reach a true distance of 0.
+
+    Noise adds to a distance in quadrature: once in the sample, and as much again in a resample.
+    """
+    noise = np.maximum(mean(resampled**2) - values**2, variance(resampled))
+    return np.sqrt(np.maximum(np.minimum(lower, values).clip(0) ** 2 - NOISE_TIMES * noise, 0))
 
 
 def spread(values: Array, level: float, kind: str = SPREAD) -> Estimates:

@@ -1,7 +1,7 @@
 """What a comparison found, as plain tables that a report can be built from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,25 @@ from bayesel.errors import require_known
 from bayesel.fitting.characteristics import COLUMNS as CHARACTERISTICS
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
+from bayesel.validation.horizons import at_horizon
 from bayesel.validation.schemes import traits
 from bayesel.validation.study import AVERAGE as AVERAGE
 
 KEYS = ["scheme", "method", "outcome", "metric"]
+_FIGURE = ["estimate", "lower", "upper"]
+SUBGROUPS = ["scheme", "by", "level", *KEYS[1:], *_FIGURE, "interval", "rows", "events"]
+SITES = ["scheme", "site", *KEYS[1:], *_FIGURE, "interval", "scale", "se", "rows", "events"]
+HETEROGENEITY = [*KEYS, "sites", *_FIGURE, "prediction_lower", "prediction_upper"]
+HETEROGENEITY += ["tau", "i2", "p_value", "scale"]
+
+
+def _empty(columns: list[str]) -> Callable[[], pd.DataFrame]:
+    return lambda: pd.DataFrame(columns=columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """What `compare` found.
+    """What `compare` or `validate` found.
 
     Everything but `models` is plain data, and none of it is a patient's row. Schemes are `cv`,
     `cv_external`, `external`, `optimism` and `sites`; with several external cohorts they are
@@ -50,8 +60,8 @@ class Results:
         scheme, method, outcome, category, predicted, observed, lower, upper, and the `share` of
         predictions nearest each point.
     decision : DataFrame
-        scheme, method, outcome, category, threshold, net_benefit, treat_all. The 99 thresholds
-        follow the event rate.
+        scheme, method, outcome, category, threshold, net_benefit, treat_all, and the net benefit's
+        lower and upper. The 99 thresholds follow the event rate.
     selection : DataFrame
         scheme, method, term, frequency (a share of the splits), final (whether the final model
         keeps the term).
@@ -75,7 +85,8 @@ class Results:
         metric, label, best ("high", "low", or the ideal value as text).
     methods : dict
         For each method: `class`, `parameters`, `terms` (its candidates), `selected` (None without
-        a final model) and `failed` (the reason for each scheme that it is left out of).
+        a final model) and `failed` (the reason for each scheme that it is left out of). A model
+        that was not fitted here has `existing`, and an update made here has `updated`.
     details : dict
         For each final model: its `summary`, and under its own name each fitted attribute that is
         a table, a dict of tables, a number or a list of names (`frequency_`, `ranking_`,
@@ -106,6 +117,18 @@ class Results:
         smd (the standardised difference from the development cohort, or from the first group).
     labels : dict
         By column, its "label", "unit" and "levels", where they are known.
+    subgroups : DataFrame
+        scheme, by, level, method, outcome, metric, estimate, lower, upper, interval, rows, events.
+        Each figure is estimated as the scheme's own are, on that level's rows.
+    sites : DataFrame
+        scheme, site, method, outcome, metric, estimate, lower, upper, interval, rows, events. A
+        metric that is pooled has its `scale` (logit, log or identity), and its `se` on that scale.
+    heterogeneity : DataFrame
+        scheme, method, outcome, metric, sites (those with an error), and by REML with Hartung and
+        Knapp's interval: estimate, lower, upper, prediction_lower and prediction_upper (for a new
+        site), tau (between sites, on the `scale`), i2, and the p_value of Cochran's Q.
+    further_horizons : dict
+        What `at` needs. All the tables above are of the first horizon.
 
     Examples
     --------
@@ -142,14 +165,19 @@ class Results:
     notes: list[str]
     models: Mapping[str, Predictor]
     accounts: dict[str, Account]
-    characteristics: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame(columns=CHARACTERISTICS)
-    )
+    characteristics: pd.DataFrame = field(default_factory=_empty(CHARACTERISTICS))
     labels: Labels = field(default_factory=dict)
+    subgroups: pd.DataFrame = field(default_factory=_empty(SUBGROUPS))
+    sites: pd.DataFrame = field(default_factory=_empty(SITES))
+    heterogeneity: pd.DataFrame = field(default_factory=_empty(HETEROGENEITY))
+    further_horizons: dict[float, dict[str, pd.DataFrame]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, about in self.schemes.items():
             self.schemes[name] = about | traits(name, about["kind"])
+        for limit in ("lower", "upper"):
+            if limit not in self.decision:  # as in a file of format version 1
+                self.decision[limit] = float("nan")
 
     @property
     def seed(self) -> int:
@@ -169,9 +197,32 @@ class Results:
             with `interval`, which says what the limits are: one that begins with "spread" is no
             confidence interval. `splits` counts the splits, and `undefined` those among them in
             which the metric has no value. `note` marks a figure that is known to be optimistic,
-            or is not the scheme's usual one.
+            or is not the scheme's usual one. With several horizons it has the rows of each, and
+            the column `horizon`.
         """
-        return self.estimates.copy()
+        if not self.further_horizons:
+            return self.estimates.copy()
+        first = self.estimates["outcome"].map(self.settings["horizons"])
+        parts = [self.estimates.assign(horizon=first)]
+        for time, tables in self.further_horizons.items():
+            parts += [tables["estimates"].assign(horizon=time)] if tables else []
+        columns = [*KEYS[:3], "horizon", *self.estimates.columns[3:]]
+        return pd.concat(parts, ignore_index=True)[columns]
+
+    def at(self, horizon: float) -> "Results":
+        """The results at one of several horizons, for its own tables, figures and report.
+
+        Parameters
+        ----------
+        horizon : float
+            One of the times that the study was given.
+
+        Returns
+        -------
+        Results
+            An outcome that lacks this horizon keeps its first one.
+        """
+        return replace(self, **at_horizon(self, horizon))
 
     def differences(self, baseline: str | None = None) -> pd.DataFrame:
         """Each method minus the baseline, paired by split or by external row.

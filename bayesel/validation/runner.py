@@ -38,15 +38,18 @@ def run_split(study: Study, schemes: Mapping[str, Scheme], split: Split) -> Fini
         try:
             train.check()
             method = copy(template).fit_cohort(study.seen_by(name, train), workspace)
-            records[name], fitted[name] = _score(study, schemes, split, method), method
+            records[name], fitted[name] = _score(study, schemes, split, name, method), method
         except DataError as error:  # these rows cannot be fitted; anything else is a bug
             records[name] = FitRecord(failure=error.message)
     return split.name, records, fitted if is_final else {}
 
 
-def _score(study: Study, schemes: Mapping[str, Scheme], split: Split, method: Method) -> FitRecord:
+def _score(
+    study: Study, schemes: Mapping[str, Scheme], split: Split, label: str, method: Method
+) -> FitRecord:
     notes = [Message.of(note).anonymous for note in method.notes_]
-    scorer = Scorer(study, split, method, FitRecord(selected=list(method.selected_), notes=notes))
+    record = FitRecord(selected=list(method.selected_), notes=notes)
+    scorer = Scorer(study, split, method, record, label)
     with one_thread():
         for name, scheme in schemes.items():
             if split.scheme == (scheme.borrows or name):

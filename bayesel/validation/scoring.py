@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesel.errors import FitError
+from bayesel.families import Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import bootstrap_counts
 from bayesel.fitting.model import CELLS_AT_ONCE
 from bayesel.methods.base import Method
+from bayesel.methods.existing import Existing
 from bayesel.metrics import Scored, metrics_for
 from bayesel.runtime import Array, derive_seed
 from bayesel.validation.records import FitRecord, Split
@@ -19,26 +22,37 @@ from bayesel.validation.study import Study
 
 @dataclass(frozen=True)
 class Scorer:
-    """A method that was fitted in `split`, and the `record` that the schemes fill in."""
+    """The method of this `name` as it was fitted in `split`, and the `record` to fill in."""
 
     study: Study
     split: Split
     method: Method
     record: FitRecord
+    name: str
+
+    def model_of(self, outcome: str) -> Any:
+        return self.method.models_[self.study.further.get(outcome, outcome)]
+
+    def _own(self, model: Any, table: pd.DataFrame, outcome: Outcome) -> Outcome:
+        """An existing model may have another exposure or other strata than the study's family."""
+        if not isinstance(self.method, Existing):
+            return outcome
+        return replace(outcome, offset=model.family.offset_of(table))
 
     def predict(self, cohort: Cohort) -> dict[str, Scored]:
-        scored = {}
+        scored, table = {}, self.study.table_of(self.name, cohort.table)
+        subgroups = self.study.subgroup_codes(cohort) if self.study.divisions else None
         for name, outcome in cohort.outcomes.items():
-            model = self.method.models_[name]
-            prediction = model.assess(cohort.table, outcome, self.study.horizons.get(name))
+            model, time = self.model_of(name), self.study.horizons.get(name)
+            prediction = model.assess(table, self._own(model, table, outcome), time)
             if not np.isfinite(prediction.mean).all():
                 raise FitError(f"Some predictions of {name!r} are not finite numbers.")
-            threshold = self.study.threshold_of(name)
-            scored[name] = Scored(cohort.families[name], outcome, prediction, threshold)
+            family, threshold = cohort.families[name], self.study.threshold_of(name)
+            scored[name] = Scored(family, outcome, prediction, threshold, subgroups=subgroups)
         return scored
 
     def scores(self, scored: Mapping[str, Scored]) -> Array:
-        terms = {name: len(model.encoder.terms) for name, model in self.method.models_.items()}
+        terms = {name: len(self.model_of(name).encoder.terms) for name in scored}
         return self.study.scores(scored, terms)
 
     def keep_predictions(self, scheme: str, scored: Mapping[str, Scored]) -> None:
@@ -57,13 +71,22 @@ class Scorer:
         self.shuffle(scheme, cohort.table, scored, shuffles)
         return scored
 
+    def resample(
+        self, scheme: str, cohort: Cohort, scored: Mapping[str, Scored], resamples: int, seed: int
+    ) -> None:
+        """Record the scores in bootstrap samples of the cohort's patients."""
+        drawn = resampled_patients(cohort, resamples, seed)
+        scores = [self.scores(reweighted(scored, counts, cohort)) for counts in drawn]
+        self.record.resampled[scheme] = np.array(scores)
+
     def shuffle(
         self, scheme: str, table: pd.DataFrame, scored: Mapping[str, Scored], shuffles: int = 1
     ) -> None:
         """Record permutation importance, if the study and the split want it."""
         if self.study.options.importance and self.split.shuffled:
+            own = self.study.table_of(self.name, table)
             self.record.importance[scheme] = {
-                name: self._importance(name, table, one, shuffles) for name, one in scored.items()
+                n: self._importance(n, own, scored[n], shuffles) for n in self.study.outcomes
             }
 
     def _importance(
@@ -84,14 +107,14 @@ class Scorer:
         moves = [(term.sources, donor) for term in terms for donor in donors]
         # Predicting many shuffled copies at once spares a forest or a posterior its overhead.
         at_once = max(1, CELLS_AT_ONCE // (len(rows) * max(1, len(model.encoder.columns))))
-        values = []
+        values, own = [], self._own(model, table, scored.outcome)
         for start in range(0, len(moves), at_once):
             batch = moves[start : start + at_once]
             copies = {
                 c: table[c].array.take(np.hstack([d if c in moved else rows for moved, d in batch]))
                 for c in model.encoder.sources
             }
-            tiled = scored.outcome.take(np.tile(rows, len(batch)))
+            tiled = own.take(np.tile(rows, len(batch)))
             stacked = model.assess(pd.DataFrame(copies), tiled, scored.prediction.time)
             for copy in range(len(batch)):
                 prediction = stacked.take(rows + copy * len(rows))

@@ -7,10 +7,11 @@ from bayesel.validation.schemes.base import Scheme
 from bayesel.validation.schemes.cross_validation import RepeatedCV
 from bayesel.validation.schemes.external import External, FoldsOnExternal
 from bayesel.validation.schemes.optimism import Optimism
-from bayesel.validation.schemes.sites import Sites
+from bayesel.validation.schemes.sites import ExternalSites, Sites
 
 # From the hardest test of a model to the mildest.
-SCHEMES = {one.kind: one for one in (External, Sites, RepeatedCV, Optimism, FoldsOnExternal)}
+_RANKED = (External, Sites, RepeatedCV, Optimism, FoldsOnExternal, ExternalSites)
+SCHEMES = {one.kind: one for one in _RANKED}
 TRAITS = ("internal", "supplementary", "corrected", "unit")
 
 __all__ = ["SCHEMES", "External", "Optimism", "RepeatedCV", "Scheme", "Sites"]

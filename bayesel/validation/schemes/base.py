@@ -42,6 +42,8 @@ class Scheme(ABC):
     """What a split holds out, if each is worth a look. It is then named `unit-label`."""
     borrows: ClassVar[str | None] = None
     """The scheme whose fits it scores, if it has no splits of its own."""
+    takes_all_rows: ClassVar[bool] = False
+    """Whether X and y are its external cohort, so that there is none to develop a model on."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -102,6 +104,16 @@ class Scheme(ABC):
             What was amended.
         """
         return X, [], []
+
+    def own_table(self) -> pd.DataFrame | None:
+        """Give the scheme's own rows as they came, for those who read them in their own way.
+
+        Returns
+        -------
+        DataFrame or None
+            None if it has no rows of its own.
+        """
+        return None
 
     def read(self, cohort: Cohort, columns: list[str], per_row: Mapping[str, Any]) -> Cohort | None:
         """Read the scheme's own rows.
@@ -205,7 +217,8 @@ class Scheme(ABC):
         # The number of terms describes the splits' models, and estimates nothing.
         spread = intervals.spread(shared, study.options.level)
         found = self._estimate(records, shared).unless(study.is_metric("terms"), spread)
-        chosen = [[self.internal and study.methods[m].chosen_beforehand] for m in records.methods]
+        are_own_rows = self.internal or not study.developed
+        chosen = [[are_own_rows and study.methods[m].chosen_beforehand] for m in records.methods]
         notes = np.where(chosen, OPTIMISTIC, self._notes(records))
         yield "estimates", estimates.of_methods(records, found).assign(note=notes.ravel())
         yield "pairs", estimates.of_pairs(records, found, notes)

@@ -100,8 +100,13 @@ class RepeatedCV(Scheme):
         pooled = np.repeat([r.scores() for r in repeats], [len(r.splits) for r in repeats], axis=0)
         ranks = [metric.ranks for _, metric in records.study.columns]
         estimates = np.where(ranks, values, records.contrasts(pooled))
-        error, freedom = _error(records, repeats, values)
-        return intervals.from_error(estimates, error, freedom, level, intervals.PATIENTS)
+        resampled = _resampled(records.study, repeats)
+        error, freedom = _error(records, repeats, values, records.contrasts(resampled))
+        found = intervals.from_error(estimates, error, freedom, level, intervals.PATIENTS)
+        own = slice(len(records.methods))
+        lower = intervals.less_noise(found.lower[own], found.estimate[own], resampled[:, 0])
+        found.lower[own] = np.where(records.study.is_distance, lower, found.lower[own])
+        return found
 
 
 class Repeat:
@@ -125,7 +130,8 @@ class Repeat:
         prediction = Prediction(mean, index, density, study.horizons.get(name))
         family, outcome = study.cohort.families[name], study.cohort.outcomes[name].take(self.rows)
         folds = np.repeat(np.arange(len(sizes)), sizes)
-        return Scored(family, outcome, prediction, study.threshold_of(name), folds)
+        subgroups = study.subgroup_codes(study.cohort)[self.rows] if study.divisions else None
+        return Scored(family, outcome, prediction, study.threshold_of(name), folds, subgroups)
 
     def scores(self, counts: Array | None = None) -> Array:
         """Methods x columns, on the rows as they are or in a resample of the cohort."""
@@ -155,7 +161,9 @@ def _slope_factors(records: SchemeRecords, splits: list[Split]) -> Array:
     return np.where(applies, factors, 1)
 
 
-def _error(records: SchemeRecords, repeats: list[Repeat], by_fold: Array) -> tuple[Array, int]:
+def _error(
+    records: SchemeRecords, repeats: list[Repeat], by_fold: Array, resampled: Array
+) -> tuple[Array, int]:
     """The standard error, from the patients and from the models' training, and its freedom.
 
     The held-out predictions are scored on bootstrap samples of the patients. That takes the models
@@ -171,15 +179,13 @@ def _error(records: SchemeRecords, repeats: list[Repeat], by_fold: Array) -> tup
     slopes, which have been carried to the final model already.
     """
     study, test_to_train = records.study, _test_to_train(records)
-    resampled = records.contrasts(_resampled(study, repeats))
     training = fixed = intervals.variance(resampled.reshape(-1, *resampled.shape[2:]))
     if len(repeats) > 1:
         between = intervals.mean((resampled[:, 0] - resampled[:, 1]) ** 2) / 2
         training = np.fmin(fixed, np.fmax(between / test_to_train, fixed * test_to_train))
 
-    scored = repeats[0].methods[0]
-    own_steps = [m.step(scored[name]) if m.step else np.nan for name, m in study.own_columns]
-    steps = study.with_averages(own_steps)
+    own = np.array([study.with_averages(study.of_metrics("step", m)) for m in repeats[0].methods])
+    steps = np.vstack([own, np.fmax(*own[records.pairs])])
     counted = np.fmax(fixed, intervals.variance_of_mean(by_fold, test_to_train))
     total = np.where(np.isnan(steps), fixed + training, counted + (STEPS_IN_DOUBT * steps) ** 2)
 

@@ -21,7 +21,7 @@ from bayesel.validation.intervals import Estimates
 from bayesel.validation.records import FINAL, SchemeRecords
 from bayesel.validation.schemes.base import Scheme
 from bayesel.validation.schemes.cross_validation import RepeatedCV
-from bayesel.validation.scoring import Scorer, counts_patients, resampled_patients, reweighted
+from bayesel.validation.scoring import Scorer, counts_patients
 
 SHUFFLES = 10
 
@@ -93,6 +93,9 @@ class External(Scheme):
         label = self.name or cohorts.index(self) + 1
         return f"{self.kind}[{label}]" if len(cohorts) > 1 else self.kind
 
+    def own_table(self) -> pd.DataFrame | None:
+        return as_table(self.X)
+
     def read(self, cohort: Cohort, columns: list[str], per_row: Mapping[str, Any]) -> Cohort:
         table, y, families = as_table(self.X), as_pandas(self.y), cohort.families
         needed = {name for family in families.values() for name in family.outcome_columns}
@@ -129,18 +132,15 @@ class External(Scheme):
 
     def score(self, name: str, scorer: Scorer) -> None:
         cohort, seed = scorer.study.externals[name], derive_seed(scorer.study.seed, "external")
-        scored = scorer.test(name, cohort, SHUFFLES)
-        drawn = resampled_patients(cohort, self.resamples, seed)
-        resampled = [scorer.scores(reweighted(scored, counts, cohort)) for counts in drawn]
-        scorer.record.resampled[name] = np.array(resampled)
+        scorer.resample(name, cohort, scorer.test(name, cohort, SHUFFLES), self.resamples, seed)
 
     def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
         by_method = [records.done[FINAL][m].resampled[records.name] for m in records.methods]
         resampled = records.contrasts(np.stack(by_method, axis=1))
         level, error = records.study.options.level, _delong_errors(records)
-        # A figure that is undefined in most resamples has no limits.
-        usable = ~np.isnan(values) & (np.isnan(resampled).mean(axis=0) <= 0.5)
-        limits = intervals.quantiles(np.where(usable, resampled, np.nan), level)
+        is_method = np.arange(values.shape[1])[:, None] < len(records.methods)
+        is_distance = is_method & records.study.is_distance
+        limits = intervals.percentiles(intervals.mean(values), resampled, level, is_distance)
         found = Estimates.of(values, *limits, intervals.BOOTSTRAP)
         delong = intervals.from_error(values, error, np.inf, level, intervals.DELONG)
         return found.unless(~np.isnan(error), delong)
@@ -151,6 +151,15 @@ class External(Scheme):
 
     def _held_out(self, records: SchemeRecords, means: list[Array]) -> list[tuple[Array, Array]]:
         return [(np.arange(len(mean)), mean) for mean in means]
+
+
+class OnlyCohort(External):
+    """The external cohort of `validate`, which is the study's X and y."""
+
+    takes_all_rows = True
+
+    def own_table(self) -> None:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,11 +194,15 @@ def _delong_errors(records: SchemeRecords) -> Array:
     cohort, (method, baseline) = records.study.externals[records.name], records.pairs
     groups = None if counts_patients(cohort) else cohort.groups
     errors = np.full((len(records.methods) + len(method), len(records.study.columns)), np.nan)
+    codes = records.study.subgroup_codes(cohort)
     for place, (name, metric) in enumerate(records.study.own_columns):
+        rows = np.arange(len(cohort))
+        if subgroup := records.study.subgroups.get(name):
+            name, rows = subgroup.outcome, rows[codes[:, subgroup.column] == subgroup.code]
         if metric.name == "auc" and cohort.families[name].is_binary:
             means = [mean for m in records.methods for mean in records.predictions(m, name)]
-            risks = [Risks.binary(cohort.outcomes[name], mean) for mean in means]
-            covariance = delong_covariance(risks, groups)
+            risks = [Risks.binary(cohort.outcomes[name].take(rows), mean[rows]) for mean in means]
+            covariance = delong_covariance(risks, None if groups is None else groups[rows])
             own = np.diag(covariance)
             paired = own[method] + own[baseline] - 2 * covariance[method, baseline]
             errors[:, place] = np.sqrt(np.maximum(np.concatenate([own, paired]), 0))

@@ -13,17 +13,25 @@ from bayesel.design import DesignOptions
 from bayesel.errors import DataError, listed
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.rows import per_row
+from bayesel.runtime import Array, derive_seed
+from bayesel.validation.displays import Tables
+from bayesel.validation.heterogeneity import ERRORS, site_figures, site_tables
+from bayesel.validation.intervals import Estimates
 from bayesel.validation.numbering import numbered_apart
-from bayesel.validation.records import Split
+from bayesel.validation.records import SchemeRecords, Split
 from bayesel.validation.schemes.base import Scheme
+from bayesel.validation.scoring import Scorer, counts_patients
+
+RESAMPLES = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Sites(Scheme):
     """Internal-external validation: each site is held out in turn.
 
-    The estimate is the mean over the sites, with a t interval. A patient with rows at the held-out
-    site is left out of training at the other sites too.
+    The estimate is the mean over the sites, with a t interval. `Results.sites` has each site's own
+    figures and intervals, and `Results.heterogeneity` their random-effects summary. A patient with
+    rows at the held-out site is left out of training at the other sites too.
 
     Parameters
     ----------
@@ -88,3 +96,41 @@ class Sites(Scheme):
                 )
             splits.append(Split(self.kind, f"{self.unit}-{name}", train, test))
         return splits
+
+    def score(self, name: str, scorer: Scorer) -> None:
+        study, site = scorer.study, scorer.study.cohort.take(scorer.split.test)
+        scored = scorer.test(name, site)
+        scorer.resample(name, site, scored, RESAMPLES, derive_seed(study.seed, scorer.split.name))
+        errors = np.full(len(study.columns), np.nan)
+        if counts_patients(site):
+            errors[: len(study.own_columns)] = study.of_metrics("error", scored)
+        scorer.record.scores[ERRORS] = errors
+
+    def tables(self, records: SchemeRecords) -> Tables:
+        yield from super().tables(records)
+        yield from site_tables(records, self.unit)
+
+    def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
+        """A subgroup that only one site has gets that site's own limits."""
+        found, study = self._mean(records, values), records.study
+        in_subgroup = np.array([name in study.subgroups for name, _ in study.columns])
+        for place, method in enumerate(records.methods if study.subgroups else ()):
+            is_defined = ~np.isnan(values[:, place])
+            alone = is_defined & (is_defined.sum(axis=0) == 1) & in_subgroup
+            for fit, columns in zip(records.of(method), alone, strict=True):
+                own = site_figures(records, fit)[columns]
+                for part in ("lower", "upper", "interval"):
+                    getattr(found, part)[place, columns] = own[part].to_numpy()
+        return found
+
+
+class ExternalSites(Sites):
+    """The sites of an external cohort, at each of which the same models are scored."""
+
+    kind = "external_sites"
+    title = "Sites of the external cohort"
+    internal = False
+    supplementary = True
+
+    def describe(self) -> str:
+        return "The mean over the external cohort's sites"

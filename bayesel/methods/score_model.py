@@ -1,0 +1,57 @@
+"""A model that has no equation for its risks: they are given, or it only ranks the patients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from bayesel.design import Encoder
+from bayesel.errors import DataError
+from bayesel.families import Family, Outcome
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.prediction import Prediction
+from bayesel.fitting.summary import slope_table
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreModel:
+    """`linear` orders the rows as the score does. The predictions are in `column`, if any are."""
+
+    linear: LinearModel
+    column: str | None = None
+    unestimable: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def family(self) -> Family:
+        return self.linear.family
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.linear.encoder
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.linear.inputs
+
+    def assess(self, table: pd.DataFrame, outcome: Outcome, time: float | None) -> Prediction:
+        prediction = self.linear.assess(table, outcome, time)
+        if self.column is not None:
+            # By way of the link, a risk that equals the threshold could round to below it.
+            return replace(prediction, mean=table[self.column].to_numpy(float))
+        # This stands in for the risks. Unlike a link, it never rounds two large scores to 1.
+        return replace(prediction, mean=0.5 + np.arctan(prediction.index) / np.pi)
+
+    def summary(
+        self, level: float = 0.95, selection: str = "repeated", intercept: bool = False
+    ) -> pd.DataFrame:
+        blank = pd.Series(np.nan, self.encoder.columns, float)
+        terms = [term.name for term in self.encoder.terms for _ in term.columns]
+        uncertainty = np.full((4, len(blank)), np.nan)
+        return slope_table(self.family, terms, blank, uncertainty, "it was given, not estimated")
+
+    def predict(self, *arguments: Any) -> NoReturn:
+        raise DataError("This score has no equation for its risks. Its update gives it one.")
+
+    predict_interval = linear_predictor = review = predict

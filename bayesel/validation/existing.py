@@ -1,0 +1,137 @@
+"""Models that exist already, as a study takes them in: their outcome, horizon and columns."""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesel import outputs
+from bayesel.data.units import unit_key
+from bayesel.errors import DataError, listed
+from bayesel.families import Family, FamilySpec
+from bayesel.fitting.cohort import Cohort, outcome_table
+from bayesel.methods.base import Method
+from bayesel.methods.existing import Existing, Fitted
+from bayesel.methods.predictor import Predictor
+from bayesel.methods.published import Published, PublishedModel
+from bayesel.validation.study import Study, alias
+
+SUFFIX = ".bayesel"
+
+
+def is_file(given: object) -> bool:
+    return isinstance(given, Path) or (isinstance(given, str) and given.endswith(SUFFIX))
+
+
+def name_of(given: Any) -> str:
+    """What the results call a model that was given without a name."""
+    if file := given if is_file(given) else getattr(given, "file_name", None):
+        return Path(file).stem
+    return getattr(given, "column", None) or getattr(given, "method", type(given).__name__).lower()
+
+
+def as_existing(given: Any) -> Existing:
+    if is_file(given):
+        given = outputs.load(given)
+    if isinstance(given, Published | PublishedModel):
+        return PublishedModel(getattr(given, "given", given))
+    if isinstance(given, Predictor) and "models_" in vars(given):
+        return Fitted(given)
+    if isinstance(given, Existing):
+        return copy(given)
+    if isinstance(given, Method):
+        raise DataError("It is not fitted. Fit it first, or give it to compare, which will.")
+    if hasattr(given, "models"):
+        raise DataError(f"It holds a study. Choose from its models, {listed(given.models)}.")
+    raise DataError(
+        f"{given!r} is no model. Give a fitted method, a {SUFFIX} file, or a Published. For another "
+        "library's model, put its risks in a column of X and give Published(column=)."
+    )
+
+
+def among(methods: Mapping[str, Method]) -> dict[str, Existing]:
+    return {name: method for name, method in methods.items() if isinstance(method, Existing)}
+
+
+def family_of(
+    stated: FamilySpec, models: Mapping[str, Existing], X: pd.DataFrame, y: object
+) -> FamilySpec:
+    """What was stated, with the details that a saved model adds to a bare name or to nothing."""
+    if not isinstance(stated, str | None):
+        return stated
+    for name, model in models.items():
+        own = model.outcomes()
+        if own and all(stated in (None, family.name) for family in own.values()):
+            return _in_these_columns(name, own, X, list(outcome_table(y).columns))
+    families = [model.family for model in models.values() if model.family is not None]
+    return stated or min(families, key=lambda one: isinstance(one, str), default=None)
+
+
+def _in_these_columns(
+    model: str, own: Mapping[str, Family], X: pd.DataFrame, columns: list[str]
+) -> dict[str, Family]:
+    """A survey's weights apply only if this cohort has them too."""
+    own = {name: f if f.weights in X else replace(f, weights=None) for name, f in own.items()}
+    if found := {name: f for name, f in own.items() if {*f.outcome_columns} <= {*columns}}:
+        return found
+    needed = [column for family in own.values() for column in family.outcome_columns]
+    if len(needed) == len(columns) == 1:
+        return {columns[0]: replace(*own.values(), column=columns[0])}
+    raise DataError(
+        f"The outcome of {model!r} was in {listed(needed)}, but y has {listed(columns)}. Rename "
+        "them, or say what they mean with family=, such as Cox('time', 'status')."
+    )
+
+
+def usual_horizons(models: Mapping[str, Existing], timed: list[str]) -> dict[str, list[float]]:
+    """A baseline risk's times come before those at which a saved model was first scored."""
+    found = {}
+    for name in timed:
+        offered = [model.usual_horizons(name) for model in models.values()]
+        binding = [m.usual_horizons(name) for m in models.values() if not m.outcomes()]
+        if times := next(filter(None, [*binding, *offered]), None):
+            found[name] = list(times)
+    return found
+
+
+def check_time_units(model: Existing, cohort: Cohort) -> None:
+    for name, unit in cohort.time_units.items():
+        own = model.time_unit(name)
+        if own and unit_key(own) != unit_key(unit):
+            raise DataError(f"Its times are in {own}, but those of {name!r} are in {unit}.")
+
+
+def with_inputs(cohort: Cohort, inputs: Mapping[str, pd.DataFrame]) -> Cohort:
+    """With each model's columns. One that another reads differently is there twice."""
+    table = cohort.table
+    for model, own in inputs.items():
+        for name, column in own.set_axis(table.index).items():
+            if name not in table or not _is_same(column, table[name]):
+                table = table.assign(**{alias(name, model) if name in table else name: column})
+    return replace(cohort, table=table)
+
+
+def _is_same(one: pd.Series, other: pd.Series) -> bool:
+    return (one.dtype == float) == (other.dtype == float) and one.astype(object).equals(
+        other.astype(object)
+    )
+
+
+def notes(study: Study) -> Iterator[str]:
+    """Also marks a model that has seen the study's own rows, whose figures then say so."""
+    for name, model in among(study.methods).items():
+        for place, (label, given) in enumerate(
+            study.cohorts.items() if not model.is_update else ()
+        ):
+            cohort = study.seen_by(name, given)
+            if model.has_seen(cohort):
+                model.chosen_beforehand |= place == 0  # type: ignore[misc]
+                yield (
+                    f"Model {name!r} seems to have been fitted to the very rows of the {label} "
+                    "cohort, so its figures there are optimistic, and are no validation."
+                )
+            if empty := [column for column in model.columns if cohort.table[column].isna().all()]:
+                yield f"Model {name!r} needs {listed(empty)}, which no {label} row has."
