@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "Equation": "report.equation",
     "ModelPlots": "report.plots",
     "PathPlots": "report.plots",
     "PreparedPlots": "report.plots",

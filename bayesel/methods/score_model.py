@@ -12,7 +12,7 @@ from bayesel.errors import DataError
 from bayesel.families import Family, Outcome
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.prediction import Prediction
-from bayesel.fitting.summary import slope_table
+from bayesel.methods.learner_model import LearnerModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,7 @@ class ScoreModel:
         # This stands in for the risks. Unlike a link, it never rounds two large scores to 1.
         return replace(prediction, mean=0.5 + np.arctan(prediction.index) / np.pi)
 
-    def summary(
-        self, level: float = 0.95, selection: str = "repeated", intercept: bool = False
-    ) -> pd.DataFrame:
-        blank = pd.Series(np.nan, self.encoder.columns, float)
-        terms = [term.name for term in self.encoder.terms for _ in term.columns]
-        uncertainty = np.full((4, len(blank)), np.nan)
-        return slope_table(self.family, terms, blank, uncertainty, "it was given, not estimated")
+    summary = LearnerModel.summary
 
     def predict(self, *arguments: Any) -> NoReturn:
         raise DataError("This score has no equation for its risks. Its update gives it one.")

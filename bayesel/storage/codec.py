@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayesel.design import Encoder
 from bayesel.design.filler import Block, Filler
+from bayesel.design.groups import GroupDraws, Grouping, Varying
 from bayesel.design.imputer import Imputer, Range
 from bayesel.design.limits import Limits
 from bayesel.design.terms import TERMS
@@ -31,6 +32,9 @@ CLASSES: dict[str, type] = {
     "limits": Limits,
     "block": Block,
     "filler": Filler,
+    "grouping": Grouping,
+    "varying": Varying,
+    "group_draws": GroupDraws,
     "encoder": Encoder,
     "distribution": Distribution,
     "linear_model": LinearModel,
@@ -93,7 +97,8 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
         raise DataError(
             f"A {type(value).__name__} cannot be saved: it is not one of bayesel's own."
         )
-    return _NAMES[type(value)], {part.name: getattr(value, part.name) for part in fields(value)}
+    names = [part.name for part in fields(value) if part.metadata.get("stored", True)]
+    return _NAMES[type(value)], {name: getattr(value, name) for name in names}
 
 
 def _column(values: pd.Series | pd.Index) -> dict[str, Any]:

@@ -9,7 +9,10 @@ import pandas as pd
 
 from bayesel.data.writing import write_csv
 from bayesel.errors import BayeselWarning, DataError, listed
+from bayesel.fitting.coefficients import coefficient_table
+from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account
+from bayesel.methods.predictor import Predictor
 from bayesel.storage.saved import UNSAVABLE, can_save, unsavable
 from bayesel.validation.results import Results
 
@@ -48,11 +51,20 @@ def write_outputs(results: Results, folder: Path) -> None:
     for method, model in results.models.items():
         if can_save(model) and not results.methods[method].get("existing"):
             model.save(folder / f"{stems[method]}.bayesel")
+            effects = model.effects(results.settings["level"])
+            write_csv(effects.reset_index(), folder / f"{stems[method]}-effects.csv")
+            write_csv(_equations(model, results), folder / f"{stems[method]}-equation.csv")
         for name, table in file_tables(results.accounts[method]).items():
             write_csv(table, folder / f"{stems[method]}-{name}.csv")
     with warnings.catch_warnings(action="ignore", category=BayeselWarning):  # it is in the notes
         results.save(folder / RESULTS)
     results.report(folder / REPORT)
+
+
+def _equations(model: Predictor, results: Results) -> pd.DataFrame:
+    horizons = results.settings["horizons"]
+    tables = {n: coefficient_table(one, horizons.get(n)) for n, one in model.models_.items()}
+    return by_outcome({name: one.set_index("term") for name, one in tables.items()}).reset_index()
 
 
 def file_tables(account: Account) -> dict[str, pd.DataFrame]:

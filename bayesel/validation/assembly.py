@@ -49,7 +49,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
     tables = views.without_unscored(study, _tables(plan, by_scheme))
     tables, further = views.by_horizon(study, views.with_subgroups(plan, tables))
     for name, model in existing.among(models).items():
-        model.keep_validation(tables["estimates"].query("method == @name"))
+        model.keep_validation(tables["estimates"][tables["estimates"]["method"] == name])
     fits = [(s, name, fit) for s in plan.splits for name, fit in done[s.name].items()]
     failures = [(s.scheme, s.name, m, fit.failure.anonymous) for s, m, fit in fits if fit.failure]
     noted = Counter((s.scheme, m, note) for s, m, fit in fits for note in dict.fromkeys(fit.notes))

@@ -47,8 +47,8 @@ def as_existing(given: Any) -> Existing:
     if hasattr(given, "models"):
         raise DataError(f"It holds a study. Choose from its models, {listed(given.models)}.")
     raise DataError(
-        f"{given!r} is no model. Give a fitted method, a {SUFFIX} file, or a Published. For another "
-        "library's model, put its risks in a column of X and give Published(column=)."
+        f"{given!r} is no model. Give a fitted method, a {SUFFIX} file, or a Published. For "
+        "another library's model, put its risks in a column of X and give Published(column=)."
     )
 
 

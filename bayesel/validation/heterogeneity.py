@@ -21,7 +21,7 @@ _ON_THE_SCALE = POOLED[:5]
 
 
 def site_figures(records: SchemeRecords, fit: FitRecord) -> pd.DataFrame:
-    """A row for each of the study's columns. `se` is on the `scale` that the metric is pooled on."""
+    """A row for each of the study's columns. `se` is on the `scale` of the metric's pooling."""
     study, values = records.study, fit.scores[records.name]
     resampled, level = fit.resampled[records.name], study.options.level
     lower, upper = intervals.percentiles(values, resampled, level, study.is_distance)
