@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import bayesel as bs
 from bayesel.validation.records import Split
-from bayesel.validation.schemes import SCHEMES, Scheme
+from bayesel.validation.schemes import SCHEMES, ExternalSites, Scheme
 
 X, ETA = support.planted(180, noise=1)
 Y = support.binary_outcome(ETA)
@@ -28,6 +28,7 @@ GIVEN = {
     "cv": [CV],
     "optimism": [bs.Optimism(4)],
     "cv_external": [CV, EXTERNAL],
+    "external_sites": [ExternalSites(PATIENTS % 2)],
 }
 METHODS = {"full": bs.Full(), "fewer": bs.Full(formula="a + b")}
 OPTIONS = {"groups": PATIENTS, "random_state": 1}

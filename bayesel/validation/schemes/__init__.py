@@ -14,7 +14,7 @@ _RANKED = (External, Sites, RepeatedCV, Optimism, FoldsOnExternal, ExternalSites
 SCHEMES = {one.kind: one for one in _RANKED}
 TRAITS = ("internal", "supplementary", "corrected", "unit")
 
-__all__ = ["SCHEMES", "External", "Optimism", "RepeatedCV", "Scheme", "Sites"]
+__all__ = ["SCHEMES", "External", "ExternalSites", "Optimism", "RepeatedCV", "Scheme", "Sites"]
 
 
 def by_name(schemes: object) -> dict[str, Scheme]:
