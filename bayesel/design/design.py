@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.labels import label_text
+from bayesel.data.limits import require_cells
 from bayesel.design.encoder import Encoder
 from bayesel.design.expressions import Columns
 from bayesel.design.formula import Formula, Product
@@ -219,6 +220,7 @@ def learn_design(
         clash = pd.Index(encoder.columns)
         raise DataError(f"Two columns would both be called {clash[clash.duplicated()][0]!r}.")
 
+    require_cells(len(table), {term.name: len(term.columns) for term in encoder.terms})
     observed = encoder.observe(columns, len(table))
     learn = learn_medians if options.impute == "indicator" else learn_filler
     encoder = replace(encoder, filler=learn(encoder, observed))

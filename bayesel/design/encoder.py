@@ -157,8 +157,9 @@ class Encoder:
             return np.where(gaps, stand_ins, observed)
         filled = self.filler.fill(observed)
         for factor in self.factors:
-            levels = self.spans[factor.name][: factor.crossed]
-            filled[:, levels] /= np.maximum(sum(filled[:, levels].T, np.zeros(1)), 1)[:, None]
+            if levels := self.spans[factor.name][: factor.crossed]:
+                cells = gaps[:, levels.start], slice(levels.start, levels.stop)
+                filled[cells] /= np.maximum(filled[cells].cumsum(axis=1)[:, -1:], 1)
         return filled
 
     def assemble(self, parts: Array) -> Array:

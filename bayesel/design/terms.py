@@ -209,9 +209,14 @@ class Factor(Term):
         return (matched < 0) | (self._known[1][matched] == GAP)
 
     def observe(self, table: Columns) -> Array:
-        codes = self.codes(table)[:, None]
-        levels = np.where(codes == GAP, np.nan, codes == np.arange(1, len(self.levels)))
-        return np.hstack([levels, codes == GAP]) if self.flags_missing else levels
+        return self._rows.take(self.codes(table), axis=0)
+
+    @cached_property
+    def _rows(self) -> Array:
+        """The columns of each level, and last those of a gap."""
+        rows = np.eye(len(self.levels) + 1, len(self.columns), -1)
+        rows[GAP, : self.crossed] = np.nan
+        return rows
 
     @cached_property
     def _known(self) -> tuple[list[str], Array]:
