@@ -1,15 +1,18 @@
 """Ruling out most of a step's candidates without fitting them.
 
 From the fit of the terms held so far, one Newton step toward each candidate foretells its gain,
-as a score test does. The step is then taken. If little gradient is left there, the objective was
-nearly quadratic, and the gain is the foretold one within a margin. If much is left, as for a
-skewed column or near separation, the candidate may gain all that any terms could.
+as a score test does. Under a canonical link, the means that the step's linear approximation gives
+match the target's statistics exactly. So if they are valid means, their divergence from the
+present fit bounds the gain, by duality. They are valid if the step moves no row by more than 1
+(see `gain_factor`). Otherwise, as for a skewed column or near separation, the candidate may gain
+all that any terms could.
 """
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bayesel.families import Likelihood
 from bayesel.families.products import spans
 from bayesel.fitting.linalg import inverse_cholesky
 from bayesel.fitting.newton import Ridged
@@ -18,9 +21,20 @@ from bayesel.projection.targets import FOLDS_AT_ONCE, Anchor
 from bayesel.runtime import Array
 
 PARAMETERS_AT_ONCE = 96
-# With a share s of the gradient left, a gain is about 1 + 2 s / 3 times the foretold one.
+# Without a canonical link the step is also taken. With a share s of the gradient left there, a gain
+# is about 1 + 2 s / 3 times the foretold one.
 MOST_LEFT = 0.25
 MARGIN, MARGIN_PER_LEFT = 1.1, 4.0
+ROUNDING = 1e-6
+
+
+def gain_factor(move: Array) -> Array:
+    """At most how many times the foretold gain is won, by a step that moves no row by more.
+
+    It bounds ((1 - x) log(1 - x) + x) / (x^2 / 2), the worst case of a row whose curvature fades
+    like exp(-x), and is infinite beyond 1.
+    """
+    return np.where(move <= 1, 1 + ROUNDING + move * (1 / 3 + move * (1 / 6 + move / 2)), np.inf)
 
 
 def screened(parent: Anchor, options: Sequence[str], ceilings: Array, folds: Array) -> Array:
@@ -78,12 +92,16 @@ class _Steps:
         gradient = objective.score(self.theta, np.arange(len(self.theta)))[1]
         self.pull = self.axes[:, self.held :] @ gradient[..., None]
         self.decrement = self.owns @ self.pull**2
-        left = self._left(objective)
-        self.gain = np.where(
-            left <= MOST_LEFT,
-            (MARGIN + MARGIN_PER_LEFT * left) * self.decrement / 2,
-            np.maximum(ceilings - self.fit.value, 0)[:, None, None],
-        )
+        steps = (self.owns * self.pull.mT) @ self.axes[:, self.held :]
+        self.move = self._move(objective.likelihood, steps)
+        self.room = np.maximum(ceilings - self.fit.value, 0)[:, None, None]
+        self.negligible = ROUNDING * objective.likelihood.unit
+        factor = gain_factor(self.move)
+        if not posterior.likelihood.canonical:
+            left = self._left(objective, steps)
+            margin = np.where(left <= MOST_LEFT, MARGIN + MARGIN_PER_LEFT * left, np.inf)
+            factor = np.maximum(factor, margin)
+        self.gain = np.fmin(factor * (self.decrement + self.negligible) / 2, self.room)
 
     def _axes(self, objective: Ridged, old: Array, new: Array) -> Array:
         information = objective.likelihood.curvature(self.theta)
@@ -99,9 +117,19 @@ class _Steps:
         axes[:, self.held :, new] = within_terms
         return axes
 
-    def _left(self, objective: Ridged) -> Array:
+    def _move(self, likelihood: Likelihood, steps: Array) -> Array:
+        """Clusters x terms x 1: the log of the most by which each step changes a row's curvature."""
+        flat = steps.reshape(-1, steps.shape[2])
+        rate = likelihood.self_concordance(np.eye(1, flat.shape[1])[None])[0]
+        if rate == 0:
+            return np.zeros((*steps.shape[:2], 1))
+        parts = target_spans(len(flat), likelihood)
+        moves = np.concatenate([np.abs(likelihood.eta(flat[p])).max(axis=(1, 2)) for p in parts])
+        moves += np.abs(flat[:, : likelihood.n_base]).max(axis=1)
+        return moves.reshape(*steps.shape[:2], 1) * (rate if np.isfinite(rate) else 1)
+
+    def _left(self, objective: Ridged, steps: Array) -> Array:
         """Clusters x terms x 1: the share of the standardised gradient that outlasts each step."""
-        steps = (self.owns * self.pull.mT) @ self.axes[:, self.held :]
         trials = (self.theta[:, None] + steps).reshape(-1, len(self.parameters))
         clusters = np.arange(len(self.theta)).repeat(len(self.owns))
         parts = target_spans(len(trials), objective.likelihood)
@@ -110,11 +138,13 @@ class _Steps:
             squares = (gradients.reshape(steps.shape) @ self.axes.mT) ** 2
             remaining = squares[..., : self.held].sum(axis=2)
             remaining += np.vecdot(squares[..., self.held :], self.owns)
-            negligible = 1e-6 * objective.likelihood.unit
-            return np.sqrt(remaining[..., None] / (self.decrement + negligible))
+            return np.sqrt(remaining[..., None] / (self.decrement + self.negligible))
 
     def limits(self, folds: Array) -> Array:
-        """Terms x folds. What a fold's shift foretells of a further gain is counted twice."""
+        """Terms x folds. What a fold's shift foretells of a further gain is counted twice.
+
+        The fold's step is longer in proportion, and past the limit it too may gain all there is.
+        """
         found = self.fit.value[:, None, None] + self.gain
         if folds[-1]:
             shifts = self.targets.shifts_of(self.parameters, folds)
@@ -122,6 +152,8 @@ class _Steps:
             moved[:, self.held :] += self.pull
             np.square(moved, out=moved)
             further = self.owns @ moved[:, self.held :] - self.decrement
-            found = found + np.maximum(further, 0, out=further)
+            np.maximum(further, 0, out=further)
+            is_long = self.move**2 * further > (1 - self.move**2) * self.decrement
+            found = np.where(is_long, self.fit.value[:, None, None] + self.room, found) + further
             found += moved[:, : self.held].sum(axis=1, keepdims=True) + self.theta[:, None] @ shifts
         return np.einsum("ctf,fc->tf", found, self.targets.cluster_weights[folds])
