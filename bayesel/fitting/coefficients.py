@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from bayesel.design.groups import NEW_GROUP, Varying
 from bayesel.design.terms import Factor
 from bayesel.families import Family
 from bayesel.fitting.model import LinearModel
@@ -29,6 +30,9 @@ def coefficient_table(model: LinearModel, horizon: float | None = None) -> pd.Da
                 rows.append((term.name, f"{term.name}[{term.levels[0]}]{suffix}", 0.0, REFERENCE))
             for name in (column + suffix for column in term.columns):
                 rows.append((term.name, name, slopes[name], model.unestimable.get(name, "")))
+    for one, draws in zip(model.encoder.varying, model.groups, strict=True):
+        pairs = zip(group_names(one), draws.effects.mean(axis=0).round(12), strict=True)
+        rows += [(one.term, name, effect, "") for name, effect in pairs]
     for name in offsets(model.family):
         column = f"log({name})" if model.family.offset_is_logged else name
         rows.append((name, column, 1.0, "an offset"))
@@ -47,6 +51,10 @@ def _constants(model: LinearModel, horizon: float | None) -> Iterator[tuple[str,
             family.base_names[: family.n_intercepts], model.base.T, strict=False
         ):
             yield name, name, float(value.mean()), ""
+
+
+def group_names(varying: Varying) -> list[str]:
+    return [f"{varying.name}[{label}]" for label in (*varying.grouping.labels, NEW_GROUP)]
 
 
 def offsets(family: Family) -> list[str]:

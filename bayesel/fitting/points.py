@@ -171,6 +171,8 @@ def no_points(model: LinearModel) -> str:
     """Why a model cannot be rounded, or "" if it can."""
     if model.family.width > 1:
         return "its categories each have a linear predictor, which one total cannot stand for"
+    if model.groups:
+        return f"{listed(model.encoder.group_terms)} has an effect for each group. Leave it out"
     if not model.encoder.columns:
         return "it has no terms"
     # An aliased column's slope is 0, which does no harm. A separated one's is arbitrary.

@@ -6,6 +6,7 @@ from math import comb
 import numpy as np
 
 from bayesel.design.expressions import Expression
+from bayesel.design.groups import Varying
 from bayesel.design.terms import Factor, Spline, Term
 
 WRITTEN = {
@@ -59,6 +60,15 @@ def columns_written(part: Term, cells: Mapping[str, str]) -> list[str]:
     if isinstance(part, Spline):
         return [_curve(part, column, value) for column in range(part.crossed)]
     return [value][: part.crossed]
+
+
+def multiplied(effect: str, varying: Varying, columns: Mapping[str, str]) -> str:
+    """A group's effect, times whatever a varying slope multiplies."""
+    if not varying.columns:
+        return effect
+    pairs = zip(varying.weights, varying.columns, strict=True)
+    addends = [f"{exact(weight)}*{columns[name]}" for weight, name in pairs]
+    return f"{effect}*({summed([*addends, exact(varying.constant)])})"
 
 
 def _curve(spline: Spline, column: int, value: str) -> str:

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesel.data.labels import label_key, label_text, natural_order
+from bayesel.data.codebook import Codebook, Labels
+from bayesel.data.labels import label_key, label_text
 from bayesel.data.notation import Notation
 from bayesel.design import Encoder
 from bayesel.design.groups import NEW_GROUP, Varying
 from bayesel.design.limits import Limits
 from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
+from bayesel.design.unshaping import is_shape, log_shift
 from bayesel.families import Family
 from bayesel.families.survival import round_off
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.inputs import input_notations
 from bayesel.report import reading
-from bayesel.report.level_order import in_reading_order
+from bayesel.report.level_order import in_reading_order, reading_order
 from bayesel.validation.results import Results
 
 Plain = dict[str, Any]
@@ -40,6 +42,7 @@ def calculator_of(results: Results, method: str | None) -> Plain | None:
         settings["level"],
         notations=input_notations(fitted),
         time_units=fitted.time_units_,
+        labels=results.accounts[method].labels,
         validated=not reading.rows_of(results.estimates, method=method).empty,
     )
 
@@ -51,31 +54,54 @@ def calculator(
     *,
     notations: Mapping[str, Notation] | None = None,
     time_units: Mapping[str, str] | None = None,
+    labels: Labels | None = None,
     validated: bool = False,
 ) -> Plain | None:
     """`validated` says that the study measured these models' performance at their horizons."""
     inputs: dict[str, Plain] = {}
+    book = Codebook.of(labels)
     for model in models.values():
         for field in _inputs(model, notations or {}):
-            inputs.setdefault(field["name"], field)
+            inputs.setdefault(field["name"], _labelled(field, book))
     has_rules = all(model.family.calculator_rule for model in models.values())
     if not models or not has_rules or len(inputs) > MOST_INPUTS:
         return None
     described = []
     for name, model in models.items():
-        about = {"outcome": name, "titles": model.family.titles(name), "inputs": model.inputs}
+        about: Plain = {"outcome": book.label(name), "titles": _titles(model.family, name, book)}
+        about["inputs"] = model.inputs
         values: Plain = model_values(model, level) | about | {"time": None}
         if model.family.needs_time:
             horizon = horizons.get(name)
             values["time"] = {
-                "name": model.family.time_column,
+                "name": book.label(time := str(model.family.time_column)),
                 "limits": values["baseline"]["limits"],
                 "start": label_text(horizon or model.family.fitted_baseline.follow_up),
                 "validated": horizon if validated else None,
-                **asdict(Notation(unit=(time_units or {}).get(name, ""))),
+                **asdict(Notation(unit=(time_units or {}).get(name, book.unit(time)))),
             }
         described.append(values)
     return {"inputs": list(inputs.values()), "models": described}
+
+
+def _labelled(field: Plain, book: Codebook) -> Plain:
+    """With what a reader calls the input, and each of its levels or two codes."""
+    name = field["name"]
+    field = field | {"label": book.label(name)}
+    if "levels" in field:
+        return field | {"meanings": [book.level(name, level) for level in field["levels"]]}
+    if field["limits"] and field["limits"]["kind"] == "binary":
+        codes = (label_text(field["limits"][end]) for end in ("low", "high"))
+        field["meanings"] = [book.level(name, code) for code in codes]
+    return field | {"unit": field["unit"] or book.unit(name)}
+
+
+def _titles(family: Family, outcome: str, book: Codebook) -> list[str]:
+    """A class is named by its meaning, where its code has one."""
+    titles = family.titles(book.label(outcome))
+    for code, meaning in book.levels(outcome).items():
+        titles = [t.removesuffix(code) + meaning if t.endswith(f" = {code}") else t for t in titles]
+    return titles
 
 
 def model_values(model: LinearModel, level: float) -> Plain:
@@ -112,6 +138,8 @@ def model_values(model: LinearModel, level: float) -> Plain:
 
 def _part(part: Term, span: range) -> Plain:
     values = asdict(part) | {"start": span.start, "stand_in": part.stand_in.tolist()}
+    if is_shape(part):
+        values |= {"is_shape": True, "log_shift": log_shift(part)}
     if isinstance(part, Factor):
         gap = _gap_code(part)
         # `gap` is the level that a missing value takes, where it is not filled.
@@ -187,10 +215,4 @@ def _inputs(model: LinearModel, notations: Mapping[str, Notation]) -> Iterator[P
 
 def _levels(factor: Factor, encoder: Encoder) -> list[str]:
     """Without "missing", for which the form has "not known"."""
-    levels = list(factor.levels)
-    if factor.reference_position is not None:
-        levels.insert(factor.reference_position, levels.pop(0))
-    elif levels[1:] == sorted(levels[1:], key=natural_order):
-        # A version 1 file does not say where its reference level stood.
-        levels.sort(key=natural_order)
-    return in_reading_order([one for one in levels if encoder.imputer or label_key(one) != MISSING])
+    return [one for one in reading_order(factor) if encoder.imputer or label_key(one) != MISSING]

@@ -16,8 +16,8 @@ from bayesel.fitting.coefficients import (
     strata,
 )
 from bayesel.fitting.model import LinearModel
-from bayesel.report.arithmetic import columns_written, exact
-from bayesel.report.spreadsheet import Spreadsheet, eta_name, fixed_fill
+from bayesel.report.arithmetic import columns_written, exact, multiplied
+from bayesel.report.spreadsheet import Spreadsheet, eta_name, fixed_fill, is_filled
 from bayesel.report.table import Table
 from bayesel.wording import joined
 
@@ -66,7 +66,7 @@ class Equation:
     def notes(self) -> list[str]:
         encoder = self.model.encoder
         codings = (_coding(encoder, part) for part in encoder.parts.values())
-        return [*_notes(self.model), *filter(None, codings)]
+        return [*_notes(self.model), *filter(None, codings), *_predicted_gaps(encoder)]
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -94,7 +94,11 @@ class Equation:
     @property
     def tables(self) -> list[Table]:
         """What the lines cannot be used without."""
-        return [_baseline(self.model, self.horizon)] if self.model.family.needs_time else []
+        found = [_baseline(self.model, self.horizon)] if self.model.family.needs_time else []
+        if self.model.groups:
+            data = self.model.group_effects()["estimate"].round(12).rename("u").reset_index()
+            found.append(Table("Each group's effect", data.assign(u=data["u"].map(exact)), data))
+        return found
 
     @property
     def for_spreadsheets(self) -> list[Table]:
@@ -125,6 +129,8 @@ def _lines(model: LinearModel) -> Iterator[str]:
         yield f"{eta_name(suffix)} = {exact(intercepts[index])}"
         for column, slope in zip(model.encoder.columns, slopes[:, index], strict=True):
             yield f"    {'-' if slope < 0 else '+'} {exact(abs(slope))} * {column}"
+        for one in model.encoder.varying:
+            yield f"    + {multiplied(f'u[{one.name}]', one, {name: name for name in one.columns})}"
         for column in offsets(family):
             yield f"    + log({column})" if family.offset_is_logged else f"    + {column}"
     for name, value in others.items():
@@ -149,8 +155,6 @@ def _notes(model: LinearModel) -> Iterator[str]:
         )
     for column, reason in model.unestimable.items():
         yield f"{column} has no estimate ({reason}). Do not interpret its number."
-    if model.encoder.imputer:
-        yield "A missing value is predicted from the other inputs, as the calculator does."
     if model.encoder.filler and any(isinstance(t, Interaction) for t in model.encoder.terms):
         yield "An interaction multiplies its parts' columns, after any gaps in them are filled."
 
@@ -162,23 +166,25 @@ def _coding(encoder: Encoder, part: Term) -> str:
             f"{part.name}[level] is 1 at that level and otherwise 0. "
             f"The reference level is {part.levels[0]}."
         )
-    changes = [*_filling(encoder, part)]
-    if len(part.columns) > part.crossed and not encoder.imputer:
-        changes.append(f"{part.columns[-1]} is then 1")
-    if changes:
-        sentences.append(f"If {joined(part.sources, 'or')} is missing, {', and '.join(changes)}.")
+    if (values := fixed_fill(encoder, part)) is not None and part.columns:
+        changes = [f"{c} is {exact(v)}" for c, v in zip(part.columns, values, strict=False)]
+        if part.flags_missing:
+            changes.append(f"{part.columns[-1]} is 1")
+        sentences.append(f"If {joined(part.sources, 'or')} is missing, {joined(changes)}.")
     return " ".join(sentences)
 
 
-def _filling(encoder: Encoder, part: Term) -> Iterator[str]:
-    """What a gap's columns become, where the model fills them."""
-    is_filled = not isinstance(part, Factor) or (part.fills and not part.required)
-    if encoder.imputer or not part.crossed or not is_filled:
-        return
-    if (values := fixed_fill(encoder, part)) is None:
-        yield "it is predicted from the other inputs, as the calculator does"
-    else:
-        yield ", ".join(f"{c} is {exact(v)}" for c, v in zip(part.columns, values, strict=False))
+def _predicted_gaps(encoder: Encoder) -> Iterator[str]:
+    parts = [
+        part
+        for part in encoder.parts.values()
+        if is_filled(part) and fixed_fill(encoder, part) is None
+    ]
+    if parts:
+        names = joined(dict.fromkeys(name for part in parts for name in part.sources), "or")
+        yield f"If {names} is missing, it is predicted from the other inputs, as the calculator does."
+    if flags := [part.columns[-1] for part in parts if part.flags_missing]:
+        yield f"In {joined(flags)}, a missing value is 1 and a known one 0."
 
 
 def _baseline(model: LinearModel, horizon: float | None) -> Table:

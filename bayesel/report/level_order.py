@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bayesel.data.labels import label_key, natural_order
+from bayesel.design.terms import Factor
 
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
 # The words of common scales, from least to most.
@@ -17,6 +18,17 @@ SCALE = (
 _NUMBER = re.compile(r"((?:^-)?\d+(?:\.\d+)?)")
 _NUMERAL = re.compile(rf"\b({'|'.join(ROMAN)})(?=[abc]?\b)")
 _BOUND = re.compile(r"(?:(?P<below>[<≤]|under |below )|[>≥]|over |above )=? ?")
+
+
+def reading_order(factor: Factor) -> list[str]:
+    """With the reference level back in its place."""
+    levels = list(factor.levels)
+    if factor.reference_position is not None:
+        levels.insert(factor.reference_position, levels.pop(0))
+    elif levels[1:] == sorted(levels[1:], key=natural_order):
+        # A version 1 file does not say where its reference level stood.
+        levels.sort(key=natural_order)
+    return in_reading_order(levels)
 
 
 def in_reading_order(levels: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from bayesel.data.codebook import Codebook
 from bayesel.fitting.effects import FILLED
 from bayesel.fitting.group_tables import BETWEEN_GROUPS
 from bayesel.fitting.tables import each_outcome
@@ -20,20 +21,11 @@ MOST_WITHOUT_TERMS = 20
 """A longer table that ranks nothing, such as a path of penalties, would flood a screen."""
 
 
-def kept_terms(results: Results) -> Table:
-    def kept(account: Account) -> tuple[int | None, str]:
-        if account.selected is None:
-            return None, "no final model"
-        count = len(account.selected)
-        return count, "all" if 0 < count == len(account.candidates) else ", ".join(account.selected)
-
-    rows = [(name, *kept(account)) for name, account in results.accounts.items()]
-    table = pd.DataFrame(rows, columns=["method", "terms", "kept"])
-    return Table.of("Terms in each final model", table)
-
-
-def _for(title: str, outcome: str) -> str:
-    return f"{title}, for {outcome}" if outcome else title
+def titled(title: str, account: Account, outcome: str) -> str:
+    """With the outcome's name, if there are several."""
+    if len(account.models) == 1 or not outcome:
+        return title
+    return f"{title}, for {Codebook.of(account.labels).term(outcome)}"
 
 
 def effects(results: Results, method: str, brief: bool = False) -> Iterator[Table]:
@@ -50,13 +42,16 @@ def effects(results: Results, method: str, brief: bool = False) -> Iterator[Tabl
         contrast = rows["contrast"]
         if "given" in rows:
             contrast = contrast.mask(rows["given"] != "", contrast + " if " + rows["given"])
-        figures = rows.reindex(columns=["estimate", "lower", "upper"])
-        cell = [with_limits(row, 2, brief=True) for _, row in figures.iterrows()]
+        figures = rows.reindex(columns=["estimate", "lower", "upper"]).assign(interval="")
+        cell = [with_limits(row, 2, brief) for _, row in figures.iterrows()]
         shown = rows.assign(contrast=contrast, estimate=cell)
         shown = shown.filter(["variable", "contrast", "category", "estimate", "p_value", "note"])
         shown = shown.rename(columns={"estimate": spaced(rows["measure"].iloc[0])})
         note = f"Each is with the other variables held fixed.{_of_limits(account, rows, level)}"
-        title, wraps = _for(f"Effects in {method}", outcome), bool(rows["note"].ne("").any())
+        title, wraps = (
+            titled(f"Effects in {method}", account, outcome),
+            bool(rows["note"].ne("").any()),
+        )
         yield replace(Table.of(title, shown, note, keys=2, wraps=wraps), data=rows)
     yield from between_groups(results, method)
 
@@ -67,15 +62,17 @@ def between_groups(results: Results, method: str) -> Iterator[Table]:
         if len(rows := rows[rows["measure"] == BETWEEN_GROUPS]):
             table = rows[["estimate", "lower", "upper", "note"]].reset_index()
             note = "Standard deviations of the groups' effects on the linear predictor."
-            yield Table.of(_for(f"Group terms in {method}", outcome), table, note)
+            yield Table.of(
+                titled(f"Group terms in {method}", results.accounts[method], outcome), table, note
+            )
 
 
 def coefficients(results: Results, method: str) -> Iterator[Table]:
     """For each outcome, the slopes per unit of each column, with the intercept and any noise."""
     account, level = results.accounts[method], results.settings["level"]
-    models = reading.linear_models(account)
-    for outcome, model in models.items():
+    for outcome, model in reading.linear_models(account).items():
         rows = model.summary(level, intercept=True)
+        rows = rows[rows["measure"] != BETWEEN_GROUPS]
         if rows["estimate"].isna().all():
             continue
         note = f"Per unit, or against a factor's reference level.{_of_limits(account, rows, level)}"
@@ -83,7 +80,7 @@ def coefficients(results: Results, method: str) -> Iterator[Table]:
         is_slope = ~rows["measure"].isin(["intercept", "noise", BETWEEN_GROUPS])
         table.loc[~is_slope, ["estimate", "lower", "upper"]] = None
         table = table.rename(columns={"estimate": spaced(model.family.ratio or "difference")})
-        title = _for(f"Coefficients of {method}", outcome if len(models) > 1 else "")
+        title = titled(f"Coefficients of {method}", account, outcome)
         yield Table.of(title, table.reset_index(), note, wraps=rows["note"].ne("").any())
 
 
@@ -111,7 +108,10 @@ def findings(account: Account, subject: str = "", brief: bool = False) -> Iterat
                 rows = rows.assign(term=rows["term"].mask(rows.index == 0, start))
                 if account.size is not None:
                     rows = rows.assign(chosen=rows.index == account.size)
-            title, keys = _for(subject + finding.title, outcome), 2 if "term" in rows else 1
+            title, keys = (
+                titled(subject + finding.title, account, outcome),
+                2 if "term" in rows else 1,
+            )
             data = rows.round(12).reset_index(allow_duplicates=True)
             yield Table.of(title, data, finding.note, verbatim=account.models, keys=keys)
 

@@ -12,10 +12,10 @@ from bayesel.design import Encoder
 from bayesel.design.limits import Limits
 from bayesel.design.terms import Factor, Interaction, Term
 from bayesel.families import Family
-from bayesel.fitting.coefficients import drawn_log_hazards, log_hazard, offsets, strata
+from bayesel.fitting.coefficients import drawn_log_hazards, group_names, log_hazard, offsets, strata
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.variables import usual_fill
-from bayesel.report.arithmetic import columns_written, exact, is_level, summed
+from bayesel.report.arithmetic import columns_written, exact, is_level, multiplied, summed
 from bayesel.runtime import Array
 
 LONGEST_FORMULA = 8000  # Excel takes 8,192 characters
@@ -57,9 +57,14 @@ def letters(position: int) -> str:
     return (letters(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)
 
 
+def is_filled(part: Term) -> bool:
+    """Whether a new patient's gap is filled, and neither refused nor a level."""
+    return not isinstance(part, Factor) or (part.fills and not part.required)
+
+
 def fixed_fill(encoder: Encoder, part: Term) -> Array | None:
     """What a gap's columns become, unless it is refused or predicted from the other inputs."""
-    if encoder.imputer or (isinstance(part, Factor) and (part.required or not part.fills)):
+    if encoder.imputer or not is_filled(part):
         return None
     span = encoder.spans[part.name]
     blocks = [set(block.columns) for block in encoder.filler.blocks] if encoder.filler else []
@@ -104,7 +109,20 @@ class Spreadsheet:
                 found += ["*".join(map(list.__getitem__, own, chosen)) for chosen in term.products]
             else:
                 found += parts[term.name]
+        columns = dict(zip(encoder.columns, found, strict=True))
+        for one in encoder.varying:
+            cells = [self._inputs[name] for name in one.grouping.by]
+            tests = ["*".join(map(is_level, cells, level)) for level in one.grouping.levels]
+            found += [
+                multiplied(test, one, columns) for test in (*tests, f"(1 - {' - '.join(tests)})")
+            ]
         return found
+
+    @cached_property
+    def _slopes(self) -> Array:
+        """Draws x `_columns` x width: the slopes, and then each group's effect."""
+        effects = [one.effects[..., None] for one in self.model.groups]
+        return np.concatenate([self.model.slopes, *effects], axis=1)
 
     def _checks(self) -> Iterator[str]:
         """That each input is one which the model would predict from."""
@@ -114,7 +132,11 @@ class Spreadsheet:
         needed = {
             n for p in encoder.parts.values() if self._fills[p.name] is None for n in p.sources
         }
+        grouping = {name for one in encoder.varying for name in one.grouping.by}
         for name, cell in self._inputs.items():
+            if name in grouping:
+                yield f"{cell} <> {BLANK}"
+                continue
             if name in levels:
                 check = f"OR({', '.join(is_level(cell, one) for one in levels[name])})"
             else:
@@ -125,7 +147,10 @@ class Spreadsheet:
     def _addends(self, intercept: str, slopes: Sequence[str]) -> list[str]:
         family, pairs = self.model.family, zip(slopes, self._columns, strict=True)
         cells = [self._inputs[name] for name in offsets(family)]
-        addends = [intercept, *(f"{slope}*{column}" for slope, column in pairs if column)]
+        addends = [
+            intercept,
+            *(f"{slope}*{column}" for slope, column in pairs if column and slope != "0"),
+        ]
         addends += [f"LN({cell})" if family.offset_is_logged else cell for cell in cells]
         return [one for one in addends if one != "0"]
 
@@ -148,7 +173,9 @@ class Spreadsheet:
     @cached_property
     def _by_means(self) -> list[tuple[str, str]]:
         """Each cell's heading and formula."""
-        family, slopes = self.model.family, self.model.slopes.mean(axis=0)
+        family, slopes = self.model.family, self._slopes.mean(axis=0)
+        first_group = self.model.slopes.shape[1]
+        slopes[first_group:] = slopes[first_group:].round(12)  # a new group's is 0
         cells = [(name, "") for name in self._inputs]
 
         def place(heading: str, formula: str) -> str:
@@ -185,8 +212,9 @@ class Spreadsheet:
             names = [f"log H({exact(self.time)}){where}" for where in strata(family).values()]
             hazards = [drawn_log_hazards(model, self.time, stratum) for stratum in strata(family)]
             constants = np.maximum(np.column_stack(hazards), NO_HAZARD)
-        values = np.column_stack([constants, model.slopes.reshape(len(model.base), -1)])
-        return pd.DataFrame(values, columns=[*names, *model.slope_names])
+        values = np.column_stack([constants, self._slopes.reshape(len(model.base), -1)])
+        groups = [name for one in model.encoder.varying for name in group_names(one)]
+        return pd.DataFrame(values, columns=[*names, *model.slope_names, *groups])
 
     @cached_property
     def _by_draws(self) -> list[tuple[str, str]]:
@@ -196,7 +224,7 @@ class Spreadsheet:
             return []
         columns = (letters(self._first_draw + at) for at in range(draws.shape[1]))
         ranges = [f"${column}$2:${column}${len(draws) + 1}" for column in columns]
-        count = len(ranges) - len(self.model.slope_names)
+        count = len(ranges) - self._slopes[0].size
         constants, slopes, intercepts = ranges[:count], ranges[count:], ["0"]
         if family.needs_time:
             constants = [self._of_stratum(constants)]

@@ -74,6 +74,10 @@ def fitted_models():
         for name, formula in {"plain": None, "curves": FORMULA, "arithmetic": ARITHMETIC}.items():
             model = bs.Full(formula=formula, impute=impute).fit(X, y).model_of()
             yield f"{name}, {impute}", model, beyond[model.review(beyond)["refused"] == ""]
+    curved = y + X["b"].fillna(0) ** 2 + 4 * np.log(X["dose"].fillna(1))
+    shaped = bs.Full(shapes="auto").fit(X[["b", "dose", "g"]], curved).model_of()
+    assert {"bend(b)", "log(dose)"} <= set(shaped.encoder.columns)
+    yield "shapes", shaped, X
     yield "no limits", replace(model, covariance_factor=None), X[:ROWS]
     yield "no terms", bs.Preselected(impute="chained").fit(X, y).model_of(), X
 
@@ -280,6 +284,18 @@ def test_names_and_typed_text_stay_text_and_an_unvalidated_model_says_so(browser
     assert "by time = 0.5: " in unknown and "Not validated" in unknown and name in unknown
 
 
+def test_the_form_uses_labels_and_assumes_a_shaped_number_in_its_own_units(browser):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"crp": np.exp(3 + random.normal(size=400)), "sex": np.arange(400) % 2})
+    y = pd.Series(np.log(X["crp"]) + X["sex"] + random.normal(size=400) / 2, name="y")
+    labels = {"crp": {"label": "CRP", "unit": "mg/L"}, "sex": {"levels": {"0": "f", "1": "m"}}}
+    page = report_html(bs.compare({"m": bs.Full(shapes="auto")}, X, y, [], labels=labels))
+    assert "CRP (mg/L)</label>" in page and '"high"> m</label>' in page
+    ((shown,),) = filled_in(browser, page, [{"#unknown-0": "click", "[value=high]": "click"}])
+    taken = shown.splitlines()[1].removeprefix("CRP: unknown, and taken as ").removesuffix(" mg/L.")
+    assert float(taken) == pytest.approx(np.exp(3), rel=0.15)
+
+
 def test_a_released_study_has_its_calculator(browser):
     results = bs.load(RELEASED / "finished" / "results.bayesel")
     model = results.models["full"]
@@ -300,7 +316,7 @@ def test_a_level_may_be_unknown_only_where_the_model_can_predict_it(gaps, impute
     X = X[["g", "years"]].assign(g=X["g"].mask(gaps & (X.index < 20)))
     model = bs.Full(family=family, impute=impute).fit(X, y)
     factor, exposure = calculator(model.models_, {}, LEVEL)["inputs"]
-    assert factor == {"name": "g", "levels": ["low", "mid", "high"], "optional": optional}
+    assert (factor["levels"], factor["optional"]) == (["low", "mid", "high"], optional)
     assert not exposure["optional"]
 
 
@@ -333,8 +349,8 @@ def test_the_equation_says_what_a_gap_becomes():
     X = pd.DataFrame({"a": X["a"].mask(X.index < 30), "near": X["a"] + X["b"] / 3})
     alone = bs.Full().fit(X[["a"]], y).model_of()
     (note,) = equation("y", alone, None).notes
-    assert note.endswith("and a[missing] is then 1.")
-    value = float(note.removeprefix("If a is missing, a is ").split(",")[0])
+    assert note.endswith("and a[missing] is 1.")
+    value = float(note.removeprefix("If a is missing, a is ").split()[0])
     by_hand = alone.base[0, 0] + alone.slopes[0, :, 0] @ [value, 1]
     assert_allclose(by_hand, y[:30].mean(), rtol=1e-6)
     notes = equation("y", bs.Full().fit(X, y).model_of(), None).notes

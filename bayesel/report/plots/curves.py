@@ -18,6 +18,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import each_outcome
 from bayesel.fitting.variables import Variable, variables_of
 from bayesel.methods.account import Account
+from bayesel.report.level_order import reading_order
 from bayesel.report.plots import style
 from bayesel.report.plots.style import GREY, GUIDE, NothingToPlot, Plot
 from bayesel.report.wording import capital, spaced
@@ -57,10 +58,11 @@ def effects(
     ]
     if not (shown := found[:MOST_PANELS] if variables is None else found):
         raise NothingToPlot("This model has no effect to show.")
-    figure, panels = style.panels([one.outcome if len(models) > 1 else "" for one in shown])
+    book = Codebook.of(account.labels)
+    titles = [book.term(one.outcome) if len(models) > 1 else "" for one in shown]
+    figure, panels = style.panels(titles)
     rows, columns = panels[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
     figure.set_size_inches(max(2.7 * columns, 5), 0.9 + (2.3 if len(shown) > 1 else 3.2) * rows)
-    book = Codebook.of(account.labels)
     for axes, panel in zip(panels, shown, strict=True):
         (_curve if _is_curve(panel) else _levels)(axes, panel, book)
         axes.set_xlabel(style.label(book.name(panel.variable.name), 32))
@@ -126,12 +128,14 @@ def _curve(axes: Axes, panel: Panel, book: Codebook) -> None:
     # Rounding makes centiles coincide, so a mark is as tall as the number that it stands for.
     marks, counts = np.unique(panel.variable.quantiles, return_counts=True)
     if marks.size:
-        heights = 0.025 + 0.075 * (counts - 1) / max(counts.max() - 1, 3)
+        heights = 0.04 + 0.06 * (counts - 1) / max(counts.max() - 1, 3)
         axes.vlines(marks, 0, heights, GREY, linewidth=0.7, transform=axes.get_xaxis_transform())
 
 
 def _levels(axes: Axes, panel: Panel, book: Codebook) -> None:
     series, levels = _series(panel, book), list(dict.fromkeys(panel.rows["value"]))
+    if factor := panel.variable.factor:
+        levels = [level for level in reading_order(factor) if level in levels]
     width = 0.5 / len(series)
     for index, (name, rows, reference) in enumerate(series):
         look, shift = style.series(index) | {"linestyle": "none"}, (index + 0.5) * width - 0.25

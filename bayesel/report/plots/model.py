@@ -16,6 +16,7 @@ from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.projection.path import Path
 from bayesel.projection.sizes import SizeRule
+from bayesel.report.naming import labelled_account
 from bayesel.report.plots import curves, paths, style
 from bayesel.report.plots.docstrings import documented
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
@@ -61,7 +62,8 @@ class FitPlots:
     """The figures that need only a method's account."""
 
     def __init__(self, account: Account, level: float) -> None:
-        self._account, self._level = account, level
+        # The curves read the models, which know only the columns' own names.
+        self._unlabelled, self._account, self._level = account, labelled_account(account), level
 
     def _table(self, holds: str, needs: str) -> pd.DataFrame:
         if holds not in self._account.tables:
@@ -116,7 +118,7 @@ class FitPlots:
         variables : list of str, default=None
             The variables to show. By default all, or the first 24 panels.
         """
-        return curves.effects(self._account, self._level, variables, outcome)
+        return curves.effects(self._unlabelled, self._level, variables, outcome)
 
     def ratios(self, most: int = MOST_ROWS, dropped: bool = False) -> Plot:
         """Ratios per unit with intervals, beside the reference's for a projection."""

@@ -4,6 +4,13 @@ function startCalculator({ inputs, models }) {
   const form = document.getElementById("calculator-form");
   const byId = (id) => document.getElementById(id);
   const fields = new Map(inputs.map((input) => [input.name, input]));
+  // A computed term, such as log(crp), and the time have no field, and keep their names.
+  const labelOf = (name) => fields.get(name)?.label ?? name;
+
+  function meaningOf(name, level) {
+    const { levels, meanings } = fields.get(name);
+    return meanings[levels.indexOf(level)] ?? level;
+  }
 
   function element(tag, className, textContent) {
     return Object.assign(document.createElement(tag), { className, textContent });
@@ -80,11 +87,15 @@ function startCalculator({ inputs, models }) {
     return element("span", "marked", `${at}, and not at this time.`);
   }
 
-  function takenAs({ name, levels, pieces, expression }, values) {
+  function takenAs({ name, levels, pieces, expression, is_shape, log_shift }, values) {
     if (levels) {
       const shares = [Math.max(values.reduce((rest, share) => rest - share, 1), 0), ...values];
-      const named = levels.map((level, i) => `${level} ${(100 * shares[i]).toFixed(0)}%`);
+      const named = levels.map((level, i) => `${meaningOf(name, level)} ${(100 * shares[i]).toFixed(0)}%`);
       return named.filter((_, i) => shares[i] >= 0.005).join(", ");
+    }
+    if (is_shape) {
+      const value = log_shift === null ? values[0] : Math.max(Math.exp(values[0]) - log_shift, 0);
+      return typed.written(fields.get(name), value, 3);
     }
     if (pieces || !values.length) return "typical of such patients";
     return typed.written(expression ? { scale: 1, unit: "" } : fields.get(name), values[0], 3);
@@ -93,10 +104,11 @@ function startCalculator({ inputs, models }) {
   function assumed(model, row) {
     const lines = bayesel.assumptions(model, row).map(({ part, values }) => {
       const flag = part.flags_missing ? " and as not measured" : "";
-      return `${part.name}: unknown, and taken as ${takenAs(part, values)}${flag}.`;
+      return `${labelOf(part.name)}: unknown, and taken as ${takenAs(part, values)}${flag}.`;
     });
     const asLevel = model.parts.filter((part) => part.levels && row.get(part.name) === null && part.gap !== null);
-    return [...lines, ...asLevel.map(({ name, levels, gap }) => `${name}: unknown, and taken as ${levels[gap]}.`)];
+    return [...lines, ...asLevel.map(({ name, levels, gap }) =>
+      `${labelOf(name)}: unknown, and taken as ${meaningOf(name, levels[gap])}.`)];
   }
 
   function predicted(model, row, time) {
@@ -129,8 +141,8 @@ function startCalculator({ inputs, models }) {
     });
     const row = new Map(answers.map(({ name, value }) => [name, value]));
     if (time) answers.push({ name: model.time.name, ...time });
-    const refused = answers.filter((one) => one.problem).map((one) => `${one.name}: ${one.problem}`);
-    const waiting = answers.filter((one) => one.value === undefined).map((one) => one.name);
+    const refused = answers.filter((one) => one.problem).map((one) => `${labelOf(one.name)}: ${one.problem}`);
+    const waiting = answers.filter((one) => one.value === undefined).map((one) => labelOf(one.name));
     const withheld = (className, texts) => [
       element("strong", "", `No prediction of ${model.outcome}.`),
       ...texts.map((text) => element("span", className, text)),
@@ -141,7 +153,7 @@ function startCalculator({ inputs, models }) {
     try {
       return [
         ...predicted(model, row, time?.value),
-        ...marked.map(({ name, mark }) => element("span", "marked", `${name}: ${mark}`)),
+        ...marked.map(({ name, mark }) => element("span", "marked", `${labelOf(name)}: ${mark}`)),
         ...assumed(model, row).map((text) => element("span", "", text)),
       ];
     } catch (error) {
