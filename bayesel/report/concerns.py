@@ -60,28 +60,28 @@ def _level(figures: dict[str, pd.Series]) -> Iterator[str]:
     shift = figures.get("calibration_intercept")
     if (ratio := figures.get("observed_expected")) is not None:
         verb = "underpredict" if ratio["estimate"] > 1 else "overpredict"
-        shown = f"observed / expected is {with_limits(ratio, 2)}"
+        shown = f"with observed / expected {with_limits(ratio, 2)}"
         # Where most patients have the event, the ratio stays near 1 however wrong the risks are.
         is_shifted = shift is not None and abs(shift["estimate"]) >= NOTABLE_SHIFT
         if _excludes(ratio, 1) and (is_shifted or _beyond(ratio["estimate"], NOTABLE)):
-            yield f"The model {verb}s: {shown}."
+            yield f"The model {verb}s, {shown}."
         elif _beyond(ratio["estimate"], FAR_OUT):
-            yield f"The model may {verb}: {shown}."
+            yield f"The model may {verb}, {shown}."
     elif shift is not None and "rmse" in figures and _excludes(shift, 0):
         verb = "underpredicts" if shift["estimate"] > 0 else "overpredicts"
         if abs(shift["estimate"]) >= NOTABLE_SHIFT * figures["rmse"]["estimate"]:
-            yield f"The model {verb}: the calibration intercept is {with_limits(shift, 2)}."
+            yield f"The model {verb}, with a calibration intercept of {with_limits(shift, 2)}."
 
 
 def _slope(figures: dict[str, pd.Series]) -> Iterator[str]:
     if (slope := figures.get("calibration_slope")) is None:
         return
     fault = "too extreme" if slope["estimate"] < 1 else "too close to the average"
-    shown = f"the calibration slope is {with_limits(slope, 2)}"
+    shown = f"with a calibration slope of {with_limits(slope, 2)}"
     if _excludes(slope, 1) and _beyond(slope["estimate"], NOTABLE):
-        yield f"The predictions are {fault}: {shown}."
+        yield f"The predictions are {fault}, {shown}."
     elif _beyond(slope["estimate"], FAR_OUT):
-        yield f"The predictions may be {fault}: {shown}."
+        yield f"The predictions may be {fault}, {shown}."
 
 
 def _curve(curve: pd.DataFrame, is_faulty: bool) -> Iterator[str]:
@@ -100,7 +100,7 @@ def _percent(risk: float) -> str:
 
 def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
     book, inputs = codebook(results), participants.kept_inputs(results, method)
-    for cohort, rows in participants.by_cohort(results).items():
+    for cohort, rows in reversed(participants.by_cohort(results).items()):
         rows = rows[rows["variable"].isin(inputs)].drop_duplicates("variable")
         rows = rows[rows["missing"] >= MUCH_MISSING * rows["rows"]]
         if rows.empty:

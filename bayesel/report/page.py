@@ -21,7 +21,7 @@ from bayesel.report.calculator import calculator_of
 from bayesel.report.figures import plain_style
 from bayesel.report.naming import relabelled
 from bayesel.report.outline import SECTIONS, outline
-from bayesel.report.table import MOST_ROWS, Table, is_figure
+from bayesel.report.table import INDENT, MOST_ROWS, Table, is_figure
 from bayesel.validation.results import Results
 from bayesel.wording import percent
 
@@ -64,7 +64,7 @@ def _templates() -> Environment:
     environment.filters |= {"csv_address": _csv_address, "svg_address": _svg_address}
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.tests["figure"] = is_figure
-    environment.globals["MOST_ROWS"] = MOST_ROWS
+    environment.globals |= {"INDENT": INDENT, "MOST_ROWS": MOST_ROWS}
     return environment
 
 
