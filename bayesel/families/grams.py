@@ -38,5 +38,4 @@ class SparseGrams(Grams):
     def longest_row(self, inverse_factor: Array) -> Array:
         if not self.sparse or (self.keeps and len(inverse_factor) >= LEAST_FOR_PAIRS):
             return super().longest_row(inverse_factor)
-        images = map(self.sparse.linear, inverse_factor)
-        return np.sqrt([np.einsum("ij,ij->j", image, image).max() for image in images])
+        return np.array(list(map(self.sparse.longest_row, inverse_factor)))

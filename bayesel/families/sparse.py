@@ -43,6 +43,13 @@ class Sparse:
         cells = self.edges, self.columns, self.values, self.usual
         return _grams(*cells, *self._by_column, _batch(weights))
 
+    def longest_row(self, inverse_factor: Array) -> float:
+        """The largest norm of a row of the matrix under this inverse factor."""
+        covariance = inverse_factor.T @ inverse_factor
+        shared = covariance @ self.usual
+        own = _largest_form(self.edges, self.columns, self.values, covariance, shared)
+        return float(np.sqrt(np.maximum(own + shared @ self.usual, 0)))
+
     @cached_property
     def _by_column(self) -> tuple[Array, Array, Array]:
         """Each column's edges among the sorted cells, and each one's position and row."""
@@ -162,3 +169,19 @@ def _grams(edges, columns, values, usual, column_edges, cells, rows, weights):  
                 for lane in range(LANES):
                     sums[other, lane] = 0
     return found
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _largest_form(edges, columns, values, covariance, shared):  # type: ignore[no-untyped-def]
+    """The most that a row's cells x make of x' covariance x + 2 x' shared."""
+    largest = -np.inf
+    for row in range(len(edges) - 1):
+        total = 0.0
+        for cell in range(edges[row], edges[row + 1]):
+            one = columns[cell]
+            half = shared[one] + values[cell] * covariance[one, one] / 2
+            for other in range(edges[row], cell):
+                half += values[other] * covariance[one, columns[other]]
+            total += 2 * values[cell] * half
+        largest = np.maximum(largest, total)
+    return largest

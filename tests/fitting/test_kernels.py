@@ -50,6 +50,18 @@ def test_a_likelihood_of_rare_levels_has_the_dense_derivatives(family):
     np.testing.assert_allclose(batch.grams.longest_row(root), longest)
 
 
+def test_large_inverse_factors_pass_over_a_copied_column_and_fixed_parameters():
+    matrix = np.random.default_rng(0).normal(size=(400, 150))
+    matrix[:, 90] = matrix[:, 3] - matrix[:, 40]
+    information, free = matrix.T @ matrix, np.ones((3, 150), bool)
+    free[1, [5, 90]] = free[2, 20:] = False
+    roots = inverse_cholesky(information[None], free, 1e-9, rows=np.zeros(3, int))
+    for root, used in zip(roots, free & (np.arange(150) != 90), strict=True):
+        truth, cells = np.zeros((150, 150)), np.ix_(used, used)
+        truth[cells] = np.linalg.inv(np.linalg.cholesky(information[cells]))
+        np.testing.assert_allclose(root, truth, atol=1e-12)
+
+
 @settings(max_examples=20, deadline=None)
 @given(seed=st.integers(0, 1000))
 def test_wald_and_score_forms_leave_out_a_copied_column(seed):
