@@ -18,6 +18,8 @@ from bayesel.runtime import Array
 # A cut is the roundest number between one of these centiles and the next but one.
 FINE = (0.005, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 COARSE = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
+MOST_HALVINGS = 2
+LEAST_SHARE_HALVED = 0.05
 UNKNOWN = "not known"
 
 
@@ -42,7 +44,7 @@ class Bands:
             if pair[0] < pair[1]
         }
         cuts |= {cut for cut in _thresholds(variable) if centiles[0] < cut <= centiles[-1]}
-        return cls(variable, tuple(sorted(cuts)))
+        return cls(variable, tuple(sorted(_refined(variable, cuts) if is_alone else cuts)))
 
     def __len__(self) -> int:
         factor = self.variable.factor
@@ -116,6 +118,19 @@ def _centiles(variable: Variable, shares: Array) -> Array:
     known = np.clip([limits.low, *variable.quantiles, limits.high], limits.low, limits.high)
     found = np.interp(shares, np.linspace(0, 1, groups + 1), known)
     return found if limits.kind == "number" else found.round()
+
+
+def _refined(variable: Variable, cuts: set[float]) -> set[float]:
+    """Very round cuts, such as -1, 0 and 1, leave bands that are wide and full. Halve those."""
+    values = _centiles(variable, np.arange(0.5, 100) / 100)
+    is_whole = variable.limits is not None and variable.limits.kind == "whole"
+    widest = max((values[75] - values[25]) / 2, float(is_whole))
+    for _ in range(MOST_HALVINGS):
+        for low, high in pairwise(sorted(cuts)):
+            is_full = np.mean((low <= values) & (values < high)) > LEAST_SHARE_HALVED
+            if is_full and (width := high - low) > widest:
+                cuts = cuts | {_roundest(low + width / 4, high - width / 4)}
+    return cuts
 
 
 def _roundest(low: float, high: float) -> float:

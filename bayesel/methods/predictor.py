@@ -395,6 +395,30 @@ class Predictor:
         self._models()
         return outputs.ModelPlots(self)
 
+    def update(self, X: object, y: object, how: str = "intercept", **options: Any) -> Any:
+        """Recalibrate the model to new patients. This model stays as it is.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The new patients, with the columns in `inputs_`.
+        y : Series, DataFrame or array
+            Their outcome.
+        how : {"intercept", "slope"}, default="intercept"
+            Whether to refit the intercept or baseline hazard alone, or one factor for all the
+            slopes too.
+        **options : dict
+            Those of `compare`, such as `family`, `groups`, `horizon` and `schemes`.
+
+        Returns
+        -------
+        SavedModel
+            The updated model. Its `validation_` holds the `Results` of cross-validating the update
+            beside the original, and its `updates_`, which a file keeps, say where it came from.
+        """
+        self._models()
+        return outputs.update_model(self, X, y, how, **options)
+
     def save(self, path: str | Path) -> None:
         """Write a file of plain data, without patients' rows, that `bayesel.load` reads.
 

@@ -182,7 +182,7 @@ def _predicted_gaps(encoder: Encoder) -> Iterator[str]:
     ]
     if parts:
         names = joined(dict.fromkeys(name for part in parts for name in part.sources), "or")
-        yield f"If {names} is missing, it is predicted from the other inputs, as the calculator does."
+        yield f"A missing {names} is predicted from the other inputs, as the calculator does."
     if flags := [part.columns[-1] for part in parts if part.flags_missing]:
         yield f"In {joined(flags)}, a missing value is 1 and a known one 0."
 
