@@ -9,6 +9,7 @@ from bayesel.families import Outcome, Pointwise
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.design_effects import shares_between_patients
 from bayesel.fitting.folds import inner_folds, scarcest
+from bayesel.fitting.group_pilot import with_group_column, without_modelled_clusters
 from bayesel.fitting.lasso import lasso_path
 from bayesel.fitting.newton import maximise
 from bayesel.runtime import Array
@@ -38,11 +39,13 @@ def overdispersed(cohort: Cohort) -> list[str]:
 def _examined(cohort: Cohort, design: Design) -> Outcome:
     ((name, family),) = cohort.families.items()
     outcome = replace(cohort.outcomes[name], residuals=None, curvatures=None)
+    outcome = without_modelled_clusters(outcome, design)
     # A row with a filled gap varies more than the others, which one noise scale cannot show.
     is_uneven = family.has_noise_scale and design.filled is not None
     is_certain = outcome.needs_sandwich or is_uneven
     if not (is_certain or family.may_be_overdispersed):
         return outcome
+    design, on_groups = with_group_column(design, family, outcome)
     likelihood = family.pointwise(outcome).on(design.matrix)
     shares = shares_between_patients(design.matrix, outcome)
     rows = len(outcome) if outcome.needs_sandwich else outcome.weights.sum()
@@ -55,7 +58,7 @@ def _examined(cohort: Cohort, design: Design) -> Outcome:
         theta[0, likelihood.n_base :], shares = slopes.ravel(), shares[slopes.any(axis=1)]
         is_base = np.arange(theta.shape[1]) < likelihood.n_base
         theta = maximise(likelihood, theta, free=is_base, tolerance=1e-6).theta
-    spent = 1 + len(shares)
+    spent = 1 + len(shares) + on_groups
     if not is_certain and likelihood.overdispersion(theta, spent) > OVERDISPERSED_BELOW:
         return outcome
     residuals, curvatures = _derivatives(likelihood, theta)
