@@ -15,7 +15,7 @@ from bayesel.reference.posterior import Posterior
 def projected_model(
     posteriors: Sequence[Posterior], terms: Sequence[str], count: int, clustered: bool, seed: int
 ) -> LinearModel:
-    """From `count` draws or clusters of each imputation. It averages over any other group terms."""
+    """From `count` draws or clusters of each imputation. Groups without a term are averaged."""
 
     def model_of(posterior: Posterior) -> LinearModel:
         members = targets_of(posterior, count, not clustered, seed)

@@ -118,7 +118,7 @@ class _Steps:
         return axes
 
     def _move(self, likelihood: Likelihood, steps: Array) -> Array:
-        """Clusters x terms x 1: the log of the most by which each step changes a row's curvature."""
+        """Clusters x terms x 1: the largest change in the log of a row's curvature."""
         flat = steps.reshape(-1, steps.shape[2])
         rate = likelihood.self_concordance(np.eye(1, flat.shape[1])[None])[0]
         if rate == 0:

@@ -58,15 +58,18 @@ def with_groups(posterior: Posterior, groups: Iterable[OutsideGroup]) -> Posteri
     The design's group terms take the model's own coefficients, and the rest are averaged over.
     Groups whose column is a common term of the design stay a part of what that term must mimic.
     """
-    design, common = posterior.design, np.array(posterior.eta)
-    if design.encoder.varying and posterior.likelihood.family.width > 1:
-        raise DataError(f"A {posterior.likelihood.family.name} model has no group terms.")
+    design, family = posterior.design, posterior.likelihood.family
+    if family.width > 1:
+        if design.encoder.varying:
+            raise DataError(f"A {family.name} model has no group terms.")
+        return posterior
+    common = posterior.eta[:, :]
     plain = {name for term in design.encoder.terms for name in term.sources}
     varying, codes, parts = [], [], {}
     for group in groups:
         if group.by & plain:
             continue
-        common[..., 0] -= group.column.times(group.effects)
+        common = common - group.column.times(group.effects)[..., None]
         column, effects = group.column, group.effects
         if match := _matched(group, design):
             one, own = match
@@ -131,16 +134,17 @@ def with_inferred_groups(posterior: Posterior) -> Posterior:
 
     batches = list(posterior.batches(np.arange(len(posterior))))
     fitted = np.vstack([regressed(posterior.eta[draws, :][..., 0]) for draws in batches])
-    noise = np.random.default_rng(0).standard_normal(fitted.shape) / np.sqrt(
-        ridge / NEGLIGIBLE_RIDGE
-    )
+    # The regression leaves out of random effects just that part which it cannot see.
+    random = np.random.default_rng(0)
+    noise = random.standard_normal(fitted.shape) * np.sqrt(NEGLIGIBLE_RIDGE / ridge)
     noise[:, : layout.dense] = 0
     unseen = noise - np.vstack([regressed(layout.eta(noise[draws])) for draws in batches])
     groups = []
     for one, column, span in zip(design.encoder.varying, columns, layout.spans, strict=True):
-        seen, free = fitted[:, span][:, :-1], unseen[:, span][:, :-1]
-        df = max(seen.shape[1] - np.mean(column.values**2) * np.vecdot(free, free).mean(), 1)
-        sd = np.sqrt(np.vecdot(seen, seen) / df)
-        effects = seen + free * sd[:, None] * np.sqrt(np.mean(column.values**2))
+        seen = fitted[:, span][:, :-1]
+        free = unseen[:, span][:, :-1] * np.sqrt(np.mean(column.values**2))
+        df = max(seen.shape[1] - np.vecdot(free, free).mean(), 1)
+        sd = np.sqrt(np.vecdot(seen, seen) / random.chisquare(df + 2, len(seen)))
+        effects = seen + free * sd[:, None]
         groups.append(OutsideGroup(one.name, frozenset(one.grouping.by), column, effects, sd))
     return with_groups(posterior, groups)

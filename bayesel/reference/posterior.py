@@ -1,6 +1,6 @@
 """A reference model's draws for one outcome, whatever produced them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -78,7 +78,7 @@ class Posterior:
     predictor that the training rows were fitted with, and that predicts nothing. The weights in
     `likelihood` have been multiplied by `power`.
 
-    Group effects in `eta` that are not among the design's terms are averaged over, so that a
+    Effects in `eta` of groups for which the design has no term are averaged over, so that a
     submodel predicts for new groups.
     """
 
@@ -106,8 +106,9 @@ class Posterior:
 
     @cached_property
     def averaged_groups(self) -> list[str]:
-        own = {one.name for one in self.design.encoder.varying}
-        return [name for name in self.group_effects if name not in own]
+        """The coefficients that vary by groups of which no submodel knows anything."""
+        known = {one.name.rpartition("|")[2] for one in self.design.encoder.varying}
+        return [name for name in self.group_effects if name.rpartition("|")[2] not in known]
 
     @cached_property
     def known(self) -> Eta:
@@ -121,8 +122,10 @@ class Posterior:
     def is_richer(self) -> bool:
         """Whether the reference knows more than all the design's terms could express."""
         eta = self.eta.common if isinstance(self.eta, WithGroups) else self.eta
-        if self.averaged_groups or (isinstance(eta, Product) and eta.matrix is self.design.matrix):
-            return bool(self.averaged_groups)
+        if len(self.group_effects) > len(self.design.encoder.varying):
+            return True
+        if isinstance(eta, Product) and eta.matrix is self.design.matrix:
+            return False
         some = np.hstack(list(eta[:: -(-len(self) // 3), :]))
         some = some - some.mean(axis=0)
         missed = some - self.design.matrix @ np.linalg.lstsq(self.design.matrix, some)[0]
@@ -216,6 +219,13 @@ class Posterior:
             eta_of=None if eta_of is None else lambda table: _of_draws(eta_of(table), draws),
             nuisance=None if nuisance is None else _of_draws(nuisance, draws),
         )
+
+    def averaging_over(self, terms: Collection[str]) -> "Posterior":
+        """With any group terms among these, or that depend on them, no longer in the design."""
+        if not self.design.encoder.varying:
+            return self
+        kept = [t for t, lower in self.design.parents.items() if {t, *lower}.isdisjoint(terms)]
+        return replace(self, design=self.design.with_group_terms(kept))
 
     def at_typical_group(self) -> "Posterior":
         return replace(self, eta=self.known)
