@@ -23,8 +23,9 @@ from bayesel.runtime import Array
 
 # Prices, as the p-values that a gain must reach. A logarithm spends no degree of freedom, and at
 # this price it replaces a true line in at most one cohort in 18, whatever the line's strength.
-LOGARITHM_P, BEND_P = 0.11, 0.01
-FALSE_ENTRIES = 0.3  # how many terms of pure noise may be expected to be present
+LOGARITHM_P, BEND_P = 0.11, 0.015
+# How many may be expected among all the terms, if all are lines, and if all are pure noise.
+FALSE_BENDS, FALSE_ENTRIES = 0.15, 0.3
 LEAST_GAIN_PER_ROW = 0.001  # of the scarcest class: below it, a line is as good for any purpose
 RIDGE = 0.5
 MOST_ROUNDS = 8
@@ -68,7 +69,7 @@ def with_shapes(cohort: Cohort, design: Design, options: DesignOptions) -> tuple
 def _offer(term: Term, design: Design, cohort: Cohort) -> Offer:
     own, slopes = design.encoder.positions[term.name], _slopes_per_column(cohort)
     columns, line = list(design.matrix[:, own].T), list(range(len(own)))
-    forms = [Form(line, 0)]
+    forms, terms = [Form(line, 0)], max(len(design.encoder.terms), 2)
     if type(term) is Number and term.varies:
         values = columns[0] * design.scale[own[0]] + design.centre[own[0]]
         if design.filled is not None:
@@ -77,11 +78,12 @@ def _offer(term: Term, design: Design, cohort: Cohort) -> Offer:
         for shaped, expanded in shapes_of(term.name, values):
             added = list(range(len(columns), len(columns) + expanded.shape[1]))
             columns += list(_standardised(expanded, columns[0]).T)
-            price = _price(BEND_P if len(added) > 1 else LOGARITHM_P, slopes)
+            p_value = min(BEND_P, FALSE_BENDS / terms) if len(added) > 1 else LOGARITHM_P
+            price = _price(p_value, slopes)
             price = max(price, LEAST_GAIN_PER_ROW * events * len(added))
             forms.append(Form(added + line[1:], price, shaped))
     if term.name not in design.forced:
-        entry = _price(FALSE_ENTRIES / max(len(design.candidates), 2), slopes * len(own))
+        entry = _price(FALSE_ENTRIES / terms, slopes * len(own))
         forms.insert(0, Form([], -entry))
     return Offer(np.column_stack(columns), forms)
 
