@@ -22,7 +22,7 @@ from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
-from bayesel.fitting.model import LinearModel
+from bayesel.fitting.model import LinearModel, with_distributions
 from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_selection
 from bayesel.fitting.rows import per_row
@@ -198,6 +198,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             models = self._fit(cohort, design, workspace)
             if not workspace.brief and (reselection := self._reselection()):
                 models = allowing_for_selection(models, cohort, design, *reselection)
+            if not workspace.brief:
+                models = with_distributions(models, cohort.table, cohort.outcomes)
         self.models_ = models
         kept = {name for model in self.models_.values() for name in model.encoder.names}
         ranked = dict.fromkeys(

@@ -4,11 +4,14 @@ import warnings
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import pandas as pd
+
 from bayesel.design import Design, DesignOptions
 from bayesel.design.formula import parse_regression
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.effects import reference_curves
 from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
@@ -17,12 +20,19 @@ from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.horseshoe import Horseshoe
 from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
+from bayesel.projection.alternatives import alternatives
 from bayesel.projection.long_tables import require_room
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.reference import Reference
 from bayesel.projection.sizes import rule_in_words
+from bayesel.projection.stability import RESAMPLES
+from bayesel.projection.validators import Posteriors
 
-FELL_BACK = "Leave-one-out was not reliable for its final fit, which used K-fold instead."
+FELL_BACK = {
+    "kfold": "Leave-one-out was not reliable for its final fit, which used K-fold instead.",
+    "loo": "Its final fit used leave-one-out in place of K-fold, which would have been slow or "
+    "impossible.",
+}
 WIDE = (
     "With more columns than rows, a size within a standard error of the reference's predictive "
     "density was enough, whatever its share of the divergence."
@@ -32,6 +42,18 @@ VALIDATIONS = {
     "kfold": "The search is validated by K-fold cross-validation.",
     None: "The search is not validated, so the scores are optimistic.",
 }
+ELPD = (
+    "The elpd is the log of the probability that a model gives to each held-out outcome, summed "
+    "over the rows. Higher is better, and a difference under 4 is small."
+)
+EXPLAINED = (
+    "Explained is the share of what all the terms add to the reference's predictions that these "
+    "terms capture, and loss is the elpd that the rest is expected to be worth."
+)
+ALTERNATIVES = (
+    "The elpd that is lost, with 95% limits, if a variable is lacking and the model is fitted with "
+    "its replacement. Recovered is the share of the loss with nothing that the replacement saves."
+)
 
 
 @shared_parameters(Horseshoe)
@@ -93,8 +115,11 @@ class Projection(SearchSettings, Bayesian):
     precedence = 0
     _attributes = (
         *Bayesian._attributes,
-        *("set_aside_", "path_", "ranking_", "size_", "reference_summary_"),
+        *("set_aside_", "path_", "ranking_", "size_", "reference_summary_", "alternatives_"),
     )
+
+    def _planned_validation(self) -> str | None:
+        return "kfold" if self.validate == "auto" else self.validate
 
     def _procedure(self) -> str:
         formula = getattr(self.reference, "main", self.reference)
@@ -107,7 +132,7 @@ class Projection(SearchSettings, Bayesian):
             "loo": "repeated in Pareto-smoothed leave-one-out cross-validation",
             "kfold": f"repeated in {self.folds}-fold cross-validation",
             None: "run once, without validation",
-        }[self.validate]
+        }[self._planned_validation()]
         return (
             f"was projection predictive selection. A Bayesian {model} with a regularised horseshoe "
             f"prior was sampled by MCMC. Terms were {ranked} in {search} on {self.clusters} "
@@ -117,15 +142,16 @@ class Projection(SearchSettings, Bayesian):
 
     def _tables(self) -> dict[str, FitTable]:
         path, sizes = self.path_, self.path_.sizes
-        table, checked = path.table, VALIDATIONS[path.validation]
+        table, checked = path.table, f"{VALIDATIONS[path.validation]} {ELPD} {EXPLAINED}"
         headlines = [name for name in path.reference if name in table and "elpd" not in name]
-        main = ["term", "elpd_diff", "elpd_diff_se", "explained", *headlines, "cost"]
+        headlines = [name for name in headlines if not name.endswith("_se")]
+        main = ["term", "elpd_diff", "elpd_diff_se", "explained", "loss", *headlines, "cost"]
         main = [name for name in main if name in table]
         stopped = f"Empty where no size met the rule. The search stopped because {path.limit}."
         tables = {
             "performance_by_size": FitTable("path", "Performance by size", table, checked, main),
             "reference": FitTable(
-                "reference", "The reference model", path.reference, "", ["elpd", *headlines]
+                "reference", "The reference model", path.reference, ELPD, ["elpd", *headlines]
             ),
             "sizes": FitTable("sizes", "The size under each rule", sizes, stopped, list(sizes)),
             "reference_effects": FitTable(
@@ -133,13 +159,23 @@ class Projection(SearchSettings, Bayesian):
             ),
         }
         if path.stability is not None:
-            tables["stability"] = FitTable("stability", "Folds that keep each term", path.stability)
+            title, note = "Stability of the ranking", f"Shares of {RESAMPLES[path.resamples]}."
+            tables["stability"] = FitTable("stability", title, path.stability, note)
+        if (found := vars(self).get("alternatives_")) is not None:
+            tables["alternatives"] = FitTable(
+                "alternatives", "What else would do", found, ALTERNATIVES, list(found)
+            )
+        if "regressions_" in vars(self):  # a file of version 1 has no reference to draw
+            curves = reference_curves(self.models_, self._pooled_models())
+            tables["reference_curves"] = FitTable(
+                "reference_curves", "The reference curves", curves
+            )
         return super()._tables() | tables
 
     def _findings(self) -> Account:
         found, remarks = super()._findings(), []
-        if self.path_.validation != self.validate:
-            remarks.append(FELL_BACK)
+        if self.path_.validation not in (None, self._planned_validation()):
+            remarks.append(FELL_BACK[str(self.path_.validation)])
         if self.path_.wide and self.size == "default":
             remarks.append(WIDE)
         remarks += found.remarks
@@ -186,12 +222,10 @@ class Projection(SearchSettings, Bayesian):
         reference = self.reference_
         self.set_aside_ = self._set_aside(reference)
         self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
-        options = replace(self._search_options(), exclude=self.set_aside_)
+        options = replace(self._search_options(), exclude=self.set_aside_, brief=workspace.brief)
         # Where a search stops has no effect on its course, so size rules share one.
         course = repr(replace(options, size="default", threshold=None, max_terms=None))
         search = workspace.once((self._fitted, course), lambda: reference.start_search(options))
-        if workspace.brief:
-            options = replace(options, brief=True)
         self.path_ = search.until(options)
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
@@ -201,11 +235,23 @@ class Projection(SearchSettings, Bayesian):
             self.size_ = self.path_.suggest_size(self.size, self.threshold)
         if len(cohort.families) > 1:
             self._note_sacrifices()
+        kept = self.ranking_[: self.size_]
         if not workspace.brief:
+            self.alternatives_ = self._alternatives(search.validation.posteriors, cohort, kept)
             summaries = {name: model.summary() for name, model in self._pooled_models().items()}
             self.reference_summary_ = by_outcome(summaries)
-        kept = self.ranking_[: self.size_]
-        return {name: reference.project(kept, self.draws, outcome=name) for name in cohort.families}
+        return {
+            name: reference.projected(kept, self.draws, outcome=name) for name in cohort.families
+        }
+
+    def _alternatives(
+        self, posteriors: Posteriors, cohort: Cohort, kept: list[str]
+    ) -> pd.DataFrame:
+        found = {
+            name: alternatives(parts[0], kept, cohort.table, self.set_aside_).set_index("variable")
+            for name, parts in posteriors.items()
+        }
+        return by_outcome(found)
 
     def _set_aside(self, reference: Reference) -> list[str]:
         if self.set_aside is None:
@@ -213,7 +259,7 @@ class Projection(SearchSettings, Bayesian):
         design = reference.design
         terms = []
         for outcome in reference.posteriors:
-            model = reference.project(design.candidates, clusters=1, outcome=outcome)
+            model = reference.projected(design.candidates, clusters=1, outcome=outcome)
             terms += led_by_level(model, design, self.set_aside)
         return list(dict.fromkeys(terms))
 

@@ -1,168 +1,232 @@
 """Running a validated search size by size, and tabulating it."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bayesel.errors import FitError
-from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.prediction import Prediction
-from bayesel.metrics import metrics_for
+from bayesel.fitting.tables import by_outcome
 from bayesel.progress import step
+from bayesel.projection import stability
+from bayesel.projection.losses import in_elpd
+from bayesel.projection.measures import Measures
 from bayesel.projection.options import SearchOptions
 from bayesel.projection.path import OVER_BUDGET, Path
-from bayesel.projection.sizes import reads_scores
+from bayesel.projection.sizes import LEAST_GAIN, Signal
 from bayesel.projection.targets import Anchor
-from bayesel.projection.validators import Validator
-from bayesel.runtime import Array
+from bayesel.projection.validation import Validation
+from bayesel.projection.validators import Predictions, Validator
+from bayesel.reference.posterior import Posterior
+
+Numbers = dict[str, dict[str, float]]
+"""By outcome, and then by column."""
+
+# A reference gains about half an elpd for each slope by fitting noise, and never this much.
+SURE_GAIN, SURE_GAIN_PER_SLOPE = 20, 3
 
 
-def _total(values: Array, outcome: Outcome, groups: Array) -> tuple[float, float]:
-    """A sum over rows and its standard error, for which a group is one observation."""
-    by_group = np.bincount(groups, values * outcome.weights)
-    # Weights rescale a group's term; they do not make its expected value differ from the rest's.
-    sizes = np.bincount(groups, outcome.weights)
-    deviations = by_group - sizes * by_group.sum() / sizes.sum()
-    return float(by_group.sum()), float(deviations.std(ddof=1) * np.sqrt(len(by_group)))
+class Scores:
+    """One validator's scores of each size, made when they are first asked for."""
 
+    def __init__(
+        self, validator: Validator, measures: dict[str, Measures], has_gap: bool, with_errors: bool
+    ) -> None:
+        self.validator, self.measures = validator, measures
+        self.has_gap, self.with_errors = has_gap, with_errors
+        self.by_size: list[Numbers] = []
+        self.densities: list[dict[str, np.ndarray | None]] = []
 
-def _headline(
-    family: Family, outcome: Outcome, prediction: Prediction, folds: Array
-) -> dict[str, float]:
-    metric = metrics_for(family)[0]
-    if metric.best == "low":
-        return {metric.name: metric.measure(family, outcome, prediction)}
-    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    values = [metric.measure(family, outcome.take(rows), prediction.take(rows)) for rows in parts]
-    return {metric.name: float(pd.Series(values).mean())}
+    @cached_property
+    def baselines(self) -> dict[str, Predictions]:
+        found = {"elpd_diff": self.validator.reference}
+        return found | ({"elpd_gap": self.validator.score_all_terms()} if self.has_gap else {})
 
+    @cached_property
+    def reference(self) -> Numbers:
+        own = self.validator.reference
+        return {
+            name: one.of(own[name], {}, self.with_errors) for name, one in self.measures.items()
+        }
 
-def _stability(paths: list[list[str]], ranking: list[str]) -> pd.DataFrame | None:
-    if not paths:
-        return None
-    paths = [path[: len(ranking)] for path in paths]
-    terms = list(dict.fromkeys([*ranking, *(term for path in paths for term in path)]))
-    position, counts = {t: i for i, t in enumerate(terms)}, np.zeros((len(ranking), len(terms)))
-    for path, count in Counter(map(tuple, paths)).items():
-        counts[range(len(path)), [position[term] for term in path]] += count
-    sizes = pd.RangeIndex(1, len(ranking) + 1, name="size")
-    return pd.DataFrame(counts.cumsum(axis=0) / len(paths), sizes, terms)
+    def at(self, size: int) -> Numbers:
+        while len(self.by_size) <= size:
+            found, numbers = self.validator.score(len(self.by_size)), {}
+            for name, measures in self.measures.items():
+                baselines = {key: other[name] for key, other in self.baselines.items()}
+                numbers[name] = measures.of(found[name], baselines, self.with_errors)
+            self.by_size.append(numbers)
+            self.densities.append({name: one.log_density for name, one in found.items()})
+        return self.by_size[size]
+
+    def gain(self, name: str) -> float:
+        """Of the best that the candidates can do, over the forced terms."""
+        return -self.at(0)[name]["elpd_gap" if self.has_gap else "elpd_diff"]
+
+    def pointwise(self, depth: int, index: pd.Index) -> pd.DataFrame:
+        tables = {}
+        for name, own in self.validator.reference.items():
+            sizes = {size: self.densities[size][name] for size in range(depth + 1)}
+            tables[name] = pd.DataFrame({**sizes, "reference": own.log_density}, index)
+        return by_outcome(tables)
 
 
 class ScoredSearch:
     """A search that goes as far as it is asked, so that several size rules can share it."""
 
-    def __init__(
-        self, cohort: Cohort, validator: Validator, validation: str | None, notes: list[str]
-    ) -> None:
-        self.cohort, self.validator = cohort, validator
-        self.validation, self.notes = validation, notes
-        self.search = validator.search
+    def __init__(self, validation: Validation, test: Cohort | None = None) -> None:
+        self.validation, self.search, self.cohort = validation, validation.search, validation.cohort
         self.forced, self.ranking = list(self.search.design.forced), self.search.paths[0]
-        self.baselines = {"elpd_diff": validator.reference}
-        if self.search.excluded or any(part.posterior.is_richer for part in self.search.parts):
-            self.baselines["elpd_gap"] = validator.score_all_terms()
-        own = {name: self._measures(name, found, {}) for name, found in validator.reference.items()}
-        self.reference = pd.DataFrame(own).T.rename_axis("outcome")
-        # By size, and then by outcome. A size is scored only once a rule asks for it.
-        self.fits: list[dict[str, dict[str, float]]] = []
-        self.scores: dict[int, dict[str, dict[str, float]]] = {}
-        self.wide = self.search.design.matrix.shape[1] > len(cohort)
+        self.is_brief = validation.options.brief
+        self.has_gap = bool(self.search.excluded) or any(p.is_richer for p in validation.each)
+        self.scores = self._scores(validation.validator, not self.is_brief)
+        self.test_scores = None
+        if test is not None:
+            tested = validation.test_set(test)
+            measures = {n: Measures(test, n, test.outcomes[n], tested.folds) for n in test.families}
+            self.test_scores = Scores(tested, measures, has_gap=False, with_errors=True)
+        self.wide = self.search.design.matrix.shape[1] > len(self.cohort)
         self.failure: FitError | None = None
+        self.fits: list[Numbers] = []
         self._record(self.search.current)
-        self._score(0)
 
-    def _measures(
-        self,
-        name: str,
-        prediction: Prediction,
-        baselines: Mapping[str, Mapping[str, Prediction]],
-    ) -> dict[str, float]:
+    def _posterior(self, name: str) -> Posterior:
+        return self.validation.posteriors[name][0]
+
+    def _scores(self, validator: Validator, with_errors: bool) -> Scores:
         # The reference's weights are tempered by any design effect, so that a difference in elpd
         # is as much evidence as it would be among independent rows.
-        part = self.search.parts[list(self.search.outcome_of).index(name)]
-        outcome, density = part.posterior.likelihood.outcome, np.asarray(prediction.log_density)
-        pointwise = {key: density - found[name].log_density for key, found in baselines.items()}
-        scores = {}
-        for key, values in ({"elpd": density} | pointwise).items():
-            scores[key], scores[f"{key}_se"] = _total(values, outcome, self.cohort.groups)
-        family, folds = self.cohort.families[name], self.validator.folds
-        return scores | _headline(family, outcome, prediction, folds)
+        measures = {
+            name: Measures(
+                self.cohort, name, self._posterior(name).likelihood.outcome, validator.folds
+            )
+            for name in self.cohort.families
+        }
+        return Scores(validator, measures, self.has_gap, with_errors)
 
     def _record(self, before: list[Anchor]) -> None:
         held, costs = [*self.forced, *self.ranking], self.search.costs
-        explained, evidence = self.search.explained(), self.search.evidence(before)
-        fits = {name: {"explained": explained[name]} for name in self.cohort.families}
-        for name, fit in fits.items():
+        evidence, fits = self.search.evidence(before), {}
+        for name, share in self.search.explained().items():
+            left = (
+                (1 - share) * self.search.attainable[name] / len(self.validation.posteriors[name])
+            )
+            fits[name] = {"explained": share, "loss": float(in_elpd(left, self._posterior(name)))}
             if costs:
-                fit["cost"] = costs.total(held)
+                fits[name]["cost"] = costs.total(held)
             if name in evidence:
-                fit["evidence"] = evidence[name]
+                fits[name]["evidence"] = evidence[name]
         self.fits.append(fits)
 
-    def _score(self, size: int) -> None:
-        found = self.validator.score(lambda scorer, paths: scorer.score([p[:size] for p in paths]))
-        self.scores[size] = {n: self._measures(n, one, self.baselines) for n, one in found.items()}
+    @cached_property
+    def signals(self) -> dict[str, Signal]:
+        return {
+            name: Signal(
+                self._gain(name), self._posterior(name).likelihood.total_weight()[0], self.wide
+            )
+            for name in self.cohort.families
+        }
 
-    def _is_read(self, size: int, options: SearchOptions) -> bool:
-        """Whether anything reads this size's held-out scores."""
-        if not options.brief or options.size != "default" or self.wide:
+    def _gain(self, name: str) -> float:
+        """The reference's held-out gain, by the cheapest way that is good enough for the rule.
+
+        No term is chosen here, so leave-one-out has no near tie to mislead it, and it is less noisy
+        than K-fold. Where its weights are poor it is too high, and can only rule a signal out.
+        """
+        if self.validation.name != "kfold" or self.has_gap:
+            return self.scores.gain(name)
+        slopes = self.search.design.matrix.shape[1] * self.cohort.families[name].width
+        if (apparent := self.fits[0][name]["loss"]) > SURE_GAIN + SURE_GAIN_PER_SLOPE * slopes:
+            return apparent - slopes
+        gain = self._loo_scores.gain(name)
+        is_sure = 0 <= gain < LEAST_GAIN or (gain > SURE_GAIN and not self.wide)
+        return gain if is_sure or not self.validation.doubt else self.scores.gain(name)
+
+    @cached_property
+    def _loo_scores(self) -> Scores:
+        return self._scores(self.validation.leave_one_out(self.search), with_errors=False)
+
+    def _is_scored(self, options: SearchOptions) -> bool:
+        """Whether anything reads the held-out scores. In a split of a study, only the rule can."""
+        if not self.is_brief or options.size in ("one_se", "within"):
             return True
-        return any(
-            reads_scores(fit, self.scores[0][name]["elpd_diff"], options.threshold)
-            for name, fit in self.fits[size].items()
-        )
+        return any(signal.needs_scores for signal in self.signals.values())
 
-    def _path(self, size: int) -> Path:
+    def _path(self, size: int, is_scored: bool) -> Path:
         ranking, curves = self.ranking[:size], {}
         for name in self.cohort.families:
-            rows = [
-                self.scores.get(index, {}).get(name, {}) | self.fits[index][name]
-                for index in range(size + 1)
-            ]
+            rows = []
+            for index in range(size + 1):
+                row = (self.scores.at(index)[name] if is_scored else {}) | self.fits[index][name]
+                rows.append(
+                    row | (_on_test(self.test_scores.at(index)[name]) if self.test_scores else {})
+                )
             numbers = list(rows[0])
-            values = np.array([[row.get(key, np.nan) for key in numbers] for row in rows])
+            values = np.array([[row[key] for key in numbers] for row in rows])
             curves[name] = pd.DataFrame(values, pd.RangeIndex(size + 1, name="size"), numbers)
             curves[name].insert(0, "term", [None, *ranking])
         return Path(
-            ranking,
-            self.forced,
-            curves,
-            self.reference,
-            None,
-            self.validation,
-            "",
-            self.notes,
-            self.wide,
+            ranking=ranking,
+            forced=self.forced,
+            curves=curves,
+            reference=pd.DataFrame(),
+            stability=None,
+            validation=self.validation.name,
+            limit="",
+            notes=self.validation.notes,
+            wide=self.wide,
+            gains={name: signal.gain for name, signal in self.signals.items()},
+            rows={name: float(signal.rows) for name, signal in self.signals.items()},
         )
 
     def until(self, options: SearchOptions) -> Path:
         """The path up to the first size at which no term is left, or the options stop it."""
-        size = 0
+        size, is_scored = 0, self._is_scored(options)
         with step("Searching") as advance:
             while True:
-                if size not in self.scores and self._is_read(size, options):
-                    self._score(size)
-                path = self._path(size)
+                path = self._path(size, is_scored)
                 is_open = self.search.options(path.ranking)
                 if limit := options.stop(path) if is_open else self._exhausted(path.ranking):
-                    stability = _stability(self.validator.fold_paths(), path.ranking)
-                    return replace(path, stability=stability, limit=limit)
+                    break
                 size += 1
                 if size > len(self.ranking):
                     self._extend()
                 advance()
+        fixed_size = None if isinstance(options.size, str) else options.size
+        path = replace(path, limit=limit, fixed_size=fixed_size)
+        return path if self.is_brief else self._for_reading(path)
+
+    def _for_reading(self, path: Path) -> Path:
+        validation, depth, index = self.validation, len(path.ranking), self.cohort.table.index
+        own = self.scores.reference
+        if self.test_scores:
+            own = {n: own[n] | _on_test(tested) for n, tested in self.test_scores.reference.items()}
+        pareto_k = {
+            name: np.max([validation.left_out[one].pareto_k for one in parts], axis=0)
+            for name, parts in validation.posteriors.items()
+        }
+        return replace(
+            path,
+            reference=pd.DataFrame(own).T.rename_axis("outcome"),
+            stability=stability.shares(validation.other_paths(depth), path.ranking),
+            resamples=validation.resamples,
+            pointwise=self.scores.pointwise(depth, index),
+            pareto_k=by_outcome(
+                {
+                    n: pd.Series(k[validation.left_with], index, name="pareto_k")
+                    for n, k in pareto_k.items()
+                }
+            ),
+        )
 
     def _extend(self) -> None:
         # A failure leaves the folds out of step, so whoever comes next gets it too.
         if self.failure is None:
             try:
                 before = self.search.current
-                self.validator.advance()
+                self.search.advance()
                 return self._record(before)
             except FitError as error:
                 self.failure = error
@@ -171,3 +235,7 @@ class ScoredSearch:
     def _exhausted(self, ranking: list[str]) -> str:
         left = set(self.search.design.addable(ranking)) - set(self.search.excluded)
         return OVER_BUDGET if left else "no term is left"
+
+
+def _on_test(scores: dict[str, float]) -> dict[str, float]:
+    return {f"test_{key}": value for key, value in scores.items()}

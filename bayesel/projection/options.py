@@ -7,7 +7,7 @@ from bayesel.design import Design
 from bayesel.errors import DataError, require_count, require_known
 from bayesel.projection.costs import Costs
 from bayesel.projection.path import Path
-from bayesel.projection.sizes import SizeRule, check_rule, is_overfitted
+from bayesel.projection.sizes import OVERFITTED, SizeRule, check_rule
 from bayesel.reference.psis import LEAST_DRAWS
 
 USUAL_DEPTH = 15
@@ -31,8 +31,9 @@ class SearchSettings:
         How many clusters of draws the search fits.
     draws : int, default=400
         How many draws are projected to score each size, and to make a final model.
-    validate : {"loo", "kfold", None}, default="loo"
-        The cross-validation in whose folds the search is repeated. None searches once.
+    validate : {"auto", "kfold", "loo", None}, default="auto"
+        The cross-validation in whose folds the search is repeated. "auto" is K-fold if the
+        reference is quick to refit, and otherwise leave-one-out. None searches once.
     folds : int, default=5
         The number of folds in K-fold validation.
     costs : dict of str to float, default=None
@@ -48,7 +49,7 @@ class SearchSettings:
     max_terms: int | None = None
     clusters: int = 20
     draws: int = 400
-    validate: str | None = "loo"
+    validate: str | None = "auto"
     folds: int = 5
     costs: Mapping[str, float] | None = None
     panels: Mapping[str, Sequence[str]] | None = None
@@ -72,7 +73,7 @@ class SearchOptions(SearchSettings):
         require_count(self.folds, "folds", least=2)
         require_known(self.method, ["auto", "forward", "l1"], "The search method")
         if self.validate is not None:
-            require_known(self.validate, ["loo", "kfold"], "validate")
+            require_known(self.validate, ["auto", "kfold", "loo"], "validate")
         check_rule(self.size, self.threshold)
         if isinstance(self.size, int) and self.max_terms is not None and self.size > self.max_terms:
             raise DataError(f"size={self.size} is larger than max_terms={self.max_terms}.")
@@ -98,7 +99,7 @@ class SearchOptions(SearchSettings):
         if self.max_terms is not None and depth >= self.max_terms:
             return f"it reached max_terms={self.max_terms}"
         # The default rule reads the whole curve of an overfitted reference.
-        hurries = self.brief and not any(map(is_overfitted, path.curves.values()))
+        hurries = self.brief and min(path.gains.values()) >= OVERFITTED
         wanted = 0 if hurries else self.max_terms or USUAL_DEPTH
         if depth >= wanted and not path.shortfall(self.size, self.threshold):
             return "the size rule was met"

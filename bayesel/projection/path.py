@@ -9,20 +9,16 @@ import pandas as pd
 
 from bayesel import outputs
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import BayeselWarning, require_known
+from bayesel.errors import BayeselWarning, counted, listed, require_known
 from bayesel.fitting.tables import by_outcome
-from bayesel.projection.sizes import (
-    DEFAULT_EXPLAINED,
-    RULES,
-    SizeRule,
-    check_rule,
-    default_when_wide,
-)
+from bayesel.projection.sizes import RULES, Signal, SizeRule, check_rule
 
+SHARE_OF_A_BUDGET = VERSION_1_SHARE = 0.96
+BY_PATIENT = {"stored": False}
 OVER_BUDGET = "the budget allows no further term"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Path:
     """The result of a search. Size counts the terms beyond the forced ones.
 
@@ -37,7 +33,7 @@ class Path:
     reference : DataFrame
         The reference's own scores, with a row per outcome.
     stability : DataFrame or None
-        By size k and term, the share of folds that rank the term within their first k.
+        By size k and term, the share of resamples that rank the term within their first k.
     validation : {"loo", "kfold", None}
         How the search was validated.
     limit : str
@@ -46,6 +42,20 @@ class Path:
         What a reader should know of the search.
     wide : bool, default=False
         Whether there are more columns than rows.
+    gains : dict of str to float, default={}
+        For each outcome, the held-out elpd that the reference gains over the forced terms.
+    rows : dict of str to float, default={}
+        For each outcome, how many independent rows the data are worth.
+    resamples : {"halves", "draws", "folds"}, default="folds"
+        What `stability` counts: refits on random halves, single draws of the reference, or the
+        folds of the validation.
+    fixed_size : int, default=None
+        The size, if the user fixed it.
+    pointwise : DataFrame, default=None
+        Each row's held-out log predictive density, by size and under the reference. It is not saved.
+    pareto_k : Series, default=None
+        Each row's Pareto k under the reference. Above 0.7 the row is too influential for
+        leave-one-out by reweighting. It is not saved.
 
     References
     ----------
@@ -62,6 +72,15 @@ class Path:
     limit: str
     notes: list[str] = field(default_factory=list)
     wide: bool = False
+    gains: Mapping[str, float] = field(default_factory=dict)
+    rows: Mapping[str, float] = field(default_factory=dict)
+    resamples: str = "folds"
+    fixed_size: int | None = None
+    pointwise: pd.DataFrame | None = field(default=None, metadata=BY_PATIENT)
+    pareto_k: pd.Series | None = field(default=None, metadata=BY_PATIENT)
+
+    def __repr__(self) -> str:
+        return f"<Path of {counted(len(self.ranking), 'term')}: {listed(self.ranking)}>"
 
     @property
     def table(self) -> pd.DataFrame:
@@ -88,8 +107,18 @@ class Path:
         check_rule(rule, threshold)
         if not isinstance(rule, str):
             return dict.fromkeys(self.curves, rule if rule <= len(self.ranking) else None)
-        choose = default_when_wide if self.wide and rule == "default" else RULES[rule]
-        return {name: choose(curve, threshold) for name, curve in self.curves.items()}
+        return {name: self._size(name, rule, threshold) for name in self.curves}
+
+    def _size(self, outcome: str, rule: str, threshold: float | None) -> int | None:
+        curve = self.curves[outcome]
+        if outcome in self.gains:
+            return RULES[rule](
+                curve, threshold, Signal(self.gains[outcome], self.rows[outcome], self.wide)
+            )
+        # A version 1 file has no losses, so its default rule keeps to the share that it used.
+        gain = -curve["elpd_gap" if "elpd_gap" in curve else "elpd_diff"].iloc[0]
+        threshold = threshold or (VERSION_1_SHARE if rule == "default" else None)
+        return RULES[rule](curve, threshold, Signal(gain, rows=0))
 
     @shared_parameters(outcome_sizes)
     def shortfall(self, rule: SizeRule = "default", threshold: float | None = None) -> str | None:
@@ -115,7 +144,7 @@ class Path:
         if self.limit != OVER_BUDGET or not isinstance(rule, str):
             return len(self.ranking)
         shares = self.curves[outcome]["explained"]
-        return int(shares.ge(DEFAULT_EXPLAINED * shares.iloc[-1]).argmax())
+        return int(shares.ge(SHARE_OF_A_BUDGET * shares.iloc[-1]).argmax())
 
     @shared_parameters(outcome_sizes)
     def suggest_size(self, rule: SizeRule = "default", threshold: float | None = None) -> int:

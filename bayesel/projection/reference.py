@@ -11,15 +11,15 @@ from bayesel.design import Design
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, counted, require_count, require_known
 from bayesel.families import Family, FamilySpec
-from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.cohort import Cohort, read_cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.draws import targets_of
-from bayesel.projection.long_tables import for_search
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
 from bayesel.projection.projector import Submodel, pooled
-from bayesel.projection.validation import validator_for
+from bayesel.projection.refill import on_own_columns
+from bayesel.projection.validation import Validation
 from bayesel.projection.validators import (
     Posteriors,
 )
@@ -275,12 +275,15 @@ class Reference:
         clusters: int = SearchOptions.clusters,
         draws: int = SearchOptions.draws,
         validate: str | None = SearchOptions.validate,
+        test: tuple[object, object] | None = None,
         **options: Any,
     ) -> Path:
         """Rank the terms, and score each size on held-out rows.
 
         Parameters
         ----------
+        test : tuple, default=None
+            X and y of other rows. Each size is scored on them too, in columns that begin `test_`.
         **options : dict
             `folds`, `costs`, `panels` and `budget`, as in `Projection`; `method`, "forward" or
             "l1"; `exclude`, the terms that may not be chosen; and `thin_search`, for evenly spaced
@@ -297,13 +300,20 @@ class Reference:
             max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
         with one_thread():
-            return self.start_search(settings).until(settings)
+            return self.start_search(settings, self._test_rows(test)).until(settings)
 
-    def start_search(self, options: SearchOptions) -> ScoredSearch:
+    def _test_rows(self, test: tuple[object, object] | None) -> Cohort | None:
+        if test is None:
+            return None
+        if not isinstance(test, tuple | list) or len(test) != 2:
+            raise DataError("test must be a pair, (X, y).")
+        like = self.cohort.table[self.design.encoder.sources]
+        return read_cohort(*test, self.cohort.families, like=like)
+
+    def start_search(self, options: SearchOptions, test: Cohort | None = None) -> ScoredSearch:
         for name in options.exclude:
             require_known(name, self.design.encoder.names, "exclude")
-        lighter = replace(self, posteriors=for_search(self.posteriors))
-        return ScoredSearch(self.cohort, *validator_for(lighter, options))
+        return ScoredSearch(Validation(self, options), test)
 
     def project(
         self,
@@ -373,8 +383,8 @@ class Reference:
     ) -> LinearModel:
         members = targets_of(posterior, options.clusters, options.thin_search, self.seed)
         averaged = not options.thin_search
-        # A copy has no products cached by a search, which could change the last digit.
-        model = Submodel(replace(posterior), terms).model(posterior.averages(members), averaged)
+        own = on_own_columns(posterior, terms, self.cohort.table)
+        model = Submodel(own, terms).model(own.averages(members), averaged)
         # A cluster stands once for each of its draws, so every later average weights it.
         sizes = np.array([len(member) for member in members])
         copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))

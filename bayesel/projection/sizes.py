@@ -1,95 +1,93 @@
 """Rules for how many terms to keep. Each gives the smallest size that meets it, or None."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesel.errors import DataError, counted, require_count, require_known, require_share
-from bayesel.wording import percent
 
-DEFAULT_EXPLAINED = 0.96
-GAIN_KEPT = 0.9
-LEAST_GAIN = 2.0  # in elpd; the horseshoe seldom gains this much on noise
+# The default rule. Gains and losses are in elpd.
+LEAST_GAIN = 0.5  # of the reference; the horseshoe gains this much on noise once in a dozen times
+OVERFITTED = -2.0
+SHARE_LOST, LOSS_PER_ROW = 0.025, 0.005
+SMALL_LOSS = 3.0  # the bound per row is never tighter, or a small table would keep its noise terms
+TRIVIAL_LOSS, LEAST_EXPLAINED = 1.0, 0.92
 LEAST_EVIDENCE = 1.5  # in divergence over design effect; a noise term seldom reaches it
+
 EXPLAINED = 0.98
 ELPD_MARGIN = 4.0
 
 SizeRule = str | int
 
 
+@dataclass(frozen=True)
+class Signal:
+    """What the default rule knows of an outcome apart from its curve.
+
+    `gain` is the reference's held-out elpd less that of the forced terms. `is_wide` says that there
+    are more columns than `rows`.
+    """
+
+    gain: float
+    rows: float
+    is_wide: bool = False
+
+    @property
+    def needs_scores(self) -> bool:
+        """Whether the default rule reads each size's held-out scores."""
+        return self.gain < OVERFITTED or (self.is_wide and self.gain >= LEAST_GAIN)
+
+
 def _first(met: pd.Series) -> int | None:
     return int(np.argmax(met.to_numpy())) if met.any() else None
 
 
-def one_se(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+def one_se(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int | None:
     """The elpd is within one paired standard error of the reference's (or `threshold` of them)."""
     return _first(curve["elpd_diff"] + (threshold or 1) * curve["elpd_diff_se"] >= 0)
 
 
-def within(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+def within(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int | None:
     """The elpd is less than 4 below the reference's."""
     return _first(curve["elpd_diff"] > -(threshold or ELPD_MARGIN))
 
 
-def explained(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
+def explained(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int | None:
     """The terms remove this share of the divergence that all terms together remove."""
     return _first(curve["explained"] >= (threshold or EXPLAINED))
 
 
-def is_overfitted(curve: pd.DataFrame) -> bool:
-    """The reference predicts worse than the forced terms alone, so it is no standard to meet."""
-    return bool(curve["elpd_diff"].iloc[0] > LEAST_GAIN)
+def default(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int | None:
+    """Next to nothing is lost, both as a share and per row; no term, if there is no signal.
 
+    It reads the divergence from the reference, which falls steadily, and not the held-out curve,
+    whose noise would add or drop terms at random. An overfitted reference is no standard, though.
 
-def default(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
-    """The terms explain 96%, and within a standard error keep 90% of the held-out gain in elpd.
-
-    No term is kept if the reference gains next to nothing over the forced ones. No submodel can
-    match a reference that is richer than the candidates, so there `elpd_gap` is used.
-
-    Under a design effect a noise term takes a larger share, so the share need not be reached if
-    the next term has little evidence.
+    In two cases noise terms hold much of the divergence, so the loss need not be small. Under a
+    design effect it is enough that the next term has little evidence, and with more columns than
+    rows that the held-out elpd is within a standard error.
     """
-    if is_overfitted(curve):
+    if signal.gain < OVERFITTED:
         gains = curve["elpd_diff"] - curve["elpd_diff"].iloc[0]
         return int(np.argmax(gains)) if gains.max() > ELPD_MARGIN else 0
-    if "elpd_gap" in curve:
-        curve = curve.assign(elpd_diff=curve["elpd_gap"], elpd_diff_se=curve["elpd_gap_se"])
-    if curve["elpd_diff"].iloc[0] > -LEAST_GAIN:
+    if signal.gain < LEAST_GAIN:
         return 0
-    tolerated = (1 - GAIN_KEPT) * curve["elpd_diff"].iloc[0]
-    accurate = curve["elpd_diff"] + curve["elpd_diff_se"] >= tolerated
-    enough = curve["explained"] >= (threshold or DEFAULT_EXPLAINED)
-    if threshold is None and "evidence" in curve:
-        enough |= curve["evidence"].shift(-1) < LEAST_EVIDENCE
-    return _first(accurate & enough)
-
-
-def default_when_wide(curve: pd.DataFrame, threshold: float | None = None) -> int | None:
-    """With more columns than rows, `one_se` stands in for the explained share.
-
-    The reference then spreads a little of its fit over every noise column, and it would take
-    dozens of them to reach the share.
-    """
     if threshold is not None:
-        return default(curve, threshold)
-    gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
-    matches = (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
-    return default(curve.assign(explained=curve["explained"].mask(matches, 1.0)))
+        return explained(curve, threshold, signal)
+    loss = curve["loss"]
+    small = min(SHARE_LOST * loss.iloc[0], max(LOSS_PER_ROW * signal.rows, SMALL_LOSS))
+    enough = (loss <= max(small, TRIVIAL_LOSS)) & (curve["explained"] >= LEAST_EXPLAINED)
+    if "evidence" in curve:
+        enough |= (curve["evidence"].shift(-1) < LEAST_EVIDENCE) & (curve.index > 0)
+    if signal.is_wide:
+        gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
+        enough |= (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
+    return _first(enough)
 
 
-def reads_scores(fit: Mapping[str, float], first_diff: float, threshold: float | None) -> bool:
-    """Whether `default` could depend on the held-out scores of a size, from its other columns.
-
-    `first_diff` is the `elpd_diff` of size 0.
-    """
-    if first_diff > LEAST_GAIN or "evidence" in fit:
-        return True
-    return fit["explained"] >= (threshold or DEFAULT_EXPLAINED)
-
-
-RULES: dict[str, Callable[[pd.DataFrame, float | None], int | None]] = {
+RULES: dict[str, Callable[[pd.DataFrame, float | None, Signal], int | None]] = {
     rule.__name__: rule for rule in (default, one_se, within, explained)
 }
 
@@ -110,12 +108,16 @@ def check_rule(rule: SizeRule, threshold: float | None) -> None:
 def rule_in_words(rule: SizeRule, threshold: float | None) -> str:
     if not isinstance(rule, str):
         return f"The size was fixed at {counted(rule, 'term')} beyond any forced ones"
-    share = threshold or (DEFAULT_EXPLAINED if rule == "default" else EXPLAINED)
-    removed = f"removed {share * 100:g}% of the divergence from the reference"
     density = "expected log predictive density"
+    removed = f"removed {(threshold or EXPLAINED) * 100:g}% of the divergence from the reference"
+    small = (
+        f"left at most {SHARE_LOST:.1%} of the divergence from the reference and {LOSS_PER_ROW:g} "
+        f"per row (or {SMALL_LOSS:g} in all), or else at most {TRIVIAL_LOSS:g} in all and "
+        f"{1 - LEAST_EXPLAINED:.0%}"
+    )
     condition = {
-        "default": f"{removed} and, within a standard error, kept {percent(GAIN_KEPT)} of its gain "
-        f"in {density} (no term, if it gained next to nothing)",
+        "default": f"{removed if threshold else small} (no term, if the reference gained under "
+        f"{LEAST_GAIN:g} in {density} on held-out rows)",
         "explained": removed,
         "one_se": f"came within {threshold or 1:g} standard error of the reference's {density}",
         "within": f"came within {threshold or ELPD_MARGIN:g} of the reference's {density}",

@@ -1,14 +1,16 @@
-"""Choosing how a search is validated."""
+"""Choosing how a search is validated, and what its stability is judged on."""
 
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Protocol
 
 from bayesel.design import schema_of
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.folds import inner_folds
+from bayesel.fitting.folds import inner_folds, scarcest
+from bayesel.projection import stability
 from bayesel.projection.draws import targets_of
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
@@ -20,17 +22,19 @@ from bayesel.projection.validators import (
     KFold,
     LeaveOneOut,
     Posteriors,
+    TestSet,
     Validator,
     leave_out_weights,
 )
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.psis import LeaveOut
-from bayesel.runtime import derive_seed
+from bayesel.runtime import Array, derive_seed
 
 TOLERATED_SHARE = 0.01  # of folds with a Pareto k above the threshold
 TOLERATED_BLOCKS = 0.05
 FEW_DRAWS = 25
 OPTIMISTIC = "The search was not validated, so the scores of its submodels are optimistic."
+NO_FAST_LOO = "K-fold validation is used: this family has no fast leave-one-out search."
 
 
 class Searchable(Protocol):
@@ -43,75 +47,143 @@ class Searchable(Protocol):
     @property
     def refit(self) -> Callable[[Cohort, int], Posteriors] | None: ...
     @property
+    def refits_quickly(self) -> bool: ...
+    @property
     def seed(self) -> int: ...
 
 
-def validator_for(
-    reference: Searchable, options: SearchOptions
-) -> tuple[Validator, str | None, list[str]]:
-    each = [posterior for parts in reference.posteriors.values() for posterior in parts]
-    method = options.method_for(each[0].design, len(each))
-    costs = options.costs_for(each[0].design)
-    draws = scoring_draws(options.draws, len(reference.cohort))
+class Validation:
+    """`name` is the validation that ran, and `resamples` a key of `stability.RESAMPLES`."""
 
-    def make_search(posteriors: Posteriors, left: Mapping[Posterior, LeaveOut] | None) -> Search:
-        targets = {
-            name: [
-                Targets(
-                    p,
-                    targets_of(p, options.clusters, options.thin_search, reference.seed),
-                    left[p].weights if left else None,
-                )
-                for p in parts
-            ]
-            for name, parts in posteriors.items()
-        }
-        return (L1Search if method == "l1" else ForwardSearch)(targets, costs, options.exclude)
-
-    notes = [] if options.validate else [OPTIMISTIC]
-    if options.draws < FEW_DRAWS:
-        notes.append(f"With only {options.draws} draws, the scores are noisy and too high.")
-    canonical = all(posterior.likelihood.canonical for posterior in each)
-    if options.validate == "loo" and reference.refit and not canonical:
-        notes.append("K-fold validation is used: this family has no fast leave-one-out search.")
-    elif options.validate != "kfold":
-        groups = reference.cohort.groups
-        left_with = blocks_of(groups, method, derive_seed(reference.seed, "blocks"))
-        weights = {p: leave_out_weights(p, left_with) for p in each}
-        doubt = _doubt(list(weights.values()), groups.max() + 1)
-        if not (doubt and options.validate and reference.refit):
-            if doubt:
-                notes.append(f"{doubt}, so the leave-one-out scores may be too high.")
-                warnings.warn(notes[-1], BayeselWarning, stacklevel=4)
-            per_fold = options.validate is not None
-            if left_with is not groups:
-                notes.append(IN_BLOCKS.format(left_with.max() + 1))
-            loo = LeaveOneOut(
-                left_with, reference.posteriors, weights, make_search, draws, per_fold
+    def __init__(self, reference: Searchable, options: SearchOptions) -> None:
+        self.reference, self.options = reference, options
+        self.posteriors, self.seed = for_search(reference.posteriors), reference.seed
+        self.each = [posterior for parts in self.posteriors.values() for posterior in parts]
+        self.method = options.method_for(self.each[0].design, len(self.each))
+        self.costs = options.costs_for(self.each[0].design)
+        self.draws = scoring_draws(options.draws, len(reference.cohort))
+        self.notes = [] if options.validate else [OPTIMISTIC]
+        if options.draws < FEW_DRAWS:
+            self.notes.append(
+                f"With only {options.draws} draws, the scores are noisy and too high."
             )
-            return loo, options.validate, notes
-        notes.append(f"{doubt}, so K-fold validation is used in place of leave-one-out.")
-    if (refit := reference.refit) is None:
-        raise DataError(
-            "validate='kfold' must refit the reference, which draws alone do not allow. Use "
-            "'loo', or give its formula to Projection(reference=...)."
+        has_groups = any(posterior.groups is not None for posterior in self.each)
+        is_quick = bool(reference.refit) and reference.refits_quickly and not has_groups
+        self.name = self._choose(is_quick)
+        self.validator = self._k_fold() if self.name == "kfold" else self._leave_one_out()
+        self.search = self.validator.search
+        self.resamples = "halves" if is_quick else "draws"
+        if self.name is None or self.name == options.validate == "loo":
+            self.resamples = "folds"
+
+    def _choose(self, is_quick: bool) -> str | None:
+        asked, can_refit = self.options.validate, self.reference.refit is not None
+        if asked == "kfold" and not can_refit:
+            raise DataError(
+                "validate='kfold' must refit the reference, which draws alone do not allow. Give "
+                "from_draws a function as refit=, or use 'loo'."
+            )
+        if asked == "kfold":
+            return asked
+        can_refit = can_refit and asked is not None and scarcest(self.cohort)[0] > 1
+        if can_refit and is_quick and asked == "auto":
+            return "kfold"
+        if can_refit and is_quick and not all(one.likelihood.canonical for one in self.each):
+            self.notes.append(NO_FAST_LOO)
+            return "kfold"
+        if self.doubt and can_refit:
+            self.notes.append(
+                f"{self.doubt}, so K-fold validation is used in place of leave-one-out."
+            )
+            return "kfold"
+        if self.doubt:
+            self.notes.append(f"{self.doubt}, so the leave-one-out scores may be too high.")
+            warnings.warn(self.notes[-1], BayeselWarning, stacklevel=5)
+        if self.left_with is not self.cohort.groups:
+            self.notes.append(IN_BLOCKS.format(self.left_with.max() + 1))
+        return asked and "loo"
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """With its schema, so that a refit can predict a level that its rows lack."""
+        cohort = self.reference.cohort
+        return replace(cohort, schema=cohort.schema or schema_of(cohort.table))
+
+    @cached_property
+    def left_with(self) -> Array:
+        return blocks_of(self.cohort.groups, self.method, derive_seed(self.seed, "blocks"))
+
+    @cached_property
+    def left_out(self) -> dict[Posterior, LeaveOut]:
+        return {posterior: leave_out_weights(posterior, self.left_with) for posterior in self.each}
+
+    @cached_property
+    def doubt(self) -> str | None:
+        """Why PSIS cannot be trusted, if it cannot."""
+        for left in self.left_out.values():
+            high, folds = int((left.pareto_k > left.threshold).sum()), len(left.pareto_k)
+            # One influential group spoils its whole block, so blocks are allowed a larger share.
+            if high > min(
+                TOLERATED_SHARE * (self.cohort.groups.max() + 1), TOLERATED_BLOCKS * folds
+            ):
+                return f"Pareto k is above {left.threshold:.2g} in {high} of {folds} folds"
+        return None
+
+    def _search(
+        self,
+        posteriors: Posteriors,
+        left_out: Mapping[Posterior, LeaveOut] | None = None,
+        clusters: int | None = None,
+    ) -> Search:
+        options = self.options
+
+        def targets(posterior: Posterior) -> Targets:
+            members = targets_of(
+                posterior,
+                clusters or options.clusters,
+                options.thin_search and not clusters,
+                self.seed,
+            )
+            return Targets(posterior, members, left_out[posterior].weights if left_out else None)
+
+        each = {name: list(map(targets, parts)) for name, parts in posteriors.items()}
+        kind = L1Search if self.method == "l1" else ForwardSearch
+        return kind(each, self.costs, options.exclude)
+
+    def _refit(self, rows: Cohort, index: int) -> Posteriors:
+        assert self.reference.refit is not None
+        return for_search(self.reference.refit(rows, index))
+
+    def _k_fold(self) -> Validator:
+        folds = inner_folds(self.cohort, self.options.folds, derive_seed(self.seed, "folds"))
+        search = self._search(self.posteriors)
+        return KFold(self.cohort, search, self._refit, self._search, self.draws, folds)
+
+    def _leave_one_out(self) -> Validator:
+        per_fold = self.name is not None
+        search = self._search(self.posteriors, self.left_out if per_fold else None)
+        return self.leave_one_out(search, per_fold)
+
+    def leave_one_out(self, search: Search, per_fold: bool = True) -> Validator:
+        return LeaveOneOut(
+            self.left_with, self.posteriors, self.left_out, search, self.draws, per_fold
         )
-    cohort = replace(
-        reference.cohort, schema=reference.cohort.schema or schema_of(reference.cohort.table)
-    )
-    folds = inner_folds(cohort, options.folds, derive_seed(reference.seed, "folds"))
 
-    def refitted(rows: Cohort, fold: int) -> Posteriors:
-        return for_search(refit(rows, fold))
+    def test_set(self, test: Cohort) -> Validator:
+        return TestSet(self.cohort, test, self.posteriors, self.search, self.draws)
 
-    return KFold(cohort, reference.posteriors, refitted, make_search, draws, folds), "kfold", notes
+    @cached_property
+    def _other_searches(self) -> list[Search]:
+        cells = sum(one.design.matrix.size * one.likelihood.family.width for one in self.each)
+        if self.resamples == "halves":
+            others = stability.halves(self.cohort, self._refit, cells, self.seed)
+        else:
+            others = stability.single_draws(self.posteriors)
+        # Only the order of the terms is wanted of them, and the mean gives that.
+        return [self._search(posteriors, clusters=1) for posteriors in others]
 
-
-def _doubt(weights: list[LeaveOut], groups: int) -> str | None:
-    """Why PSIS cannot be trusted, if it cannot."""
-    for left in weights:
-        high = int((left.pareto_k > left.threshold).sum())
-        # One influential group spoils its whole block, so blocks are allowed a larger share.
-        if high > min(TOLERATED_SHARE * groups, TOLERATED_BLOCKS * len(left.pareto_k)):
-            return f"Pareto k is above {left.threshold:.2g} in {high} of {len(left.pareto_k)} folds"
-    return None
+    def other_paths(self, depth: int) -> list[list[str]]:
+        """The rankings that stability is judged on."""
+        if self.resamples == "folds":
+            return self.search.paths[1:]
+        return [stability.path_of(search, depth) for search in self._other_searches]

@@ -1,7 +1,9 @@
-"""The three ways to score a search: once by LOO, per fold by LOO, and by K-fold refits."""
+"""The ways to score a search: by LOO, by K-fold refits, and on a test set."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from bayesel.fitting.prediction import Prediction
 from bayesel.progress import step
 from bayesel.projection import scoring
 from bayesel.projection.draws import thinned
+from bayesel.projection.refill import on_own_columns
 from bayesel.projection.scoring import HeldOut, Scorer
 from bayesel.projection.search import Search
 from bayesel.reference.posterior import Posterior, Product
@@ -18,8 +21,9 @@ from bayesel.runtime import Array
 
 Posteriors = Mapping[str, Sequence[Posterior]]
 """For each outcome, a posterior per imputation."""
-MakeSearch = Callable[[Posteriors, Mapping[Posterior, LeaveOut] | None], Search]
-Scoring = Callable[[Scorer, list[list[str]]], Prediction]
+T = TypeVar("T")
+Predictions = dict[str, Prediction]
+"""By outcome."""
 
 
 def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None = None) -> LeaveOut:
@@ -29,29 +33,26 @@ def leave_out_weights(posterior: Posterior, groups: Array, draws: Array | None =
 
 
 class Validator(ABC):
-    """`search` is the one on all the data, and `reference` the reference's held-out prediction.
+    """Predicts rows that were held out, for each size of `search`, the one on all the data.
 
     `folds` labels the rows whose predictions come from one fitted model, and so can be ranked.
     """
 
     search: Search
-    reference: dict[str, Prediction]
     folds: Array
 
+    @property
     @abstractmethod
-    def fold_paths(self) -> list[list[str]]:
-        """The path of each validated search."""
+    def reference(self) -> Predictions:
+        """The reference's own."""
 
     @abstractmethod
-    def score(self, how: Scoring) -> dict[str, Prediction]:
-        """Each outcome's held-out prediction, made by `how` from the folds' paths."""
+    def score(self, size: int) -> Predictions:
+        """Call by rising size, once `search` has reached it."""
 
-    def score_all_terms(self) -> dict[str, Prediction]:
-        """The same for the projection onto every term that may be chosen."""
-        return self.score(lambda scorer, paths: scorer.score_set(self.search.allowed))
-
-    def advance(self) -> None:
-        self.search.advance()
+    @abstractmethod
+    def score_all_terms(self) -> Predictions:
+        """The projection onto every term that may be chosen."""
 
 
 class LeaveOneOut(Validator):
@@ -65,99 +66,136 @@ class LeaveOneOut(Validator):
         left_with: Array,
         posteriors: Posteriors,
         weights: Mapping[Posterior, LeaveOut],
-        make_search: MakeSearch,
+        search: Search,
         draws: int,
         per_fold: bool,
     ) -> None:
-        self.search = make_search(posteriors, weights if per_fold else None)
-        self.folds = np.zeros(len(left_with), int)
-
-        def held_out(posterior: Posterior, left: LeaveOut) -> HeldOut:
-            outcome = posterior.likelihood.outcome
-            return HeldOut(outcome, posterior.design.matrix, left.weights, left_with)
+        self.search, self.folds = search, np.zeros(len(left_with), int)
+        self.left_with, self.posteriors, self.weights = left_with, posteriors, weights
 
         def scorer(posterior: Posterior) -> Scorer:
             left = weights[posterior]
             if not per_fold:
                 left = leave_out_weights(posterior, left_with, thinned(len(posterior), draws))
-            return Scorer(posterior, draws, held_out(posterior, left))
+            return Scorer(posterior, draws, self._held_out(posterior, left))
 
         self.scorers = {name: [scorer(p) for p in parts] for name, parts in posteriors.items()}
-        self.reference = {
-            name: scoring.averaged(
-                [scoring.score_reference(p, p.eta, held_out(p, weights[p])) for p in parts]
-            )
+
+    def _held_out(self, posterior: Posterior, left: LeaveOut) -> HeldOut:
+        outcome = posterior.likelihood.outcome
+        return HeldOut(outcome, posterior.design.matrix, left.weights, self.left_with)
+
+    @cached_property
+    def reference(self) -> Predictions:
+        def own(posterior: Posterior) -> Prediction:
+            held_out = self._held_out(posterior, self.weights[posterior])
+            return scoring.score_reference(posterior, posterior.eta, held_out)
+
+        return _each(self.posteriors, own)
+
+    def score(self, size: int) -> Predictions:
+        paths = [path[:size] for path in self.search.paths[1:] or self.search.paths]
+        return _each(self.scorers, lambda scorer: scorer.score(paths))
+
+    def score_all_terms(self) -> Predictions:
+        return _each(self.scorers, lambda scorer: scorer.score_set(self.search.allowed))
+
+
+class TestSet(Validator):
+    """Rows that neither the posteriors nor their search have seen."""
+
+    def __init__(
+        self, train: Cohort, test: Cohort, posteriors: Posteriors, search: Search, draws: int
+    ) -> None:
+        self.train, self.test, self.search, self.draws = train, test, search, draws
+        self.folds = np.zeros(len(test), int)
+        self.scorers = {
+            name: [self._scorer(posterior, name) for posterior in parts]
             for name, parts in posteriors.items()
         }
+        self.has_gaps = train.table.isna().any() | test.table.isna().any()
 
-    def fold_paths(self) -> list[list[str]]:
-        return self.search.paths[1:]
+    def _scorer(self, posterior: Posterior, name: str) -> Scorer:
+        held_out = scoring.with_equal_weights(posterior, self.test.table, self.test.outcomes[name])
+        return Scorer(posterior, self.draws, held_out)
 
-    def score(self, how: Scoring) -> dict[str, Prediction]:
-        paths = self.fold_paths() or self.search.paths
-        return {
-            name: scoring.averaged([how(scorer, paths) for scorer in scorers])
-            for name, scorers in self.scorers.items()
-        }
+    @cached_property
+    def reference(self) -> Predictions:
+        def own(scorer: Scorer) -> Prediction:
+            posterior, held_out = scorer.posterior, scorer.held_out
+            if posterior.slopes is not None and posterior.groups is None:
+                eta = Product(held_out.matrix, posterior.slopes)
+                return scoring.score_reference(posterior, eta, held_out)
+            if posterior.eta_of is None:  # draws alone say nothing of other rows
+                return Prediction(*np.full((3, len(self.test)), np.nan))
+            return scoring.score_reference(posterior, posterior.eta_of(self.test.table), held_out)
+
+        return _each(self.scorers, own)
+
+    def score(self, size: int) -> Predictions:
+        while len(terms := self.search.paths[0]) < size and self.search.options(terms):
+            self.search.advance()
+        return self._score(terms[:size])
+
+    def score_all_terms(self) -> Predictions:
+        return _each(self.scorers, lambda scorer: scorer.score_set(self.search.allowed))
+
+    def _score(self, terms: list[str]) -> Predictions:
+        design, scorers = self.search.design, self.scorers
+        if self.has_gaps[design.encoder.subset({*terms, *design.forced}).sources].any():
+            table = self.train.table
+            scorers = {
+                name: [self._scorer(on_own_columns(s.posterior, terms, table), name) for s in each]
+                for name, each in scorers.items()
+            }
+        return _each(scorers, lambda scorer: scorer.score([terms]))
 
 
 class KFold(Validator):
-    """The reference, its terms and the search are all learned again without each fold."""
+    """The reference, its terms and the search are all learned again without each fold.
+
+    Nothing is refitted until a score is asked for.
+    """
 
     def __init__(
         self,
         cohort: Cohort,
-        posteriors: Posteriors,
+        search: Search,
         refit: Callable[[Cohort, int], Posteriors],
-        make_search: MakeSearch,
+        make_search: Callable[[Posteriors], Search],
         draws: int,
         folds: Array,
     ) -> None:
-        self.search, self.folds = make_search(posteriors, None), folds
+        self.cohort, self.search, self.folds = cohort, search, folds
+        self.refit, self.make_search, self.draws = refit, make_search, draws
         self.rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-        self.searches: list[Search] = []
-        self.scorers: dict[str, list[list[Scorer]]] = {name: [] for name in posteriors}
-        predictions: dict[str, list[Prediction]] = {name: [] for name in posteriors}
-        refits = []
+
+    @cached_property
+    def parts(self) -> list[TestSet]:
+        parts = []
         with step("Refitting for validation", len(self.rows)) as advance:
             for fold, rows in enumerate(self.rows):
-                refits.append(refit(cohort.take(np.flatnonzero(folds != folds[rows[0]])), fold))
+                train = self.cohort.take(np.flatnonzero(self.folds != self.folds[rows[0]]))
+                posteriors, test = self.refit(train, fold), self.cohort.take(rows)
+                search = self.make_search(posteriors)
+                parts.append(TestSet(train, test, posteriors, search, self.draws))
                 advance()
-        for rows, refitted in zip(self.rows, refits, strict=True):
-            test = cohort.take(rows)
-            self.searches.append(make_search(refitted, None))
-            for name, parts in refitted.items():
-                scorers, scores = [], []
-                for posterior in parts:
-                    assert posterior.eta_of is not None
-                    held_out = scoring.with_equal_weights(
-                        posterior, test.table, test.outcomes[name]
-                    )
-                    scorers.append(Scorer(posterior, draws, held_out))
-                    if posterior.slopes is None:
-                        eta = posterior.eta_of(test.table)
-                    else:  # which spares encoding the table again
-                        eta = Product(held_out.matrix, posterior.slopes)
-                    scores.append(scoring.score_reference(posterior, eta, held_out))
-                self.scorers[name].append(scorers)
-                predictions[name].append(scoring.averaged(scores))
-        self.reference = {n: scoring.joined(self.rows, parts) for n, parts in predictions.items()}
+        return parts
 
-    def fold_paths(self) -> list[list[str]]:
-        return [search.paths[0] for search in self.searches]
+    def _joined(self, found: list[Predictions]) -> Predictions:
+        return {name: scoring.joined(self.rows, [one[name] for one in found]) for name in found[0]}
 
-    def advance(self) -> None:
-        for search in (self.search, *self.searches):
-            search.advance()
+    @cached_property
+    def reference(self) -> Predictions:
+        return self._joined([part.reference for part in self.parts])
 
-    def score(self, how: Scoring) -> dict[str, Prediction]:
-        return {
-            name: scoring.joined(
-                self.rows,
-                [
-                    scoring.averaged([how(scorer, search.paths) for scorer in scorers])
-                    for search, scorers in zip(self.searches, by_fold, strict=True)
-                ],
-            )
-            for name, by_fold in self.scorers.items()
-        }
+    def score(self, size: int) -> Predictions:
+        return self._joined([part.score(size) for part in self.parts])
+
+    def score_all_terms(self) -> Predictions:
+        return self._joined([part.score_all_terms() for part in self.parts])
+
+
+def _each(parts: Mapping[str, Sequence[T]], predict: Callable[[T], Prediction]) -> Predictions:
+    """For each outcome, the mixture of its imputations' predictions."""
+    return {name: scoring.averaged(list(map(predict, each))) for name, each in parts.items()}

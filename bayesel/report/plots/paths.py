@@ -15,7 +15,7 @@ from bayesel.report.plots import style
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 
 LABELS = {metric.name: metric.label for metric in METRICS} | {
-    "elpd_diff": "elpd less the reference's (± 1 SE)",
+    "elpd_diff": "elpd less the reference's",
     "explained": "Share of the divergence explained",
 }
 VALIDATION = {
@@ -23,6 +23,7 @@ VALIDATION = {
     "kfold": "search validated by K-fold",
     None: "search not validated, so optimistic",
 }
+RESAMPLED = {"halves": "Half-samples", "draws": "Posterior draws", "folds": "Folds"}
 MOST_NUMBERED_SIZES = 20
 
 
@@ -33,6 +34,10 @@ def _headline(curve: pd.DataFrame) -> str:
 def _steps(terms: list[str], forced: bool = True) -> list[str]:
     start = "forced terms, if any" if forced else "no terms"
     return [f"{term}  ({size})" for size, term in enumerate([start, *terms])]
+
+
+def _size_label(path: Path, size: int) -> str:
+    return f"{'fixed' if size == path.fixed_size else 'suggested'} size: {size}"
 
 
 def _mark_row(axes: Axes, row: int, name: str) -> None:
@@ -61,13 +66,15 @@ def sizes(path: Path, size: int, metric: str | None = None) -> Plot:
     figure, panels = style.row_panels(names, [name if several else "" for name, _ in measures])
     for axes, (outcome, column) in zip(panels, measures, strict=True):
         curve = path.curves[outcome]
-        if column == "elpd_diff":
-            limits = (curve[column] + sign * curve["elpd_diff_se"] for sign in (-1, 1))
+        has_error = f"{column}_se" in curve
+        if has_error:
+            limits = (curve[column] + sign * curve[f"{column}_se"] for sign in (-1, 1))
             axes.hlines(curve.index, *limits, color=style.COLOURS[0])
         axes.plot(curve[column], curve.index, label="submodel", **style.series(0))
         axes.axvline(_reference(path, outcome, column), label="reference", **GUIDE)
-        _mark_row(axes, size, f"suggested size: {size}")
-        axes.set_xlabel(style.label(LABELS[column], 24 if several else 44))
+        _mark_row(axes, size, _size_label(path, size))
+        name = f"{LABELS[column]} (± 1 SE)" if has_error else LABELS[column]
+        axes.set_xlabel(style.label(name, 24 if several else 44))
     title = f"Performance as terms are added ({VALIDATION[path.validation]})"
     return style.finish(figure, title, below=True)
 
@@ -84,7 +91,7 @@ def costs(path: Path, size: int) -> Plot:
         axes.plot(curve["cost"], curve[column], drawstyle="steps-post", **style.series(0))
         axes.axhline(_reference(path, outcome, column), label="reference", **GUIDE)
         axes.plot(
-            *curve.loc[size, ["cost", column]], "o", label=f"suggested size: {size}", **style.RING
+            *curve.loc[size, ["cost", column]], "o", label=_size_label(path, size), **style.RING
         )
         # The terms of a panel cost nothing more, and share a label.
         for cost, steps in curve.loc[1 : len(named)].groupby("cost"):
@@ -100,20 +107,21 @@ def costs(path: Path, size: int) -> Plot:
 def stability(path: Path, size: int, most: int) -> Plot:
     require_count(most, "most")
     if path.stability is None or path.stability.empty:
-        raise NothingToPlot("Stability needs a search that was validated, by 'loo' or 'kfold'.")
+        raise NothingToPlot("Stability needs a search that was validated.")
     shares = path.stability.T.iloc[:most]
     count = shares.shape[1]
     figure, (axes,) = style.row_panels(list(shares.index), [""], min(6.5, 2.6 + 0.3 * count))
     texts = shares.map(lambda share: f"{100 * share:.0f}" if share >= 0.005 else "")
     mesh = style.shade(axes, shares, texts if count <= MOST_NUMBERED_SIZES else None)
     if count > MOST_NUMBERED_SIZES:
-        figure.colorbar(mesh, label="Share of folds", aspect=40)
+        figure.colorbar(mesh, label="Share of resamples", aspect=40)
     ticks = range(0, count, 1 + (count - 1) // MOST_NUMBERED_SIZES)
     axes.set_xticks(ticks, [str(tick + 1) for tick in ticks])
-    axes.axvline(size - 0.5, color=style.COLOURS[1], linewidth=2, label=f"suggested size: {size}")
+    axes.axvline(size - 0.5, color=style.COLOURS[1], linewidth=2, label=_size_label(path, size))
     axes.set_xlabel("Size")
     cut = style.first_of(len(shares), path.stability.shape[1])
-    return style.finish(figure, f"Folds (%) that include each term by each size{cut}", below=True)
+    title = f"{RESAMPLED[path.resamples]} (%) that include each term by each size{cut}"
+    return style.finish(figure, title, below=True)
 
 
 def babic(table: pd.DataFrame) -> Plot:

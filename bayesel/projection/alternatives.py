@@ -1,0 +1,103 @@
+"""What else would do: the terms that could stand in for each kept variable, and at what loss."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesel.projection.draws import thinned
+from bayesel.projection.losses import in_elpd
+from bayesel.projection.projector import RIDGE, Submodel
+from bayesel.projection.refill import on_own_columns
+from bayesel.reference.posterior import Posterior
+from bayesel.runtime import Array
+
+COLUMNS = ["variable", "replacement", "loss", "lower", "upper", "recovered"]
+NOTHING = "(nothing)"
+DRAWS = 200
+MOST_TRIED, MOST_LISTED = 6, 3
+LEAST_RECOVERED = 0.1
+
+
+def alternatives(
+    posterior: Posterior, kept: Sequence[str], table: pd.DataFrame, excluded: Collection[str] = ()
+) -> pd.DataFrame:
+    """For each variable of the kept terms: the loss with its best replacements, and with none.
+
+    A loss is in elpd over the training rows. Each draw of the reference gives it a value, as if
+    that draw were the truth, and the limits span 95% of them.
+    """
+    models = _Models(posterior.take(thinned(len(posterior), DRAWS)), table)
+    design, rows = posterior.design, []
+    sources = {term.name: set(term.sources) for term in design.encoder.terms}
+    held = [*design.forced, *kept]
+    own = models.objective(held)
+    for variable in dict.fromkeys(s for term in held for s in sorted(sources.get(term, ()))):
+        gone = [term for term, read in sources.items() if variable in read]
+        rest = [term for term in held if term not in gone]
+        # A term of variables that are measured anyway is no answer to lacking one.
+        measured = {source for term in rest for source in sources.get(term, ())}
+        others = [
+            term
+            for term in design.addable(rest)
+            if sources.get(term, measured) - measured and term not in {*gone, *excluded}
+        ]
+        without = in_elpd(own - models.objective(rest), posterior)
+        losses = {
+            term: in_elpd(own - models.objective([*rest, term]), posterior)
+            for term in models.likeliest(others, rest)
+        }
+        rows += [(variable, *row) for row in _listed(losses, without)]
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
+
+
+def _listed(losses: dict[str, Array], without: Array) -> Iterator[tuple]:
+    whole = max(without.mean(), 1e-12)
+    best = sorted(losses, key=lambda term: losses[term].mean())[:MOST_LISTED]
+    for term in best:
+        if (recovered := min(1 - losses[term].mean() / whole, 1)) >= LEAST_RECOVERED:
+            yield term, losses[term].mean(), *np.quantile(losses[term], [0.025, 0.975]), recovered
+    yield NOTHING, without.mean(), *np.quantile(without, [0.025, 0.975]), 0.0
+
+
+class _Models:
+    """Projections of the reference's mean, in which nothing is forced, since any term may lack."""
+
+    def __init__(self, posterior: Posterior, table: pd.DataFrame) -> None:
+        self.posterior = replace(posterior, design=replace(posterior.design, forced=()))
+        self.table, self.draws = table, list(np.arange(len(posterior))[:, None])
+        self.statistics = self.posterior.averages(self.draws)
+
+    def _fitted(self, terms: Sequence[str]) -> tuple[Submodel, Array, Array]:
+        posterior, statistics = self.posterior, self.statistics
+        filled = posterior.design.filled
+        if filled is not None and filled[:, posterior.design.encoder.columns_of(terms)].any():
+            posterior = on_own_columns(posterior, terms, self.table)
+            statistics = posterior.averages(self.draws)
+        submodel = Submodel(posterior, terms)
+        return submodel, statistics, submodel.project(statistics.mean(axis=0)[None]).theta
+
+    def objective(self, terms: Sequence[str]) -> Array:
+        """How well the one model of these terms would predict, if each draw were the truth."""
+        submodel, statistics, theta = self._fitted(terms)
+        each = submodel.toward(statistics)
+        if each.target is None or not each.canonical:
+            return each.score(theta.repeat(len(statistics), axis=0))[0]
+        # A draw only tilts the objective, so one pass over the rows serves them all.
+        return each.score(theta, np.arange(1))[0] + (each.target - each.target[0]) @ theta[0]
+
+    def likeliest(self, others: list[str], rest: Sequence[str]) -> list[str]:
+        """The few of `others` that best express, by least squares, what `rest` would miss."""
+        if len(others) <= MOST_TRIED:
+            return others
+        design = self.posterior.design
+        rows = thinned(len(design.matrix), 5000)
+        matrix, positions = design.matrix[rows], design.encoder.positions
+        wanted = self.posterior.common(rows=rows).mean(axis=0)
+        basis = np.linalg.qr(
+            np.column_stack([np.ones(len(rows)), matrix[:, design.encoder.columns_of(rest)]])
+        ).Q
+        matrix = matrix - basis @ (basis.T @ matrix)
+        gains = ((matrix.T @ wanted) ** 2).sum(axis=1) / ((matrix**2).sum(axis=0) + RIDGE)
+        return sorted(others, key=lambda term: -gains[positions[term]].sum())[:MOST_TRIED]
