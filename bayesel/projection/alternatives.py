@@ -17,7 +17,7 @@ COLUMNS = ["variable", "replacement", "loss", "lower", "upper", "recovered"]
 NOTHING = "(nothing)"
 DRAWS = 200
 MOST_TRIED, MOST_LISTED = 6, 3
-LEAST_RECOVERED = 0.1
+LEAST_RECOVERED = 0.25  # for any but the best replacement
 
 
 def alternatives(
@@ -56,7 +56,8 @@ def _listed(losses: dict[str, Array], without: Array) -> Iterator[tuple]:
     whole = max(without.mean(), 1e-12)
     best = sorted(losses, key=lambda term: losses[term].mean())[:MOST_LISTED]
     for term in best:
-        if (recovered := min(1 - losses[term].mean() / whole, 1)) >= LEAST_RECOVERED:
+        recovered = min(1 - losses[term].mean() / whole, 1)
+        if recovered >= (0.01 if term == best[0] else LEAST_RECOVERED):
             yield term, losses[term].mean(), *np.quantile(losses[term], [0.025, 0.975]), recovered
     yield NOTHING, without.mean(), *np.quantile(without, [0.025, 0.975]), 0.0
 

@@ -52,7 +52,7 @@ class Path:
     fixed_size : int, default=None
         The size, if the user fixed it.
     pointwise : DataFrame, default=None
-        Each row's held-out log predictive density, by size and under the reference. It is not saved.
+        Each row's held-out log predictive density, by size and for the reference. It is not saved.
     pareto_k : Series, default=None
         Each row's Pareto k under the reference. Above 0.7 the row is too influential for
         leave-one-out by reweighting. It is not saved.
