@@ -1,7 +1,7 @@
 """Choosing how a search is validated, and what its stability is judged on."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
@@ -75,6 +75,8 @@ class Validation:
         self.resamples = "halves" if is_quick else "draws"
         if self.name is None or self.name == options.validate == "loo":
             self.resamples = "folds"
+        self._other_paths: list[list[str]] = []
+        self._other_depth = 0
 
     def _choose(self, is_quick: bool) -> str | None:
         asked, can_refit = self.options.validate, self.reference.refit is not None
@@ -172,18 +174,19 @@ class Validation:
     def test_set(self, test: Cohort) -> Validator:
         return TestSet(self.cohort, test, self.posteriors, self.search, self.draws)
 
-    @cached_property
-    def _other_searches(self) -> list[Search]:
-        cells = sum(one.design.matrix.size * one.likelihood.family.width for one in self.each)
-        if self.resamples == "halves":
-            others = stability.halves(self.cohort, self._refit, cells, self.seed)
-        else:
-            others = stability.single_draws(self.posteriors)
-        # Only the order of the terms is wanted of them, and the mean gives that.
-        return [self._search(posteriors, clusters=1) for posteriors in others]
-
     def other_paths(self, depth: int) -> list[list[str]]:
-        """The rankings that stability is judged on."""
+        """The rankings that stability is judged on, to at least this depth."""
         if self.resamples == "folds":
             return self.search.paths[1:]
-        return [stability.path_of(search, depth) for search in self._other_searches]
+        if depth > self._other_depth:
+            # Only the order of the terms is wanted of them, and the mean gives that.
+            searches = (self._search(posteriors, clusters=1) for posteriors in self._others())
+            self._other_paths = [stability.path_of(search, depth) for search in searches]
+            self._other_depth = depth
+        return self._other_paths
+
+    def _others(self) -> Iterator[Posteriors]:
+        if self.resamples == "draws":
+            return stability.single_draws(self.posteriors)
+        cells = sum(one.design.matrix.size * one.likelihood.family.width for one in self.each)
+        return stability.halves(self.cohort, self._refit, cells, self.seed)

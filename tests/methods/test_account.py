@@ -31,7 +31,8 @@ TABLES = [
 def test_every_method_has_its_own_sentence_before_a_fit(name):
     account = bs.method(name, force=["a", "b"]).describe()
     assert "authors' own" not in account.procedure
-    assert account.remarks == ["It always kept a and b."]
+    assert account.remarks[-1] == "It always kept a and b."
+    assert len(account.remarks) == 1 + (account.shapes == "auto")
     assert account.selected is None and not account.tables
 
 
