@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from bayesel.methods.learner import Learner as Learner
     from bayesel.methods.preselected import Preselected as Preselected
     from bayesel.methods.projection import Projection as Projection
+    from bayesel.methods.published import Published as Published
     from bayesel.methods.random_split import RandomSplit as RandomSplit
     from bayesel.methods.registry import method as method
     from bayesel.methods.stepwise import Stepwise as Stepwise
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from bayesel.validation.schemes import Optimism as Optimism
     from bayesel.validation.schemes import RepeatedCV as RepeatedCV
     from bayesel.validation.schemes import Sites as Sites
+    from bayesel.validation.validate import validate as validate
 
 __version__ = "0.1.0"
 
@@ -75,6 +77,7 @@ _MODULES = {
     "methods.learner": ["Learner"],
     "methods.preselected": ["Preselected"],
     "methods.projection": ["Projection"],
+    "methods.published": ["Published"],
     "methods.random_split": ["RandomSplit"],
     "methods.registry": ["method"],
     "methods.stepwise": ["Stepwise"],
@@ -85,6 +88,7 @@ _MODULES = {
     "validation.compare": ["Provenance", "compare"],
     "validation.results": ["Results"],
     "validation.schemes": ["External", "Optimism", "RepeatedCV", "Sites"],
+    "validation.validate": ["validate"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]
 

@@ -112,6 +112,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
     can_memorise: ClassVar[bool] = False
     precedence: ClassVar[int] = 1
 
+    takes_group_terms: ClassVar[bool] = False
+
     # `set_output` wraps only what a subclass of the mixin defines itself.
     transform = Selector.transform
 
@@ -122,7 +124,9 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         require_known(self.shapes, SHAPES, "shapes")
         return DesignOptions(
             force=tuple(map(str, name_list(self.force))),
-            formula=None if self.formula is None else parse_candidates(self.formula),
+            formula=None
+            if self.formula is None
+            else parse_candidates(self.formula, self.takes_group_terms),
             impute=self._impute(),
             trusted=tuple(map(str, name_list(self.trust))),
             shapes=self.shapes if self.formula is None else "linear",

@@ -113,6 +113,7 @@ class Projection(SearchSettings, Bayesian):
     set_aside: str | None = None
 
     precedence = 0
+    takes_group_terms = True
     _attributes = (
         *Bayesian._attributes,
         *("set_aside_", "path_", "ranking_", "size_", "reference_summary_", "alternatives_"),
@@ -203,16 +204,14 @@ class Projection(SearchSettings, Bayesian):
             require_folds(cohort, 2)
         self._check_room(cohort)
         check_level(cohort, design, self.set_aside)
-        terms = len(design.encoder.terms) - len(design.forced)
+        terms = len(design.encoder.names) - len(design.forced)
         if not isinstance(self.size, str) and self.size > terms:
             raise DataError(f"size={self.size} is more than the {terms} terms that are not forced.")
 
     def _check_room(self, cohort: Cohort) -> None:
-        formula, sampler = self.design_options().reference, self._recipe().sampler
-        if formula is not None and formula.groups:
-            subject, remedy = "A reference with group-level terms", "Ask for fewer in Sampler."
-            require_room(len(cohort), sampler.chains * sampler.draws, subject, remedy)
         for name, family in cohort.families.items():
+            if family.width > 1 and self.design_options().grouping:
+                raise DataError(f"A {family.name} model has no group terms.")
             if not family.pointwise(cohort.outcomes[name]).canonical:
                 subject, each = f"Projection for {family.regression}", max(2, len(family.labels))
                 require_room(len(cohort), self.draws, subject, "Ask for fewer with draws=.", each)

@@ -30,18 +30,18 @@ def alternatives(
     """
     models = _Models(posterior.take(thinned(len(posterior), DRAWS)), table)
     design, rows = posterior.design, []
-    sources = {term.name: set(term.sources) for term in design.encoder.terms}
+    sources = {term: set(read) for term, read in design.encoder.sources_of.items()}
     held = [*design.forced, *kept]
     own = models.objective(held)
-    for variable in dict.fromkeys(s for term in held for s in sorted(sources.get(term, ()))):
+    for variable in dict.fromkeys(s for term in held for s in sorted(sources[term])):
         gone = [term for term, read in sources.items() if variable in read]
         rest = [term for term in held if term not in gone]
         # A term of variables that are measured anyway is no answer to lacking one.
-        measured = {source for term in rest for source in sources.get(term, ())}
+        measured = {source for term in rest for source in sources[term]}
         others = [
             term
             for term in design.addable(rest)
-            if sources.get(term, measured) - measured and term not in {*gone, *excluded}
+            if sources[term] - measured and term not in {*gone, *excluded}
         ]
         without = in_elpd(own - models.objective(rest), posterior)
         losses = {

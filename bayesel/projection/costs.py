@@ -49,8 +49,8 @@ class Costs:
         if unpriced := [name for name in panels or {} if name not in costs]:
             raise DataError(f"costs: give a price for the panel {listed(unpriced)}.")
         purchases = {
-            term.name: frozenset(panel_of.get(source, source) for source in term.sources)
-            for term in encoder.terms
+            term: frozenset(panel_of.get(source, source) for source in sources)
+            for term, sources in encoder.sources_of.items()
         }
         found = cls(dict(costs), purchases, budget)
         if budget is not None and not budget >= found.total(forced):

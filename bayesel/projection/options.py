@@ -83,11 +83,11 @@ class SearchOptions(SearchSettings):
 
     def method_for(self, design: Design, posteriors: int) -> str:
         """Forward search, unless the table is wide and L1 search can serve."""
-        l1_serves = posteriors == 1 and self.costs is None
+        l1_serves = posteriors == 1 and self.costs is None and not design.encoder.varying
         if self.method == "l1" and not l1_serves:
             raise DataError(
-                "L1 search handles one outcome, without costs or multiple imputation. "
-                "Use forward search."
+                "L1 search handles one outcome, without costs, group terms or multiple "
+                "imputation. Use forward search."
             )
         if self.method != "auto":
             return self.method
