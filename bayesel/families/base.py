@@ -317,7 +317,7 @@ class Family(ABC):
         """Rows x columns: the outcome as it enters the model that imputes a predictor."""
         if self.predicts_categories:
             return 1.0 * (outcome.y[:, None] == np.unique(outcome.y)[1:])
-        columns = [outcome.y, outcome.offset]
+        columns = [outcome.y]
         if self.least_mean == 0:  # a predictor goes with the logarithm of such a mean
             columns.append(np.log(outcome.y + outcome.y.mean() / 2))
         return np.column_stack(columns)

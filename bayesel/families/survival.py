@@ -246,10 +246,6 @@ class Survival(Family):
         for code in np.unique(outcome.y[outcome.y > 0]):
             cause = replace(outcome, y=1.0 * (outcome.y == code))
             columns += [cause.y, nelson_aalen(cause)]
-        if outcome.entry is not None:
-            columns.append(outcome.entry)
-        if outcome.stratum is not None:
-            columns += [outcome.stratum == number for number in np.unique(outcome.stratum)[1:]]
         return np.column_stack(columns)
 
 

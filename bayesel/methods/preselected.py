@@ -1,6 +1,6 @@
 """A list of terms that was chosen before validation began."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bayesel.data.labels import name_list
@@ -8,15 +8,12 @@ from bayesel.design import Design
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import require_known
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.model import LinearModel
-from bayesel.methods.base import Method
-from bayesel.methods.full import refit
-from bayesel.methods.workspace import Workspace
+from bayesel.methods.full import FixedTerms
 
 
 @shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
-class Preselected(Method):
+class Preselected(FixedTerms):
     """Maximum likelihood on terms that were chosen beforehand.
 
     Validation repeats the fit but not the choice, so `compare` marks its figures as optimistic.
@@ -46,5 +43,5 @@ class Preselected(Method):
         for term in name_list(self.terms):
             require_known(term, design.encoder.names, "terms")
 
-    def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
-        return refit(cohort, design, name_list(self.terms))
+    def _terms(self, design: Design) -> Collection[str]:
+        return name_list(self.terms)
