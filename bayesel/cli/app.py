@@ -23,6 +23,8 @@ from bayesel.cli.commands import (
     report,
     run,
     select,
+    update,
+    validate,
 )
 from bayesel.cli.options import with_flags
 from bayesel.errors import DataError, printable
@@ -97,7 +99,19 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, prepare, describe, explore, select, compare, run, report, predict],
+    commands=[
+        demo,
+        prepare,
+        describe,
+        explore,
+        select,
+        compare,
+        validate,
+        update,
+        run,
+        report,
+        predict,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(bayesel.__version__, prog_name="bayesel")
@@ -107,5 +121,6 @@ def main() -> None:
     \b
     bayesel demo
     bayesel compare cohort.csv --outcome died --out study
+    bayesel validate study/projection.bayesel other-hospital.csv
     bayesel predict study/projection.bayesel new.csv
     """

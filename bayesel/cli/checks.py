@@ -20,6 +20,8 @@ def check_typing(given: Given) -> None:
     for key in _FILES:
         if given.get(key):
             require_file(Path(given[key]).expanduser())
+    for file in (*given.get("models", ()), *given.get("saved", ())):
+        require_file(Path(file).expanduser())
     for text in given.get("external", ()):
         if not is_condition(text):
             require_file(Path(text).expanduser())
@@ -35,6 +37,16 @@ def check_study(methods: Sequence[str], given: Given) -> None:
     if not given["outcome"] and not given["survival"]:
         raise DataError("Name the outcome, with --outcome COLUMN or --survival TIME,STATUS.")
     chosen_methods(methods)
+    check_typing(given)
+
+
+def check_models(given: Given) -> None:
+    if given["data"].endswith(".bayesel"):
+        raise DataError(f"{given['data']} is a model. The last file must be the patients' table.")
+    if not any(given[key] for key in ("models", "published", "risks", "score")):
+        raise DataError(
+            "Name a model: its .bayesel file before the data, or --published, --risks or --score."
+        )
     check_typing(given)
 
 

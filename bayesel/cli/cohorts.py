@@ -10,7 +10,7 @@ from bayesel.cli.options import Given, is_condition
 from bayesel.cli.outcomes import Outcomes
 from bayesel.cli.reading import load_like
 from bayesel.data.conditions import Condition
-from bayesel.data.labels import find_name, find_names
+from bayesel.data.labels import find_name, find_names, match_name
 from bayesel.data.options import ReadOptions
 from bayesel.data.reading import Source
 from bayesel.data.roles import may_name_identifier
@@ -26,7 +26,8 @@ ROLES = ("groups", "counts", "sites", "cohorts")
 @dataclass(frozen=True, eq=False)
 class Cohorts:
     """`roles` gives the column that each of `ROLES` names. `hidden` are columns of X that are
-    there for a reference model to group by, and are no candidates.
+    there for a reference model's groups, for subgroups or for an existing model, and are no
+    candidates.
     """
 
     X: pd.DataFrame
@@ -76,14 +77,16 @@ class Reader:
         named: Collection[str] = (),
         grouping: Collection[str] = (),
         in_use: Collection[str] | None = None,
+        also: Collection[str] = (),
     ) -> Cohorts:
         """`named` columns are candidates even if --predictors omits them. With `in_use`, the
-        methods' formulas read no other column.
+        methods' formulas read no other column. Those in `also` are read, candidates or not.
         """
         outcomes, candidates = self._outcomes, self._candidates(named)
         candidates = [name for name in candidates if in_use is None or name in in_use]
         others = {*self._roles.values(), *outcomes.inputs}
-        hidden = [n for n in self.names if n in grouping and n not in {*candidates, *others}]
+        wanted = {*grouping, *(match_name(name, self.names) for name in also)}
+        hidden = [n for n in self.names if n in wanted and n not in {*candidates, *others}]
         kept = {*candidates, *others, *hidden}
         table = self._table(kept | {*outcomes.columns, *self._filters})
         notes = list(self._source.notes)

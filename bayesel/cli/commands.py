@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bayesel.cli import options, study_file
-from bayesel.cli.checks import check_study, check_typing
+from bayesel.cli.checks import check_models, check_study, check_typing
 from bayesel.cli.options import taking
 from bayesel.methods.registry import METHODS
 
@@ -34,8 +34,8 @@ def select(**given: Any) -> None:
 
 @click.command(epilog=NAMES)
 @click.argument("data")
-@taking(options.OUTCOMES, options.COMPARE, options.METHODS, options.READING)
-@taking(options.SEEDED, options.RUNNING)
+@taking(options.OUTCOMES, options.COMPARE, options.METHODS, options.SAVED, options.PUBLISHED)
+@taking(options.READING, options.SEEDED, options.RUNNING)
 def compare(**given: Any) -> None:
     """Select with several methods, and validate each whole procedure.
 
@@ -47,6 +47,46 @@ def compare(**given: Any) -> None:
     from bayesel.cli.running import run_on_file
 
     run_on_file(methods, given)
+
+
+@click.command()
+@click.argument("models", nargs=-1)
+@click.argument("data")
+@taking(options.PUBLISHED, options.NEW_COHORT, options.VALIDATE, options.READING)
+@taking(options.SEEDED, options.RUNNING)
+def validate(**given: Any) -> None:
+    """Score saved or published models on another cohort, without refitting.
+
+    MODELS are .bayesel files. The outcome is read from the columns that the first of them was
+    fitted to, unless --outcome or --survival names it.
+    """
+    check_models(given)
+    from bayesel.cli.validate import run_validate
+
+    run_validate(given)
+
+
+@click.command()
+@click.argument("models", nargs=-1, metavar="[MODEL]")
+@click.argument("data")
+@taking(options.UPDATE, options.PUBLISHED, options.NEW_COHORT, options.READING, options.SEEDED)
+@taking(
+    options.RUNNING
+    | {
+        "out": options.single(
+            "FILE|DIR", "A .bayesel file for the model, or a folder with a report."
+        )
+    }
+)
+def update(**given: Any) -> None:
+    """Recalibrate a saved or published model to another cohort.
+
+    The update is cross-validated beside the original, and the new model records where it came from.
+    """
+    check_models(given)
+    from bayesel.cli.validate import run_update
+
+    run_update(given)
 
 
 @click.command()
@@ -69,7 +109,7 @@ def run(context: click.Context, study: Path, **given: Any) -> None:
     Every run with --out writes such a file, study.toml. Options given here replace the file's.
     """
     study = study / study_file.NAME if study.is_dir() else study
-    commands = {"select": select, "compare": compare, "demo": demo}
+    commands = {str(one.name): one for one in (select, compare, validate, update, demo)}
     command, arguments = study_file.read_study(study, commands, given)
     context.meta[study_file.NAME] = study
     with command.make_context(command.name, arguments, context.parent) as own:

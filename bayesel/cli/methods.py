@@ -16,7 +16,7 @@ from bayesel.methods.base import Method
 from bayesel.methods.registry import METHODS, method
 from bayesel.reference.sampling import Sampler
 
-_AS_TYPED = ("formula", "reference", "impute", "imputations", "budget", "set_aside")
+_AS_TYPED = ("formula", "reference", "impute", "shapes", "imputations", "budget", "set_aside")
 
 
 def build_methods(texts: Sequence[str], given: Given, names: Collection[str]) -> dict[str, Method]:

@@ -23,6 +23,7 @@ FAMILY_NAMES = (
 _FLAGS = {
     "header": "--header-row",
     "event": "--outcome COLUMN=EVENT, or --survival TIME,STATUS=EVENT",
+    "ranks_only": "--score",
 }
 """For the Python arguments that have no flag of their own name."""
 
@@ -86,6 +87,11 @@ METHODS: Group = {
         "type": click.Choice(["regression", "chained", "indicator"]),
         "help": "How gaps are filled. By default regression.",
     },
+    "shapes": {
+        "type": click.Choice(["auto", "linear"]),
+        "help": "Whether a number may enter as a logarithm or a bend. By default the Bayesian "
+        "methods learn that.",
+    },
     "trust": repeating("A,B", "Columns whose extreme values are real, and are used as they are."),
     "imputations": count("Completed tables for the Bayesian methods to pool."),
     "size": single("RULE|N", "default, one_se, within, explained, or a number of terms."),
@@ -95,7 +101,7 @@ METHODS: Group = {
     "set_aside": single("LEVEL", "Leave out a term whose strongest level this is: 'not taken'."),
     "set": repeating("[METHOD.]OPTION=VALUE", "Any method's option: lasso.rule=one_se. Repeats."),
     "counts": single("COLUMN", "How many identical patients each row stands for."),
-    "horizon": repeating("TIME", "The time by which risks of survival outcomes are given."),
+    "horizon": repeating("T,T", "The time or times by which risks of survival outcomes are given."),
     "level": single("SHARE", "Of every interval.", type=float, default=0.95, show_default=True),
     "labels": single("FILE", "A table of name, label, unit and levels, for the report."),
 }
@@ -113,8 +119,38 @@ COMPARE: Group = {
     "threshold": single(
         "RISK", "For sensitivity and specificity. By default the event rate.", type=float
     ),
+    "by": repeating("A,B", "Subgroups: sex, age (in thirds), age:50:70 or 'age>=65'."),
     "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
     "no_importance": flag("Skip permutation importance."),
+}
+PUBLISHED: Group = {
+    "published": repeating("[NAME=]EQUATION", "A linear predictor: '-5 + 0.03 * age'. Repeats."),
+    "baseline_risk": repeating(
+        "[NAME=][TIME:]RISK", "For survival, a published model's risk where its equation is 0."
+    ),
+    "risks": repeating("[NAME=]COLUMN", "A column of another model's risks, from 0 to 1. Repeats."),
+    "score": repeating("[NAME=]EQUATION", "A score or column of points that only ranks. Repeats."),
+}
+SAVED: Group = {"saved": repeating("FILE", "A saved model, to score without refitting. Repeats.")}
+NEW_COHORT: Group = {
+    **{key: settings for key, settings in OUTCOMES.items() if key != "predictors"},
+    **{key: METHODS[key] for key in ("counts", "horizon", "level", "labels", "trust")},
+    **{key: COMPARE[key] for key in ("by", "threshold", "metrics")},
+}
+VALIDATE: Group = {
+    "sites": single("COLUMN", "Give each site's figures, and how they vary."),
+    "baseline": single("MODEL", "What the others are compared with. By default the first."),
+    "resamples": count("Bootstrap samples for the intervals.", 2, default=500, show_default=True),
+    "importance": flag("Measure permutation importance."),
+}
+UPDATE: Group = {
+    "how": {
+        "type": click.Choice(["intercept", "slope"]),
+        "default": "intercept",
+        "show_default": True,
+        "help": "Refit the intercept or baseline hazard, or that and the slope.",
+    },
+    **{key: COMPARE[key] for key in ("folds", "repeats", "optimism")},
 }
 AS_GIVEN = ("baseline", "threshold", "level", "labels")
 """The options that go to `compare` unchanged, under the same names."""

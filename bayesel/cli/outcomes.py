@@ -94,15 +94,15 @@ class Outcomes:
                 return meant[0], text[at + 1 :].strip()
         return None, text.strip()
 
-    def horizons(self, texts: Sequence[str]) -> dict[str, float] | None:
-        found = self.per_outcome(texts, self._timed, "--horizon")
-        try:
-            return {name: float(time) for name, time in found.items()} or None
-        except ValueError:
-            raise DataError(
-                f"--horizon: give a time, or OUTCOME=TIME for one of {listed(self._timed)}, not "
-                f"{listed(texts)}."
-            ) from None
+    def horizons(self, texts: Sequence[str]) -> dict[str, list[float]] | None:
+        """An outcome's times may be listed in one text, or in several."""
+        by_owner: dict[str | None, list[str]] = {}
+        for text in texts:
+            name, value = self._addressed(text, self._timed)
+            by_owner.setdefault(name, []).append(value)
+        joined = [f"{n}={','.join(own)}" if n else ",".join(own) for n, own in by_owner.items()]
+        found = self.per_outcome(joined, self._timed, "--horizon")
+        return {name: typed_times(text) for name, text in found.items()} or None
 
     def families(self, table: pd.DataFrame) -> dict[str, Family]:
         """What each outcome is, judged by the values in the development rows."""
@@ -126,6 +126,15 @@ class Outcomes:
         y = pd.DataFrame(columns)
         y.attrs = table.attrs  # the unit of time
         return y
+
+
+def typed_times(text: str) -> list[float]:
+    try:
+        return [float(time) for time in text.split(",")]
+    except ValueError:
+        raise DataError(
+            f"--horizon: give a time, several with commas, or OUTCOME=TIME, not {text!r}."
+        ) from None
 
 
 def _plain_family(

@@ -40,7 +40,10 @@ def read_options(
 
 
 def load_like(
-    path: str | Path, reading: ReadOptions, columns: Iterable[str], factors: Iterable[str] = ()
+    path: str | Path | Source,
+    reading: ReadOptions,
+    columns: Iterable[str],
+    factors: Iterable[str] = (),
 ) -> tuple[pd.DataFrame, list[str]]:
     """An external cohort or new patients, read as the training table was.
 
@@ -72,11 +75,12 @@ def load_rows(
 
 
 def _opened(
-    path: str | Path, reading: ReadOptions, wanted: Iterable[str], every_row: bool = False
+    path: str | Path | Source, reading: ReadOptions, wanted: Iterable[str], every_row: bool = False
 ) -> tuple[Source, dict[str, str]]:
     """The file, and the training name of each of its columns that is wanted."""
 
-    source, names = Source(path, reading, every_row).correct(lenient=True), dict.fromkeys(wanted)
+    source = path if isinstance(path, Source) else Source(path, reading, every_row)
+    source, names = source.correct(lenient=True), dict.fromkeys(wanted)
     pairs = zip(source.cells.columns, respelled(source.cells, names).columns, strict=True)
     return source, {own: name for own, name in pairs if name in names}
 

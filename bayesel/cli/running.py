@@ -1,7 +1,8 @@
 """A study from the command line: read the data, call `compare`, and print."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,16 @@ import pandas as pd
 
 from bayesel.cli import study_file
 from bayesel.cli.cohorts import Cohorts, Reader
+from bayesel.cli.existing import existing_models
 from bayesel.cli.methods import build_methods
 from bayesel.cli.options import AS_GIVEN, Given, is_condition, items
 from bayesel.cli.progress import showing_progress
 from bayesel.cli.reading import all_notes, reading_of, recorded_warnings
 from bayesel.cli.targets import out_path
 from bayesel.cli.workers import local_workers, processes
+from bayesel.data.labels import split_names
 from bayesel.data.plain import json_text
-from bayesel.errors import DataError, require_known
+from bayesel.errors import DataError, listed, require_known
 from bayesel.families import Family, resolve_families
 from bayesel.methods.base import Method
 from bayesel.metrics import metrics_for
@@ -29,7 +32,9 @@ from bayesel.storage.folder import PRIVATE
 from bayesel.storage.outputs import REPORT
 from bayesel.validation.compare import Provenance, compare
 from bayesel.validation.inputs import columns_in_use
+from bayesel.validation.results import Results
 from bayesel.validation.schemes import Optimism, RepeatedCV, Scheme, Sites
+from bayesel.validation.subgroups import columns_named
 
 DEMO_METHODS = ("projection", "horseshoe", "lasso")
 DEMO_NOTES = (
@@ -42,6 +47,7 @@ DEMO_NOTES = (
 
 def run_on_file(names: Sequence[str], given: Given) -> None:
     reading = reading_of(given)
+    models = existing_models(given["saved"], given) if "saved" in given else {}
     with recorded_warnings() as warned:
         reader = Reader(given, reading)
         methods = build_methods(names, given, reader.names)
@@ -49,14 +55,18 @@ def run_on_file(names: Sequence[str], given: Given) -> None:
         forced = [name for one in designs for name in one.force]
         grouping = [name for one in designs for name in one.grouping]
         in_use = columns_in_use(designs, pd.DataFrame(columns=reader.names))
-        cohorts = reader.cohorts(forced, grouping, in_use)
-    _hide(cohorts.hidden, methods)
+        by = split_names(given.get("by"), reader.names)
+        also = [*columns_named(by, reader.names), *(c for m in models.values() for c in m.columns)]
+        cohorts = reader.cohorts(forced, grouping, in_use, also)
+    if shared := methods.keys() & models.keys():
+        raise DataError(f"A method and a model are both called {listed(shared)}. Use LABEL=METHOD.")
     source = Provenance(Path(given["data"]).name, all_notes(cohorts.notes, warned), reading.missing)
     study: dict[str, Any] = {key: given[key] for key in AS_GIVEN if key in given}
     study |= {role: cohorts.roles.get(role) for role in ("groups", "counts")}
     study |= {"horizon": cohorts.horizons, "importance": not given.get("no_importance")}
     study |= {"schemes": _schemes(given, cohorts) if "folds" in given else []}
-    _run(given, source, methods, cohorts.X, cohorts.y, cohorts.families, **study)
+    study |= {"by": by, "exclude": cohorts.hidden}
+    _compare(given, source, methods | models, cohorts.X, cohorts.y, cohorts.families, **study)
 
 
 def run_demo(given: Given) -> None:
@@ -66,14 +76,7 @@ def run_demo(given: Given) -> None:
     # One unit is hundreds of standard deviations of some columns. No method depends on the units.
     X, y = X / X.std(), (1 - benign).to_frame("malignant")
     source, families = Provenance("Wisconsin breast cancer", DEMO_NOTES), resolve_families(None, y)
-    _run(given, source, DEMO_METHODS, X, y, families, schemes=RepeatedCV(5, 1))
-
-
-def _hide(columns: list[str], methods: Mapping[str, Method]) -> None:
-    """A column that is there for one method's reference is no candidate for the others."""
-    for method in methods.values():
-        for column in set(columns) - set(method.design_options().grouping):
-            method.formula = f"{method.formula or '.'} - `{column}`"
+    _compare(given, source, DEMO_METHODS, X, y, families, schemes=RepeatedCV(5, 1))
 
 
 def _schemes(given: Given, cohorts: Cohorts) -> list[Scheme]:
@@ -90,7 +93,7 @@ def _schemes(given: Given, cohorts: Cohorts) -> list[Scheme]:
     return [*schemes, *cohorts.externals]
 
 
-def _run(
+def _compare(
     given: Given,
     source: Provenance,
     methods: Mapping[str, Method] | Sequence[str],
@@ -99,18 +102,26 @@ def _run(
     families: Mapping[str, Family],
     **study: Any,
 ) -> None:
-    metrics, out = _metrics(families, given), out_path(given)
     outcomes = "; ".join(family.describe() for family in families.values())
     title = f"Running {', '.join(methods)} on {len(y.dropna()):,} rows, for {outcomes}"
+    call = partial(compare, methods, X, y, family=families, **study)
+    run_study(given, source, title, families, call)
+
+
+def run_study(
+    given: Given,
+    source: Provenance,
+    title: str,
+    families: Mapping[str, Family],
+    call: Callable[..., Results],
+) -> Results:
+    """Call with the options of the run, and print what it found."""
+    metrics, out = _metrics(families, given), out_path(given)
     n_jobs = None if given["scheduler"] else processes(given["jobs"])
     showing = showing_progress(title, n_jobs)
     try:
         with local_workers(), showing as progress, recorded_warnings() as warned:
-            results = compare(
-                methods,
-                X,
-                y,
-                family=families,
+            results = call(
                 random_state=given["seed"],
                 n_jobs=n_jobs,
                 progress=progress,
@@ -118,7 +129,6 @@ def _run(
                 overwrite=given["overwrite"],
                 scheduler=given["scheduler"],
                 source=_with_files(source, given, out) if out else source,
-                **study,
             )
     except KeyboardInterrupt:
         advice = "The same command resumes." if out else "With --out, a run can resume."
@@ -136,6 +146,7 @@ def _run(
             f"{out / PRIVATE}: it holds each patient's predictions."
         )
         click.echo(f"\n{text.paragraph(written)}", err=True)
+    return results
 
 
 def _metrics(families: Mapping[str, Family], given: Given) -> list[str]:
@@ -152,7 +163,12 @@ def _metrics(families: Mapping[str, Family], given: Given) -> list[str]:
 def _with_files(source: Provenance, given: Given, out: Path) -> Provenance:
     """With the inputs, which are never overwritten, and a study file to write."""
     context = click.get_current_context()
-    files = [given.get("data"), given.get("labels")]
+    files = [
+        given.get("data"),
+        given.get("labels"),
+        *given.get("models", ()),
+        *given.get("saved", ()),
+    ]
     files += filterfalse(is_condition, given.get("external", ()))
     inputs = [Path(name).expanduser() for name in files if name]
     extras = {study_file.NAME: study_file.study_text(str(context.command.name), context.params)}

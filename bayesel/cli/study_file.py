@@ -26,11 +26,14 @@ def _resolved(study: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def whole(path: str) -> str:
         return str((folder / Path(path).expanduser()).resolve())
 
+    found: dict[str, Any]
     found = {key: whole(str(study[key])) for key in ("data", "out", "labels") if key in study}
     externals = [
         text if is_condition(text) and not Path(whole(text)).exists() else whole(text)
         for text in map(str, _listed(study.get("external", [])))
     ]
+    for key in study.keys() & {"models", "saved"}:
+        found[key] = [whole(str(file)) for file in _listed(study[key])]
     return {**study, **found, **({"external": externals} if externals else {})}
 
 
@@ -62,11 +65,12 @@ def read_study(
             if not isinstance(value, bool):
                 raise DataError(f"{path}: {key} is true or false, not {value!r}.")
             arguments += [flag_of(key)] if value else []
-        elif key != "data":
+        elif key not in ("data", "models"):
             values = _listed(value)
             if key in ("levels", "survival") and all("," not in str(one) for one in values):
                 values = [",".join(map(str, values))] if values else []
             arguments += [f"{flag_of(key)}={one}" for one in values]
     if "data" in parameters and "data" not in study:
         raise DataError(f'{path} names no data. Add a line such as data = "cohort.csv".')
-    return commands[name], [*arguments, *(["--", study["data"]] if "data" in study else [])]
+    files = [*study.get("models", ()), *([study["data"]] if "data" in study else [])]
+    return commands[name], [*arguments, *(["--", *files] if files else [])]

@@ -11,9 +11,11 @@ def out_path(given: Given) -> Path | None:
     return None if given["out"] is None else Path(given["out"]).expanduser()
 
 
-def check_target(path: Path, inputs: Iterable[str | None], overwrite: bool) -> None:
-    """A table goes to a CSV file, which is no input, and replaces nothing unasked."""
-    if path.suffix.lower() != ".csv":
+def check_target(
+    path: Path, inputs: Iterable[str | None], overwrite: bool, suffix: str = ".csv"
+) -> None:
+    """A file to write is no input, and replaces nothing unasked. A table goes to a CSV file."""
+    if path.suffix.lower() != suffix:
         raise DataError(f"--out: the table is written as CSV, so {path} should end in .csv.")
     if not path.parent.is_dir():
         raise DataError(f"--out: there is no folder {path.parent}.")

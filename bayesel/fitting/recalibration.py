@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.design import Design
+from bayesel.design.groups import GroupDraws
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.covariance import covariance_factor, error_df
@@ -30,8 +31,9 @@ def recalibrate(
 ) -> Recalibrated:
     """By maximum likelihood on these rows. A posterior is represented by its mean slopes."""
     matrix, slopes, width = model.encoder.transform(table), model.slopes.mean(axis=0), family.width
+    eta = model._mean_eta(model._with_codes(matrix, table))
     # The terms' own columns stay at zero. They carry the old slopes' error into the new model.
-    design = _standardised(model, np.hstack([matrix @ slopes, matrix]))
+    design = _standardised(model, np.hstack([eta, matrix]))
     if with_slope and not design.matrix[:, :width].any(axis=0).all():
         raise FitError("The model predicts the same for all these rows, so it has no slope.")
     unbound = family.likelihood(outcome)
@@ -82,6 +84,11 @@ def recalibrate(
         clustered=False,
         reselected=None if reselected is None else reselected * np.tile(factors, len(slopes)),
         within_groups=None,
+        slope_df=None,
+        groups=tuple(
+            GroupDraws(factors[0] * g.effects.mean(axis=0)[None], abs(factors[:1]) * g.sd.mean())
+            for g in model.groups
+        ),
     )
     return Recalibrated(updated, factors, errors)
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bayesel.data.columns import as_factor
 from bayesel.data.conforming import conform, respelled
 from bayesel.data.labels import truth_key
 from bayesel.data.new_rows import read_like
@@ -43,6 +44,11 @@ class Existing(Method):
     @property
     def columns(self) -> list[str]:
         """Those that it reads."""
+        raise NotImplementedError
+
+    @property
+    def factors(self) -> list[str]:
+        """Those of its columns that hold labels."""
         raise NotImplementedError
 
     @property
@@ -138,6 +144,10 @@ class Fitted(Existing):
     def columns(self) -> list[str]:
         return list(self._notations)
 
+    @property
+    def factors(self) -> list[str]:
+        return [name for name, notation in self._notations.items() if not notation.numeric]
+
     def outcomes(self) -> dict[str, Family]:
         return {name: unfitted(model.family) for name, model in self._given.items()}
 
@@ -177,16 +187,19 @@ class Fitted(Existing):
             )
         table = self._present(table, problems)
         levels = {name: own for model in self._given.values() for name, own in _levels(model)}
+        is_open = {name for model in self._given.values() for name in _open_factors(model)}
         for name in table.columns:
             kind = pd.CategoricalDtype(levels[name]) if name in levels else float
             with problems.noting():
                 column = read_like(table[[name]], {name: self._notations[name]})
-                read[name] = conform(column, pd.Series(dtype=kind).to_frame(name)).iloc[:, 0].array
+                like = pd.Series(dtype=kind).to_frame(name)
+                found = as_factor(column[name]) if name in is_open else conform(column, like)[name]
+                read[name] = found.array
         problems.refuse()
         found = pd.DataFrame(read, table.index)
         for model in self._given.values():
             with problems.noting():
-                model.family.offset_of(found)
+                model.family.with_inputs(found).offset_of(found)
             with problems.noting():
                 for name, wild in model.encoder.transform_and_count(found)[1].items():
                     _check_unit(name, wild, found[name], model, problems)
@@ -265,6 +278,12 @@ def _is_same_cohort(own: pd.DataFrame, known: pd.DataFrame | None) -> bool:
 
 def _levels(model: Any) -> list[tuple[str, list[str]]]:
     return [(factor.name, [*factor.levels, *factor.absent]) for factor in model.encoder.factors]
+
+
+def _open_factors(model: Any) -> list[str]:
+    """Strata and groups, of which another cohort may well have its own."""
+    groups = [name for one in model.encoder.varying for name in one.grouping.by]
+    return [*model.family.input_levels, *groups]
 
 
 def _check_unit(

@@ -168,6 +168,10 @@ class PublishedModel(Existing):
         return list(dict.fromkeys([*self._predictor.numbers, *self._predictor.labels, *exposure]))
 
     @property
+    def factors(self) -> list[str]:
+        return list(self._predictor.labels)
+
+    @property
     def private_columns(self) -> list[str]:
         return self.columns if self.given.column else []
 
@@ -236,6 +240,8 @@ class PublishedModel(Existing):
             raise DataError(f"It predicts one outcome, and the study has {listed(families)}.")
         ((self._name, family),) = families.items()
         self._outcome, stated = unfitted(family), self.given.family
+        if family.input_levels:  # it has one baseline for all
+            self._outcome = replace(self._outcome, strata=None, levels=())  # type: ignore[call-arg]
         if family.predicts_categories:
             raise DataError(f"It cannot give a probability for each class of {family.describe()}.")
         if stated is not None:

@@ -44,6 +44,10 @@ class Updated(Existing):
         return self.original.columns
 
     @property
+    def factors(self) -> list[str]:
+        return self.original.factors
+
+    @property
     def terms(self) -> list[str]:
         return self.original.terms
 

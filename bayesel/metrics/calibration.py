@@ -64,7 +64,8 @@ def calibration_intercept(scored: Scored) -> float:
         means = np.average([outcome.y, mean], weights=outcome.weights, axis=1)
         happened, expected = family.link(means)
         return float(happened - expected) if means.min() > family.least_mean else np.nan
-    observed, linear, weights = scored.risks.observed, family.link(mean), described_weights(outcome)
+    observed, linear = scored.risks.observed, family.link(mean)
+    weights = described_weights(outcome, scored.prediction.time)
     if not 0 < observed < 1:
         return np.nan
 
@@ -80,7 +81,7 @@ def calibration_intercept(scored: Scored) -> float:
 def observed_expected(scored: Scored) -> float:
     """What happened over what was predicted. For survival, the Aalen-Johansen risk happened."""
     outcome = scored.outcome
-    weights = described_weights(outcome) * outcome.trials
+    weights = described_weights(outcome, scored.prediction.time) * outcome.trials
     if scored.family.needs_time:
         return ratio(scored.risks.observed * weights.sum(), weights @ scored.prediction.mean)
     return ratio(weights @ outcome.y, weights @ scored.prediction.mean)

@@ -69,6 +69,7 @@ def compare(
     schemes: Sequence[Scheme] | Scheme = DEFAULT_SCHEMES,
     *,
     by: object = None,
+    exclude: Sequence[str] | str | None = None,
     family: FamilySpec = None,
     groups: object = None,
     sample_weight: object = None,
@@ -109,6 +110,9 @@ def compare(
         Columns of X that divide the rows for `Results.subgroups`. They stay candidates. A
         measurement is cut near its tertiles, or as in "age:50:70" or "age>=65". A dict gives names
         and a label for each row.
+    exclude : list of str, default=None
+        Columns of X that are no candidates. `by`, an existing model, or a method that names one
+        may still read it.
     family : str, Family or dict, default=None
         What y means, for every method. By default, what the methods say.
     groups : str or array-like, default=None

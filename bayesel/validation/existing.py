@@ -1,7 +1,7 @@
 """Models that exist already, as a study takes them in: their outcome, horizon and columns."""
 
 from collections.abc import Iterator, Mapping
-from copy import copy
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,19 @@ def name_of(given: Any) -> str:
     return getattr(given, "column", None) or getattr(given, "method", type(given).__name__).lower()
 
 
+def each_model(named: Mapping[str, object]) -> dict[str, object]:
+    """With each file loaded, and a study's final models in its place."""
+    found: dict[str, object] = {}
+    for name, given in named.items():
+        model = outputs.load(given) if is_file(given) else given
+        if not hasattr(model, "accounts"):
+            found[name] = model
+            continue
+        prefix = f"{name} " if {*model.models} & {*named, *found} - {name} else ""
+        found |= {prefix + own: one for own, one in model.models.items()}
+    return found
+
+
 def as_existing(given: Any) -> Existing:
     if is_file(given):
         given = outputs.load(given)
@@ -41,10 +54,10 @@ def as_existing(given: Any) -> Existing:
     if isinstance(given, Predictor) and "models_" in vars(given):
         return Fitted(given)
     if isinstance(given, Existing):
-        return copy(given)
+        return deepcopy(given)
     if isinstance(given, Method):
         raise DataError("It is not fitted. Fit it first, or give it to compare, which will.")
-    if hasattr(given, "models"):
+    if hasattr(given, "accounts"):
         raise DataError(f"It holds a study. Choose from its models, {listed(given.models)}.")
     raise DataError(
         f"{given!r} is no model. Give a fitted method, a {SUFFIX} file, or a Published. For "
@@ -73,9 +86,9 @@ def family_of(
 def _in_these_columns(
     model: str, own: Mapping[str, Family], X: pd.DataFrame, columns: list[str]
 ) -> dict[str, Family]:
-    """A survey's weights apply only if this cohort has them too."""
-    own = {name: f if f.weights in X else replace(f, weights=None) for name, f in own.items()}
-    if found := {name: f for name, f in own.items() if {*f.outcome_columns} <= {*columns}}:
+    own = {name: _as_sampled(family, {*X.columns, *columns}) for name, family in own.items()}
+    found = {n: f for n, f in own.items() if {*f.outcome_columns} <= {*columns, f.entry_column}}
+    if found:
         return found
     needed = [column for family in own.values() for column in family.outcome_columns]
     if len(needed) == len(columns) == 1:
@@ -84,6 +97,15 @@ def _in_these_columns(
         f"The outcome of {model!r} was in {listed(needed)}, but y has {listed(columns)}. Rename "
         "them, or say what they mean with family=, such as Cox('time', 'status')."
     )
+
+
+def _as_sampled(family: Family, columns: set[str]) -> Family:
+    """A survey's weights and delayed entry apply only if this cohort has them too."""
+    options = {"weights": family.weights, "entry": family.entry_column}
+    lacking: dict[str, Any] = {
+        k: None for k, name in options.items() if name and name not in columns
+    }
+    return replace(family, **lacking)
 
 
 def usual_horizons(models: Mapping[str, Existing], timed: list[str]) -> dict[str, list[float]]:

@@ -31,7 +31,9 @@ def read_horizons(
         raise DataError(f"horizon applies to survival outcomes, and {listed(families)} is not one.")
     problems, horizons, notes = Problems(), {}, []
     for name, given in by_outcome(horizon, timed, "horizon").items():
-        if given is None:
+        if given is None and families[name].default_time is not None:
+            given = families[name].default_time
+        elif given is None:
             given = usual.get(name) or [_default_horizon(name, list(cohorts.values()))]
             times = joined(f"{time:g}" for time in given)
             notes.append(f"No horizon was given for {name!r}: risks are scored at time {times}.")

@@ -12,7 +12,7 @@ from bayesel.data.frames import as_table
 from bayesel.data.problems import Problems
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
-from bayesel.families import FamilySpec, resolve_families
+from bayesel.families import Family, FamilySpec, resolve_families
 from bayesel.fitting.cohort import Cohort, columns_read, outcome_table, read_cohort
 from bayesel.methods.base import Method
 from bayesel.methods.existing import Existing
@@ -125,6 +125,8 @@ def read_development(
 ) -> Cohort:
     """`per_row` holds `groups`, `sample_weight` and `counts`. The schemes use `reserved`."""
     needed = [*named, *(value for value in per_row.values() if isinstance(value, str))]
+    for one in family.values() if isinstance(family, Mapping) else [family]:
+        needed += one.input_columns if isinstance(one, Family) else ()
     if unwanted := [column for column in reserved if column not in needed]:
         X = as_table(X).drop(columns=unwanted)
     cohort = read_cohort(X, y, family, keep=named, only=only, **per_row)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.data.frames import as_pandas, as_table
+from bayesel.data.labels import name_list
 from bayesel.data.problems import Problems
 from bayesel.design import Design, DesignOptions, Encoder, learn_design
 from bayesel.errors import DataError, FitError, require_known, require_share
@@ -26,7 +27,7 @@ PER_ROW = ("groups", "sample_weight", "counts")
 # These arguments are read into the study's fields, or change no result. Any other is kept in
 # `Study.options`, and so reaches the workers and the study's fingerprint.
 READ = {"methods", "X", "y", "schemes", "family", *PER_ROW, "horizon", "threshold", "by"}
-READ |= {"random_state"}
+READ |= {"exclude", "random_state"}
 OF_THE_RUN = {"n_jobs", "progress", "out", "overwrite", "scheduler", "source", "labels"}
 
 
@@ -111,6 +112,9 @@ class _Reading:
         named = self.named = sorted({c for one in designs.values() for c in one.named_columns})
         reserved = [column for one in self.models.values() for column in one.private_columns]
         reserved = [column for column in reserved if column in self.tables[self.own_label]]
+        for column in name_list(self.given.exclude):
+            require_known(column, list(self.tables[self.own_label].columns), "exclude")
+            reserved.append(column)
         for scheme in self.schemes.values():
             self.X, columns, found = scheme.prepare(self.X, self.given.groups, designs.values())
             reserved += columns

@@ -35,9 +35,9 @@ class Scorer:
 
     def _own(self, model: Any, table: pd.DataFrame, outcome: Outcome) -> Outcome:
         """An existing model may have another exposure or other strata than the study's family."""
-        if not isinstance(self.method, Existing):
+        if not isinstance(self.method, Existing) or self.method.is_update:
             return outcome
-        return replace(outcome, offset=model.family.offset_of(table))
+        return replace(outcome, offset=model.family.with_inputs(table).offset_of(table))
 
     def predict(self, cohort: Cohort) -> dict[str, Scored]:
         scored, table = {}, self.study.table_of(self.name, cohort.table)

@@ -1,7 +1,8 @@
 """Dividing a study's rows by the columns in `by`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -51,9 +52,7 @@ def read_by(by: object, table: pd.DataFrame) -> dict[Division, pd.Series]:
     problems, found = Problems(), {}
     for one in by if isinstance(by, list | tuple) else [] if by is None else [by]:
         with problems.noting():
-            for text, column, source in _named(one, table):
-                division = _division(text, source) if column is None else Division(text, text)
-                column = source[division.column] if column is None else column
+            for division, column in _given(one, table):
                 found[_with_cuts(division, column)] = column
     names = pd.Index([division.name for division in found])
     for name in names[names.duplicated()]:
@@ -62,25 +61,34 @@ def read_by(by: object, table: pd.DataFrame) -> dict[Division, pd.Series]:
     return found
 
 
-def _named(one: object, table: pd.DataFrame) -> list[tuple[str, pd.Series | None, pd.DataFrame]]:
+def _given(one: object, table: pd.DataFrame) -> Iterator[tuple[Division, pd.Series]]:
     if isinstance(one, str):
-        return [(one, None, table)]
+        division = _division(one, list(table.columns))
+        yield division, table[division.column]
+        return
     if isinstance(one, pd.Series) and one.name is not None:
         one = {one.name: one}
     if not isinstance(one, Mapping | pd.DataFrame):
         raise DataError("by: give columns of X, or a dict of names and a label for each row.")
-    found = []
     for name, values in one.items():
         column = per_row(values, table, f"by[{name!r}]").rename(str(name))
         if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
-            column = column.astype(values.dtype)
-        found.append((str(name), column, table))
-    return found  # type: ignore[return-value]
+            column = column.astype(values.dtype)  # which keeps the order of its levels
+        yield Division(str(name), str(name)), column
 
 
-def _division(text: str, table: pd.DataFrame) -> Division:
+def columns_named(texts: Iterable[str], names: list[str]) -> list[str]:
+    """Those of these columns that `by` reads. `read_by` refuses any other text."""
+    found = []
+    for text in texts:
+        with suppress(DataError):
+            found.append(_division(text, names).column)
+    return found
+
+
+def _division(text: str, names: list[str]) -> Division:
     """From "sex", "age>=65" or "age:50:70"."""
-    names, cut = list(table.columns), _CUTS.fullmatch(text)
+    cut = _CUTS.fullmatch(text)
     if cut and not match_name(text, names):
         column = Condition.parse(cut["column"], names, "by").column
         try:

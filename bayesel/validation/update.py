@@ -7,12 +7,13 @@ from bayesel.errors import FitError
 from bayesel.methods.updated import Updated
 from bayesel.validation import existing
 from bayesel.validation.compare import compare
+from bayesel.validation.results import Results
 
 ORIGINAL, UPDATED = "original", "updated"
 
 
-def update_model(model: object, X: object, y: object, how: str, **options: Any) -> Any:
-    """The updated model. Each split repeats the update, and scores it beside the original."""
+def update_study(model: object, X: object, y: object, how: str, **options: Any) -> Results:
+    """Each split repeats the update, and scores it beside the original."""
     methods = {
         ORIGINAL: existing.as_existing(model),
         UPDATED: Updated(existing.as_existing(model), how),
@@ -21,6 +22,11 @@ def update_model(model: object, X: object, y: object, how: str, **options: Any) 
     if UPDATED not in results.models:
         failures = results.failures.query("scheme == 'final' and method == @UPDATED")
         raise FitError(failures["reason"].iloc[0])
+    return results
+
+
+def update_model(model: object, X: object, y: object, how: str, **options: Any) -> Any:
+    results = update_study(model, X, y, how, **options)
     updated = outputs.as_saved(results.models[UPDATED])
     updated.validation_ = results
     return updated

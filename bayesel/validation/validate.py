@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bayesel import outputs
 from bayesel.data.labelling import GivenLabels
 from bayesel.docstrings import shared_parameters
 from bayesel.families import FamilySpec
@@ -88,21 +87,7 @@ def validate(
     schemes: list[Scheme] = [OnlyCohort(None, None, resamples=resamples)]
     if sites is not None:
         schemes.append(ExternalSites(sites))
-    return compare(_each_model(models), X, y, schemes, **options)
+    return compare(existing.each_model(named_methods(models)), X, y, schemes, **options)
 
 
 _OWN = ("models", "X", "y", "sites", "resamples", "others")
-
-
-def _each_model(models: object) -> dict[str, object]:
-    """With a study's final models in its place."""
-    found: dict[str, object] = {}
-    named = named_methods(models)
-    for name, given in named.items():
-        model = outputs.load(given) if existing.is_file(given) else given
-        if isinstance(model, Results):
-            prefix = f"{name} " if len(named) > 1 and {*model.models} & {*named, *found} else ""
-            found |= {prefix + own: one for own, one in model.models.items()}
-        else:
-            found[name] = model
-    return found

@@ -114,7 +114,8 @@ class External(Scheme):
         table = table.assign(**select_columns(table, columns))
         for name, family in families.items():
             if family.time_column and name in cohort.time_units:
-                y = read_like(y, {family.time_column: Notation(unit=cohort.time_units[name])})
+                times = filter(None, [family.time_column, family.entry_column])
+                y = read_like(y, dict.fromkeys(times, Notation(unit=cohort.time_units[name])))
         external = read_cohort(table, y, families, like=cohort.table[columns], **own)
         for name, family in external.families.items():
             counts = family.class_counts(external.outcomes[name])
