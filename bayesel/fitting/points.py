@@ -12,6 +12,7 @@ from math import prod
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.conforming import select_columns
 from bayesel.design import Encoder
 from bayesel.design.expressions import Columns
@@ -108,13 +109,15 @@ def _encoded(whole: Encoder, terms: Sequence[Term], table: Columns, rows: int) -
     return encoder.assemble(np.where(np.isnan(observed), fills, observed))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class PointsModel:
     """`encoder` is that of the model that was rounded. `by_total` predicts from the total alone."""
 
     encoder: Encoder
     items: tuple[Item, ...]
     by_total: LinearModel
+
+    __repr__ = brief_repr
 
     @classmethod
     def of(cls, model: LinearModel, scale: int = SCALE) -> "PointsModel":

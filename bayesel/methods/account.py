@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.codebook import Labels
 from bayesel.projection.path import Path
 
@@ -34,6 +35,8 @@ class FitTable:
     rows: pd.DataFrame
     note: str = ""
     main_columns: Sequence[str] = ()
+
+    __repr__ = brief_repr
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,3 +115,5 @@ class Account:
     overdispersed: Sequence[str] = ()
     reselected: bool = False
     labels: Labels = field(default_factory=dict)
+
+    __repr__ = brief_repr

@@ -376,6 +376,20 @@ class Predictor:
         """
         return self._regression(outcome, "group effects").group_effects(level)
 
+    def alternatives(self) -> pd.DataFrame:
+        """For each kept variable, the terms that could replace it where it is lacking.
+
+        Returns
+        -------
+        DataFrame
+            variable, replacement, the `loss` of elpd over the training rows with its 95% `lower`
+            and `upper` limits, and the share of the loss with "(nothing)" that is `recovered`.
+        """
+        self._models()
+        if (found := self._findings().tables.get("alternatives")) is None:
+            raise DataError("Alternatives come from a reference model: fit Projection.")
+        return found.rows.reset_index()
+
     def _labels_and_units(self) -> Labels:
         """A unit that the training file's cells gave serves where no label gives one."""
         labels = dict(self.labels_)

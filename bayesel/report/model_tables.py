@@ -110,7 +110,7 @@ def findings(account: Account, subject: str = "", brief: bool = False) -> Iterat
                     rows = rows.assign(chosen=rows.index == account.size)
             title, keys = (
                 titled(subject + finding.title, account, outcome),
-                2 if "term" in rows else 1,
+                2 if {"term", "replacement"} & {*rows} else 1,
             )
             data = rows.round(12).reset_index(allow_duplicates=True)
             yield Table.of(title, data, finding.note, verbatim=account.models, keys=keys)

@@ -1,7 +1,7 @@
 """The figures of one fitted model, and of one search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -42,19 +42,23 @@ class PathPlots:
 
     path: Path
 
+    def _marked(self, size: SizeRule) -> tuple[Path, int]:
+        path = self.path if isinstance(size, str) else replace(self.path, fixed_size=size)
+        return path, self.path.suggest_size(size)
+
     def sizes(self, size: SizeRule = "default", metric: str | None = None) -> Plot:
         """Performance by size against the reference."""
-        return paths.sizes(self.path, self.path.suggest_size(size), metric)
+        return paths.sizes(*self._marked(size), metric)
 
     __call__ = sizes
 
     def stability(self, size: SizeRule = "default", most: int = MOST_ROWS) -> Plot:
         """How often the folds rank each term within each size."""
-        return paths.stability(self.path, self.path.suggest_size(size), most)
+        return paths.stability(*self._marked(size), most)
 
     def costs(self, size: SizeRule = "default") -> Plot:
         """Accuracy against the cost of the measurements."""
-        return paths.costs(self.path, self.path.suggest_size(size))
+        return paths.costs(*self._marked(size))
 
 
 @documented
