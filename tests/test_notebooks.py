@@ -11,8 +11,8 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
-def test_the_six_notebooks_are_stored_without_outputs():
-    assert len(NOTEBOOKS) == 6
+def test_the_seven_notebooks_are_stored_without_outputs():
+    assert len(NOTEBOOKS) == 7
     for path in NOTEBOOKS:
         cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
         assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells), path

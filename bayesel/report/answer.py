@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bayesel.data.codebook import Codebook
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
-from bayesel.methods.account import Account
 from bayesel.report import concerns, reading
 from bayesel.report.brackets import limits, with_limits
 from bayesel.report.naming import codebook
@@ -74,8 +72,8 @@ class Answer:
 def title(results: Results) -> str:
     """As TRIPOD+AI asks, it says what is predicted and what kind of study this is."""
     study = "development and validation" if results.schemes else "development"
-    if all(reading.is_existing(results, name) for name in results.methods):
-        study = "external validation"
+    if not reading.developed(results):
+        study = "updating" if reading.updated(results) else "external validation"
     outcomes = joined(map(codebook(results).label, results.outcomes["outcome"]))
     return f"{outcomes}: {study} of a prediction model"
 
@@ -99,18 +97,22 @@ def answer(results: Results, method: str | None) -> Answer:
     verdicts = [*_comparison(results)]
     verdicts += _unequal_shapes(results) if verdicts else ()
     return Answer(
-        _kept(method, account, book),
+        _kept(results, method),
         {book.term(name): list(map(book.term, kept)) for name, kept in terms.items()},
         performance,
         concerns_about(results, method),
         verdicts or ([NO_VERDICT] if len(results.methods) > 1 else []),
-        " ".join([*_glossary(results), *([CLEARLY] if verdicts else [])]),
+        " ".join([*_glossary(results, method), *([CLEARLY] if verdicts else [])]),
         concerns.general_notes(results),
     )
 
 
-def _kept(method: str, account: Account, book: Codebook) -> str:
+def _kept(results: Results, method: str) -> str:
+    account, book = results.accounts[method], codebook(results)
     kept, offered = len(account.selected or []), counted(len(account.candidates), "candidate term")
+    if method not in reading.developed(results):
+        use = "recalibrated to" if method in reading.updated(results) else "applied unchanged to"
+        return f"“{method}” is an existing model of {counted(kept, 'term')}, {use} these patients."
     if not kept:
         return f"“{method}” keeps none of the {offered}, so it predicts the same for everyone."
     if kept == len(account.candidates):
@@ -162,7 +164,9 @@ def _unvalidated(results: Results, method: str) -> Iterator[str]:
     yield f"{why}, so how well it predicts for new patients is not established."
     account = results.accounts[method]
     if path := account.search:
-        checked = "cross-validated, but it also chose the size, so it may be somewhat optimistic"
+        checked = "cross-validated within the search"
+        if path.wide or results.methods[method]["parameters"].get("size") in ("one_se", "within"):
+            checked += ", but it also chose the size, so it may be somewhat optimistic"
         status = checked if path.validation else "optimistic: these rows also chose the terms"
         for outcome, curve in path.curves.items():
             metric = reading.headlines(results)[outcome]
@@ -174,16 +178,17 @@ def _unvalidated(results: Results, method: str) -> Iterator[str]:
             )
 
 
-def _glossary(results: Results) -> Iterator[str]:
+def _glossary(results: Results, method: str) -> Iterator[str]:
     yield from (MEANINGS[main] for main in dict.fromkeys(reading.headlines(results).values()))
     if (results.estimates["metric"] == "calibration_slope").any():
         yield MEANINGS["calibration_slope"]
     if len(results.estimates):
         yield from _brackets(results)
     schemes = results.schemes.values()
-    if any(about["internal"] for about in schemes):
+    if reading.developed(results) and any(about["internal"] for about in schemes):
         yield "Internal validation tests the whole procedure, whose terms vary between splits."
-    if all(about["internal"] for about in schemes):
+    is_new = method in (*reading.developed(results), *reading.updated(results))
+    if is_new and all(about["internal"] for about in schemes):
         yield "The model has not been tested on an external cohort."
 
 
@@ -217,7 +222,7 @@ def _comparison(results: Results) -> Iterator[str]:
 
 
 def _unequal_shapes(results: Results) -> Iterator[str]:
-    fitted_here = [name for name in results.methods if not reading.is_existing(results, name)]
+    fitted_here = reading.developed(results)
     shaped = [name for name in reading.shaped(results) if name in fitted_here]
     if 0 < len(shaped) < len(fitted_here):
         yield (

@@ -111,7 +111,7 @@ def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
         if len(rows) > MOST_NAMED:
             named.append(f"{len(rows) - MOST_NAMED} more for {MUCH_MISSING:.0%} or over")
         yield (
-            f"In the {participants.cohort_name(cohort)}, predictors that the model needs are "
+            f"In the {participants.cohort_name(results, cohort)}, predictors that the model needs are "
             f"often missing: {joined(named)}."
         )
 

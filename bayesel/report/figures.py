@@ -28,7 +28,7 @@ CAPTIONS = {
     "decision": "A model helps at thresholds where it beats both treating all and treating none.",
     "selection": "A term that comes and goes is an uncertain choice.",
     "sizes": "The elpd is the log score summed over rows; higher is better.",
-    "stability": "A sharp diagonal means that the folds agree on the ranking.",
+    "stability": "A sharp diagonal means that the resamples agree on the ranking.",
     "costs": "What accuracy each further measurement buys.",
     "babic": "Lower is better.",
     "frequency": "How often each term was selected in resamples of all the rows.",
@@ -117,7 +117,7 @@ def own_search(results: Results, method: str | None) -> Iterator[Figure]:
 def stability(results: Results, method: str | None) -> Iterator[Figure]:
     if method:
         yield _figure(results, method, "stability", method=method)
-    if any(account.selects for account in results.accounts.values()):
+    if any(results.accounts[name].selects for name in reading.developed(results)):
         yield _figure(results, method, "selection", most=MOST_TERMS)
 
 

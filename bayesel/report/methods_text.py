@@ -40,7 +40,7 @@ def _data(results: Results) -> Iterator[str]:
         left_out = ""
         if lost := int(first["missing_outcomes"]):
             left_out = f", after {counted(lost, 'row')} without an outcome had been left out"
-        name = participants.cohort_name(str(cohort))
+        name = participants.cohort_name(results, str(cohort))
         yield f"The {name} had {first['rows']:,} rows{groups}{left_out}."
     for row in results.outcomes.itertuples():
         outcome, horizon = outcome_described(results, row.outcome), ""
@@ -81,6 +81,8 @@ def _models(results: Results) -> Iterator[str]:
 
 
 def _gaps(results: Results) -> Iterator[str]:
+    if participants.is_complete(results):
+        yield "No predictor value was missing, so the following rule for gaps was not needed."
     handling: dict[str, list[str]] = {}
     for name, account in results.accounts.items():
         handling.setdefault(account.imputation, []).append(f"“{name}”")
@@ -135,10 +137,13 @@ def _validation(results: Results) -> Iterator[str]:
             together = ", and a group's rows stayed together" if settings["grouped"] else ""
             if len(results.methods) > 1:
                 yield "The methods shared the same splits."
-            yield (
-                "In each split, imputation, tuning, selection and fitting were repeated on the "
-                f"training rows alone{together}."
-            )
+            if reading.developed(results):
+                yield (
+                    "In each split, imputation, tuning, selection and fitting were repeated on the "
+                    f"training rows alone{together}."
+                )
+            if reading.updated(results):
+                yield f"In each split, the update was repeated on the training rows alone{together}."
         mains = dict.fromkeys(reading.headlines(results).values())
         yield f"The main measure was {joined(reading.metric_labels(results)[m] for m in mains)}."
         if len(results.calibration):

@@ -11,7 +11,7 @@ from bayesel.report.table import Table
 from bayesel.validation.results import Results
 
 # A table's columns of these names hold terms. Its `level` belongs to a `variable` or a `by`.
-NAMING = ("column", "term", "variable", "by", "outcome")
+NAMING = ("column", "term", "variable", "by", "replacement", "outcome")
 
 
 def codebook(results: Results) -> Codebook:
@@ -32,8 +32,10 @@ def relabelled(results: Results, given: GivenLabels) -> Results:
 def outcome_described(results: Results, outcome: str) -> str:
     """As in "Death (binomial, event: yes)", where the family's own words follow the columns."""
     book = codebook(results)
-    description = results.outcomes.set_index("outcome")["description"][outcome]
-    columns, bracket, kind = description.rpartition(" (")
+    about = results.outcomes.set_index("outcome").loc[outcome]
+    columns, bracket, kind = about["description"].rpartition(" (")
+    if about["kind"] == "survival" and book.label(outcome) != outcome:
+        columns = outcome  # its label says more than the names of its time and its status
     kind, is_event, event = kind.removesuffix(")").partition("event: ")
     return f"{book.term(columns)}{bracket}{kind}{is_event}{book.level(outcome, event)})"
 

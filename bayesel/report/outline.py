@@ -60,6 +60,7 @@ PARTS = (
     Part("selection", parts.searches, None, "The searches, as tables"),
     Part("model", parts.effects),
     Part("model", figures.effects),
+    Part("model", parts.alternatives),
     Part("model", figures.importance, SUPPLEMENT, "Importance"),
     Part("model", parts.coefficients, SUPPLEMENT, "Coefficients"),
     Part("model", parts.equations, SUPPLEMENT),

@@ -11,6 +11,7 @@ from bayesel.data.labels import truth_key
 from bayesel.design.profiles import LEAST_KNOWN, MOST_VARIABLES, QUARTILES
 from bayesel.errors import counted
 from bayesel.fitting.characteristics import DEVELOPMENT
+from bayesel.report import reading
 from bayesel.report.level_order import in_reading_order
 from bayesel.report.naming import codebook, outcome_described
 from bayesel.report.reading import rows_of
@@ -24,8 +25,11 @@ Parts = Mapping[str, pd.DataFrame]
 """The rows of `Results.characteristics` for each column of a table, by its heading."""
 
 
-def cohort_name(cohort: str) -> str:
+def cohort_name(results: Results, cohort: str) -> str:
     """As in "external cohort", or "external cohort “north”"."""
+    is_own = cohort == DEVELOPMENT and (results.cohorts["cohort"] == cohort).any()
+    if is_own and not reading.developed(results):
+        return "updating cohort" if reading.updated(results) else "validation cohort"
     kind, _, name = cohort.partition("[")
     return f"{kind} cohort “{name[:-1]}”" if name else f"{kind} cohort"
 
@@ -42,7 +46,7 @@ def counts(results: Results, method: str | None) -> Iterator[str]:
         for column, noun in (("events", "event"), ("competing", "competing event")):
             if len(rows) == 1 and first[column] > 0:
                 found.append(counted(round(first[column]), noun))
-        sentences.append(f"The {cohort_name(str(cohort))} had {joined(found)}.")
+        sentences.append(f"The {cohort_name(results, str(cohort))} had {joined(found)}.")
     yield " ".join(sentences)
 
 
@@ -59,7 +63,7 @@ def by_cohort(results: Results) -> dict[str, pd.DataFrame]:
 
 
 def _cohorts(results: Results) -> Parts:
-    return {capital(cohort_name(name)): rows for name, rows in by_cohort(results).items()}
+    return {capital(cohort_name(results, name)): rows for name, rows in by_cohort(results).items()}
 
 
 def _classes(results: Results) -> Parts:
@@ -89,7 +93,7 @@ def table_one(results: Results, method: str | None) -> Iterator[Table]:
 def table_by_outcome(results: Results, method: str | None) -> Iterator[Table]:
     """Where the first table is by cohort."""
     if len(by_cohort(results)) > 1 and (classes := _classes(results)):
-        cohort = cohort_name(classes["All"]["cohort"].iloc[0])
+        cohort = cohort_name(results, classes["All"]["cohort"].iloc[0])
         yield _characteristics(results, f"Characteristics of the {cohort}, by outcome", classes)
 
 
@@ -154,11 +158,16 @@ def _quartiles(table: pd.DataFrame) -> dict[str, str]:
 def _note(results: Results, data: pd.DataFrame, compared: list[str]) -> str:
     sentences = ["Values are median (quartiles) or n (%), among those with a known value."]
     if compared:
-        first = f"the {cohort_name(DEVELOPMENT)}" if (data["group"] == "").all() else None
+        first = f"the {cohort_name(results, DEVELOPMENT)}" if (data["group"] == "").all() else None
         sentences.append(
             f"SMD is the absolute standardised mean difference from {first or 'the first group'}; "
             "one above 0.1 is usually thought notable."
         )
+    if (data["cohort"] == DEVELOPMENT).any() and not (
+        results.cohorts["cohort"] == DEVELOPMENT
+    ).any():
+        saved = [name for name, model in results.models.items() if model.profile_ is not None]
+        sentences += [f"The development cohort is that of “{name}”." for name in saved[:1]]
     if (data["rows"] - data["missing"] < LEAST_KNOWN).any():
         sentences.append(f"Fewer than {LEAST_KNOWN} known values get no median and no SMD.")
     if results.settings.get("sampled"):
@@ -197,6 +206,12 @@ def missing_values(results: Results, method: str | None) -> Iterator[Table | str
     yield Table(
         "Missing values, by predictor and cohort", shown.fillna("").reset_index(), data, note
     )
+
+
+def is_complete(results: Results) -> bool:
+    """Whether it is known that no predictor had a gap."""
+    table = results.characteristics
+    return 0 < table["variable"].nunique() < MOST_VARIABLES and not table["missing"].any()
 
 
 def statistics(results: Results) -> Iterator[str]:

@@ -12,6 +12,8 @@ from bayesel.report.naming import codebook
 from bayesel.report.table import Table
 from bayesel.validation.results import AVERAGE, Results
 
+ALTERNATIVES = "alternatives"
+
 
 def _of(results: Results, outcome: str) -> str:
     if len(results.outcomes) == 1:
@@ -86,7 +88,16 @@ def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
 
 def searches(results: Results, method: str | None) -> Iterator[Table]:
     for name, account in reading.fitted(results).items():
-        yield from model_tables.findings(account, f"{name}: ")
+        own = dict(account.tables)
+        if name == method:
+            own.pop(ALTERNATIVES, None)
+        yield from model_tables.findings(replace(account, tables=own), f"{name}: ")
+
+
+def alternatives(results: Results, method: str | None) -> Iterator[Table]:
+    if method and ALTERNATIVES in (account := results.accounts[method]).tables:
+        own = {ALTERNATIVES: account.tables[ALTERNATIVES]}
+        yield from model_tables.findings(replace(account, tables=own))
 
 
 def effects(results: Results, method: str | None) -> Iterator[Block]:
@@ -94,8 +105,8 @@ def effects(results: Results, method: str | None) -> Iterator[Block]:
         return
     if len(reading.fitted(results)) > 1:
         yield (
-            f"The final model of “{method}” follows. Performance had no say in the choice of this "
-            "method, unless the authors named it."
+            f"This section is about “{method}”. Performance had no say in that choice, unless the "
+            "authors made it."
         )
     yield from model_tables.effects(results, method)
 

@@ -118,9 +118,15 @@ def shaped(results: Results) -> list[str]:
     return [name for name, account in results.accounts.items() if account.shapes == "auto"]
 
 
-def is_existing(results: Results, method: str) -> bool:
-    """Whether the model was developed elsewhere, and only applied here."""
-    return bool(results.methods[method].get("existing"))
+def updated(results: Results) -> list[str]:
+    """The methods that recalibrate a model from elsewhere to this study's rows."""
+    return [name for name, about in results.methods.items() if about.get("updated")]
+
+
+def developed(results: Results) -> list[str]:
+    """The methods whose terms and slopes come from this study's rows."""
+    found = [name for name, about in results.methods.items() if not about.get("existing")]
+    return [name for name in found if name not in updated(results)]
 
 
 def linear_models(account: Account) -> dict[str, LinearModel]:

@@ -24,7 +24,8 @@ PAGE, MARGIN = (Cm(21), Cm(29.7)), Cm(2.2)
 WIDTH, TALLEST = (PAGE[0] - 2 * MARGIN) / Pt(1), 600  # in points
 DOTS_PER_INCH = 300
 FONT = "Times New Roman"
-RESULTS = ("cohort", "selection", "model", "performance")
+DEVELOPING = ("cohort", "selection", "model", "performance")
+VALIDATING = ("cohort", "performance", "selection", "model")
 # Each style's size, whether it is bold, the points before and after, and whether it stays with
 # what follows. Those that Word lacks are added.
 STYLES = {
@@ -178,6 +179,7 @@ def _sections(paper: Paper, found: Outline, sections: Iterable[str], place: str)
 def report_docx(results: Results, method: str | None = None) -> bytes:
     method = reading.featured(results, method)
     paper, opening, content = Paper(title(results)), answer(results, method), BytesIO()
+    order = DEVELOPING if reading.developed(results) else VALIDATING
     with plain_style():
         found = outline(results, method, [part for part in PARTS if part.paper])
         _summary(paper, opening)
@@ -185,11 +187,11 @@ def report_docx(results: Results, method: str | None = None) -> bytes:
         for block in _blocks(found, "methods", BODY):
             paper.add(block)
         paper.text("Results", "Heading 1")
-        _sections(paper, found, RESULTS, BODY)
+        _sections(paper, found, order, BODY)
         paper.begin_supplement()
         if opening.notes:
             paper.text("Notes on the data and the run", "Heading 2")
             paper.bullets(opening.notes)
-        _sections(paper, found, dict.fromkeys([*RESULTS, *SECTIONS]), SUPPLEMENT)
+        _sections(paper, found, dict.fromkeys([*order, *SECTIONS]), SUPPLEMENT)
     paper.document.save(content)
     return content.getvalue()

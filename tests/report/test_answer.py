@@ -83,7 +83,7 @@ def test_the_answer_quotes_the_summary_for_the_first_selector(compared):
 
 
 @pytest.mark.parametrize(
-    ("validate", "status"), [("loo", "chose the size"), (None, "is optimistic")]
+    ("validate", "status"), [("loo", "cross-validated"), (None, "is optimistic")]
 )
 def test_without_validation_nothing_is_called_validated(projected, validate, status):
     results, path = projected(validate)
