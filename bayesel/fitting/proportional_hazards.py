@@ -129,9 +129,9 @@ def failure(tests: pd.DataFrame) -> str:
     return f"Hazards are not proportional ({p_value}){blamed}, so each ratio is a mean over time."
 
 
-def consequence(shift: Shift) -> str:
+def consequence(shift: Shift, time: str | None = None) -> str:
     """Whether the risk by the horizon suffers from hazards that are not proportional."""
-    subject = f"The risk by time {shift.horizon:g} is"
+    subject = f"The risk by {time or f'time {shift.horizon:g}'} is"
     if np.isnan(shift.p_value):
         return f"{subject} little affected, as the model is fitted to follow-up up to that time."
     moves = (

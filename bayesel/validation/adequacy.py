@@ -1,0 +1,96 @@
+"""Whether a study's cohorts are large enough for its claims, by the criteria of `sample_size`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesel.families import Family, Outcome
+from bayesel.families.censoring import weights_at
+from bayesel.fitting.censoring_score import patients
+from bayesel.methods.existing import Existing
+from bayesel.validation.sample_size import Categories, Kind, Numbers, Times, needed
+from bayesel.validation.study import Study
+
+SAMPLE_SIZE = ["cohort", "method", "outcome", "purpose", "criterion", "needed", "patients"]
+SAMPLE_SIZE += ["events", "parameters", "basis"]
+DEVELOPMENT, VALIDATION = "development", "validation"
+HIGHEST = 0.99  # a figure nearer 1 would make any handful of rows enough
+
+
+def sample_size_table(
+    study: Study, models: Mapping[str, Any], estimates: pd.DataFrame
+) -> pd.DataFrame:
+    """A row for each cohort, final model, outcome and criterion.
+
+    The expected performance is the validated one, where that is clearly better than chance.
+    """
+    found = []
+    is_external = estimates["scheme"].str.contains("external")
+    for label, cohort in study.cohorts.items():
+        scored = estimates[
+            estimates["scheme"] == label if label in study.externals else ~is_external
+        ]
+        for name, family in cohort.families.items():
+            outcome = cohort.outcomes[name]
+            if (kind := _kind(family, outcome, study.horizons.get(name))) is None:
+                continue
+            events = family.event_counts(outcome).get("events") if family.predicts_risk else None
+            about = {"cohort": label, "outcome": name, "patients": _patients(outcome)}
+            about["events"] = np.nan if events is None else round(patients(outcome) @ events)
+            for method, model in models.items():
+                is_developed = label not in study.externals and not isinstance(model, Existing)
+                parameters = max(model.n_columns_, 1) * family.width if is_developed else None
+                own = scored[(scored["method"] == method) & (scored["outcome"] == name)]
+                size = needed(kind, parameters, **_performance(family, own))
+                shared = {"method": method, "parameters": parameters or np.nan}
+                shared["purpose"] = VALIDATION if parameters is None else DEVELOPMENT
+                shared["basis"] = size.basis
+                for criterion, rows in size.criteria.itertuples(index=False):
+                    found.append(about | shared | {"criterion": criterion, "needed": rows})
+    return pd.DataFrame(found, columns=SAMPLE_SIZE)
+
+
+def _patients(outcome: Outcome) -> int:
+    """Each patient counts once however many rows they have, and weights count as Kish's size."""
+    if outcome.clusters is None:
+        return round(outcome.weights @ outcome.trials)
+    totals = np.bincount(outcome.clusters, outcome.weights) / np.maximum(
+        np.bincount(outcome.clusters), 1
+    )
+    return round(totals.sum() ** 2 / (totals @ totals))
+
+
+def _kind(family: Family, outcome: Outcome, horizon: float | None) -> Kind | None:
+    """None if the outcome does not vary."""
+    weights = outcome.weights * outcome.trials
+    if family.predicts_mean:
+        # Its mean is left out: the criterion is relative, and a scale's zero may be anywhere.
+        return Numbers(None)
+    if family.predicts_categories:
+        shares = np.bincount(outcome.y.astype(int), weights) / weights.sum()
+        return Categories(tuple(shares[shares > 0])) if shares.max() < 1 else None
+    if horizon is None:
+        risk = float(np.average(outcome.y, weights=weights))
+        return Categories((1 - risk, risk)) if 0 < risk < 1 else None
+    start = 0.0 if outcome.entry is None else outcome.entry
+    follow_up = float(np.average(outcome.time - start, weights=weights))
+    rate = float(np.average(outcome.y == 1, weights=weights)) / follow_up
+    inverse = weights_at(outcome, horizon)
+    cases = (weights * inverse) @ ((outcome.y == 1) & (outcome.time <= horizon)) / weights.sum()
+    known = weights.sum() / (weights @ inverse**2) if inverse.any() else 1.0
+    risk = float(np.clip(cases, 1 / len(outcome), 1 - 1 / len(outcome)))
+    return Times(rate, horizon - float(np.min(start)), follow_up, risk, known) if rate else None
+
+
+def _performance(family: Family, rows: pd.DataFrame) -> dict[str, Any]:
+    option, metric, chance = "r2", "r2", 0.0
+    if family.predicts_risk:
+        option, metric, chance = "auc", "c_index" if family.needs_time else "auc", 0.5
+    rows = rows[rows["metric"] == metric].dropna(subset="estimate")
+    # Of several schemes the least flattering counts. One without limits is taken at its word.
+    if rows.empty or not rows["lower"].fillna(rows["estimate"]).max() > chance:
+        return {}
+    value = min(rows["estimate"].min(), HIGHEST)
+    return {option: float(value)} if value > chance + 0.005 else {}
