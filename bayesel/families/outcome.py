@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from bayesel.data.brief import brief_repr
 from bayesel.runtime import Array
 
 
@@ -36,6 +37,8 @@ class Outcome:
     curvatures: Array | None = None
     entry: Array | None = None
     stratum: Array | None = None
+
+    __repr__ = brief_repr
 
     @classmethod
     def of(cls, y: Array, **given: Array) -> "Outcome":

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.columns import as_factor, as_numbers, clean_outcomes, predictor_table
 from bayesel.data.conforming import conform
 from bayesel.data.frames import as_pandas, as_table
@@ -49,6 +50,8 @@ class Cohort:
     time_units: Mapping[str, str] = field(default_factory=dict)
     typed_labels: Mapping[str, list[str]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+
+    __repr__ = brief_repr
 
     def __len__(self) -> int:
         return len(self.table)
