@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.labels import label_text
 from bayesel.data.limits import require_cells
 from bayesel.design.encoder import Encoder
@@ -100,6 +101,8 @@ class Design:
     filled: Array | None = None
     notes: list[str] = field(default_factory=list)
     codes: Array | None = None
+
+    __repr__ = brief_repr
 
     @classmethod
     def standardised(cls, encoder: Encoder, observed: Array, forced: Sequence[str]) -> "Design":

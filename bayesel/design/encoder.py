@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.conforming import select_columns
 from bayesel.design.expressions import Columns
 from bayesel.design.filler import Filler
@@ -38,6 +39,8 @@ class Encoder:
     limits: tuple[Limits, ...] = ()
     filler: Filler | None = None
     varying: tuple[Varying, ...] = ()
+
+    __repr__ = brief_repr
 
     @cached_property
     def names(self) -> list[str]:

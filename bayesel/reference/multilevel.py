@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.design import Design
 from bayesel.design.groups import GroupColumn, GroupDraws
 from bayesel.families import Family, Outcome
@@ -30,6 +31,8 @@ class Multilevel(Regression):
     """`groups` has the draws of each of the design's varying coefficients."""
 
     groups: tuple[GroupDraws, ...]
+
+    __repr__ = brief_repr
 
     @cached_property
     def model(self) -> LinearModel:

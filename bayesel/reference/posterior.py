@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.design import Design
 from bayesel.design.groups import GroupColumn, GroupDraws
 from bayesel.families import Pointwise
@@ -25,6 +26,8 @@ class Product:
 
     matrix: Array
     slopes: Array
+
+    __repr__ = brief_repr
 
     def __len__(self) -> int:
         return len(self.slopes)
@@ -51,6 +54,8 @@ class WithGroups:
 
     common: Array | Product
     parts: Mapping[str, GroupEffects]
+
+    __repr__ = brief_repr
 
     def __len__(self) -> int:
         return len(self.common)
@@ -90,6 +95,8 @@ class Posterior:
     nuisance: Eta | None = None
     groups: Any = None
     power: float = 1.0
+
+    __repr__ = brief_repr
 
     def __len__(self) -> int:
         return len(self.eta)
