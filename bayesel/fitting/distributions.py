@@ -39,7 +39,11 @@ class Distribution:
         count = weights[seen].sum()
         groups = next((one for one in GROUPS if count >= LEAST_IN_GROUP * one), GROUPS[-1])
         shares = np.arange(1, groups) / groups
-        edges = np.quantile(values[seen], shares, method="inverted_cdf", weights=weights[seen])
+        # Without counts, the order of the rows is not needed, and a plain sort is quicker.
+        order = np.argsort(values[seen]) if np.ptp(weights) else None
+        ordered = np.sort(values[seen]) if order is None else values[seen][order]
+        reached = (weights[seen] if order is None else weights[seen][order]).cumsum()
+        edges = ordered[np.searchsorted(reached, shares * count * (1 - 1e-12))]
         return cls(missing, _rounded(edges))
 
     @classmethod
