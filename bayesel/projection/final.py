@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesel.fitting.model import LinearModel
 from bayesel.projection.draws import targets_of
 from bayesel.projection.group_projector import GroupSubmodel, has_group_terms
 from bayesel.projection.projector import Submodel, pooled
+from bayesel.projection.refill import on_own_columns
 from bayesel.reference.posterior import Posterior
 
 
 def projected_model(
-    posteriors: Sequence[Posterior], terms: Sequence[str], count: int, clustered: bool, seed: int
+    posteriors: Sequence[Posterior],
+    terms: Sequence[str],
+    count: int,
+    clustered: bool,
+    seed: int,
+    table: pd.DataFrame,
 ) -> LinearModel:
     """From `count` draws or clusters of each imputation. Groups without a term are averaged."""
 
@@ -28,8 +35,7 @@ def projected_model(
         base, slopes = model.base[copies], model.slopes[copies]
         return replace(model, base=base, slopes=slopes, clustered=clustered)
 
-    # A copy has no products cached by a search, which could change the last digit.
-    posteriors = [replace(one, design=one.design.with_group_terms(terms)) for one in posteriors]
+    posteriors = [on_own_columns(one, terms, table) for one in posteriors]
     model = pooled(list(map(model_of, posteriors)))
     if clustered or not posteriors[0].averaged_groups:
         return model

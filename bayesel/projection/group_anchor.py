@@ -52,7 +52,7 @@ class GroupAnchor(Anchor):
             steps = information.standardised(gradients.T[None])[0]
             # The objective is linear in the statistics, but for the square of the ridge's centre.
             centres = (each.centres - whole.centres[cluster]) * np.sqrt(precisions)
-            squares, shares = centres @ centres.T, targets.shares(draws, folds)
+            squares, shares = centres @ centres.T, targets.shares[cluster][folds]
             linear = shares @ (values + np.diag(squares) / 2)
             found.append(linear + np.vecdot(shares @ (steps.T @ steps - squares), shares) / 2)
         return np.column_stack(found)

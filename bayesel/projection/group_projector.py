@@ -126,6 +126,13 @@ class GroupSubmodel:
         effects = dict(zip(self.names, (theta[:, s] for s in self.layout.spans), strict=True))
         return Projected(self.common.parameters, theta[:, : self.layout.dense], value, effects)
 
+    def scores_of_mean(self, statistics: Array, groups: Array) -> Array:
+        """Each target's expected log-likelihood, under the one projection of their mean."""
+        fit = self.project(statistics.mean(axis=0)[None], groups.mean(axis=0)[None])
+        each = self.objective(statistics, groups)
+        each.precisions[:, self.layout.dense :] = 0
+        return each.score(self.whole_theta(fit), np.arange(len(statistics)))[0]
+
     def group_draws(self, fit: Projected, groups: Array, copies: Array) -> list[GroupDraws]:
         """Each coefficient's effects and their standard deviation, for these copies of the fits.
 

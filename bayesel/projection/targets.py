@@ -45,13 +45,17 @@ class Targets:
             weights.take(draws, axis=1) if folds is None else weights[np.ix_(folds, draws)], 1e-200
         )
 
-    def shares(self, draws: Array, folds: Array | None = None) -> Array:
-        """Folds x the draws of one cluster: their weights within it."""
+    @cached_property
+    def shares(self) -> list[Array]:
+        """For each cluster, folds x its draws: their weights within it."""
+        return [self._shares(draws) for draws in self.clusters]
+
+    def _shares(self, draws: Array, folds: Array | None = None) -> Array:
         weights = self._weights(draws, folds)
         return weights / weights.sum(axis=1, keepdims=True)
 
     def _means(self, draws: Array, folds: Array | None = None) -> Array:
-        return self.shares(draws, folds) @ self.posterior.statistics[draws]
+        return self._shares(draws, folds) @ self.posterior.statistics[draws]
 
     @cached_property
     def groups(self) -> Array:
