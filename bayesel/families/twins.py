@@ -66,11 +66,13 @@ def softplus(value: Tensor) -> Tensor:
 
 def with_intercept(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
     """The intercept, and the whole linear predictor."""
-    intercept = data["start"][0] + pm.Normal("intercept", 0, INTERCEPT_SD, shape=1)
+    intercept = data["start"][0] + pm.Normal("intercept_shift", 0, INTERCEPT_SD, shape=1)
     return intercept, intercept + data["offset"] + product(slopes, data["columns"])
 
 
 def noise_scale() -> Tensor:
-    """The square root of the dispersion, which the horseshoe's global scale shares."""
+    """The square root of the dispersion, which a prior's global scale shares."""
     model = pm.modelcontext(None)
-    return model["sigma"] if "sigma" in model.named_vars else pm.HalfNormal("sigma", 1, shape=1)
+    if "noise_scale" not in model.named_vars:
+        pm.HalfNormal("noise_scale", 1, shape=1)
+    return model["noise_scale"]

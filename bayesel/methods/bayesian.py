@@ -7,17 +7,20 @@ from typing import Any
 import pandas as pd
 
 from bayesel.design import Design
-from bayesel.errors import DataError, require_count
-from bayesel.fitting.cohort import Cohort
+from bayesel.errors import DataError, listed, require_count, require_known
+from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account, FitTable
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
 from bayesel.projection.reference import Reference
+from bayesel.reference.prior_check import PriorCheck, check_prior
 from bayesel.reference.priors import Horseshoe, Prior
 from bayesel.reference.recipe import Recipe
+from bayesel.reference.regression import Regression
 from bayesel.reference.sampling import Sampler
+from bayesel.runtime import root_seed
 
 OVER_IMPUTATIONS = {
     "divergences": "sum",
@@ -114,6 +117,7 @@ class Bayesian(Method):
         recipe = replace(recipe, reported=not workspace.brief)
         self._fitted = workspace.once(recipe, lambda: recipe.fit(cohort, design))
         self._reference = partial(Reference, cohort, refit=recipe.refit, seed=recipe.seed)
+        self._cohort = cohort
         self.regressions_ = self._fitted.regressions
         if len(self._fitted.designs) < self.imputations:
             self.notes_.append("No value is missing, so one fit serves for all the imputations.")
@@ -148,11 +152,78 @@ class Bayesian(Method):
         InferenceData or DataTree
             The draws, with sampler statistics and the log-likelihood.
         """
+        return self._regression(outcome, imputation)[1].to_arviz()
+
+    def to_pymc(self, outcome: str | None = None, imputation: int = 0) -> Any:
+        """The reference as a PyMC model, to read, change or sample with `pm.sample`.
+
+        Parameters
+        ----------
+        outcome : str, default=None
+            Which outcome, if there are several.
+        imputation : int, default=0
+            Which completed table.
+
+        Returns
+        -------
+        pymc.Model
+            With the posterior of this fit. `slopes` and the intercepts are in the data's units,
+            and the observed variable has the outcome's name.
+        """
+        from bayesel.reference.readable import readable_model
+
+        name, fit = self._regression(outcome, imputation)
+        data = self._recipe().outcome(self._cohort, name, fit.design)
+        return readable_model(fit.design, *data, self._prior(), name).model
+
+    def prior_check(
+        self, X: object = None, y: object = None, outcome: str | None = None, draws: int = 1000
+    ) -> PriorCheck:
+        """What the prior implies for a table: R-squared, the slopes' sizes and simulated outcomes.
+
+        Parameters
+        ----------
+        X : DataFrame or array, default=None
+            The table, if the method is not yet fitted. By default the training rows.
+        y : Series, DataFrame or array, default=None
+            Its outcome, which sets the family, the prior's scale and any learned shapes.
+        outcome : str, default=None
+            Which outcome, if there are several.
+        draws : int, default=1000
+            How many draws to take from the prior.
+
+        Returns
+        -------
+        PriorCheck
+            With `r2`, `slopes`, `simulated`, `summary()` and `plot()`.
+        """
+        require_count(draws, "draws", least=20)
+        recipe = self._recipe()
+        if X is None and y is None:
+            name, fit = self._regression(outcome, 0)
+            cohort, design = self._cohort, fit.design
+        elif X is None or y is None:
+            raise DataError("Give both X and y, or neither for the rows of a fitted model.")
+        else:
+            keep, only = recipe.options.named_columns, columns_read(recipe.options, X)
+            cohort, design = recipe.learn(read_cohort(X, y, self.family, keep=keep, only=only))
+            design, names = recipe.own_design(cohort, design), list(cohort.families)
+            if outcome is None and len(names) > 1:
+                raise DataError(
+                    f"There are several outcomes: choose outcome= from {listed(names)}."
+                )
+            name = names[0] if outcome is None else outcome
+            require_known(name, names, "outcome")
+        data, seed = recipe.outcome(cohort, name, design), root_seed(self.random_state)
+        return check_prior(design, *data, recipe.prior, draws, seed)
+
+    def _regression(self, outcome: str | None, imputation: int) -> tuple[str, Regression]:
         self.model_of(outcome)
-        fits = self.regressions_[next(iter(self.regressions_)) if outcome is None else outcome]
+        name = next(iter(self.regressions_)) if outcome is None else outcome
+        fits = self.regressions_[name]
         if imputation not in range(len(fits)):
             raise DataError(f"imputation must be from 0 to {len(fits) - 1}, not {imputation!r}.")
-        return fits[imputation].to_arviz()
+        return name, fits[imputation]
 
     @property
     def idata_(self) -> Any:

@@ -9,7 +9,9 @@ from bayesel.fitting.model import LinearModel
 from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.full import refit
 from bayesel.methods.workspace import Workspace
-from bayesel.reference.priors import Flat, Prior
+from bayesel.reference.priors import Normal, Prior
+
+SD = 10.0  # flat over any plausible effect, yet proper under separation
 
 
 @shared_parameters()
@@ -36,7 +38,7 @@ class FlatPrior(Bayesian):
         return "kept every term under a flat prior, sampled by MCMC"
 
     def _prior(self) -> Prior:
-        return Flat()
+        return Normal(SD)
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         likeliest = refit(cohort, design, design.candidates)

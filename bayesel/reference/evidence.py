@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesel.families import Pointwise
 from bayesel.fitting.newton import Ridged, maximise
-from bayesel.reference.priors import Prior
+from bayesel.reference.priors.base import Prior, Values
 from bayesel.runtime import Array
 
 MOST_JOINT_COLUMNS = 150
@@ -18,16 +18,22 @@ def unit_information(likelihood: Pointwise) -> float:
     return float(np.diag(shift.T @ information @ shift).mean())
 
 
-def rough_evidence(
-    likelihood: Pointwise, prior: Prior, fixed_variance: Array, global_scale: float
-) -> tuple[Array, Array]:
+def _mean_square(precision: Array, pull: Array, variances: Array, weights: Array) -> Array:
+    """Each slope's posterior mean square, by quadrature over its prior variance."""
+    spread = 1 / (1 / variances + precision[:, None])
+    evidence = (np.log(spread / variances) + pull[:, None] ** 2 * spread) / 2
+    weights = weights * np.exp(evidence - evidence.max(axis=1, keepdims=True))
+    return np.average(spread + (spread * pull[:, None]) ** 2, weights=weights, axis=1)
+
+
+def rough_evidence(likelihood: Pointwise, prior: Prior, data: Values) -> tuple[Array, Array]:
     """Each slope's likelihood, roughly, as exp(pull * b - precision * b^2 / 2).
 
     The sampler centres its coordinates on these, which changes its speed and not its target.
-    `fixed_variance` is each column's prior variance, or 0 where the prior learns it.
     """
     width, base = likelihood.family.width, likelihood.n_base
     theta = likelihood.start()
+    fixed_variance = 1 / np.where(data["shrunk"], np.inf, data["fixed_precision"])[::width]
     pulls = np.abs(likelihood.score(theta)[1][0, base:]).reshape(-1, width).sum(axis=1)
     strongest = np.lexsort((-pulls, fixed_variance == 0))[:MOST_JOINT_COLUMNS]
     columns = np.sort(strongest)
@@ -45,7 +51,7 @@ def rough_evidence(
         value, gradient = likelihood.score(theta)
         pearson = likelihood.pearson(theta, value)
         noise = max(float(likelihood.dispersion(pearson, base + (1 - kept).sum())[0]), 1e-8)
-        squares = prior.mean_square(precision, pull, global_scale * noise**0.5)
+        squares = _mean_square(precision, pull, *prior.typical_variances(data, noise))
         variance = np.where(fixed > 0, fixed, squares.reshape(-1, width).mean(axis=1))
     precisions = np.full(theta.shape[1] - base, unit_information(likelihood) / noise)
     pulls = gradient[0, base:] / noise

@@ -4,6 +4,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayesel.families.base import Data, Pointwise, Tensor
+from bayesel.families.twins import noise_scale
 from bayesel.reference.group_twin import twin_with_groups
 from bayesel.reference.priors import Prior
 
@@ -13,7 +14,8 @@ def build_model(data: Data, likelihood: Pointwise, prior: Prior) -> pm.Model:
     with pm.Model(check_bounds=False) as model:
         for name, values in data.items():
             model.add_coord(name, length=values.shape[0])
-        slopes = _normal_slopes(prior.twin(data, likelihood.family.has_noise_scale), data)
+        noise = noise_scale() if likelihood.family.has_noise_scale else 1.0
+        slopes = _normal_slopes(prior.twin(data, noise, "pull"), data)
         if "group_scales" in data:
             base, log_likelihood = twin_with_groups(data, likelihood, slopes)
         else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from bayesel.design import Design, DesignOptions, imputed_designs, learn_design
 from bayesel.design.learning import terms_called
+from bayesel.families import Family, Outcome
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.pilot import with_residuals
 from bayesel.fitting.shapes import with_shapes
@@ -15,6 +16,7 @@ from bayesel.reference.sampling import Sampler
 from bayesel.runtime import derive_seed
 
 MOST_CELLS_FOR_NUTS = 1_500_000  # about a minute, with compiling
+WIDE_SLOWDOWN = 100  # of NUTS, for each cell of a table with as many columns as rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +80,26 @@ class Recipe:
 
     def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
         """The terms, the imputations and the posterior, all learned from these rows alone."""
-        design = learn_design(cohort.table, self.options, cohort.schema)
         seed = derive_seed(self.seed, "fold", fold)
         recipe = replace(self, sampler=self.sampler.for_folds(), seed=seed, reported=False)
-        shaped = with_shapes(with_residuals(cohort, design), design, self.options)
-        return recipe.fit(*shaped).posteriors()
+        return recipe.fit(*self.learn(cohort)).posteriors()
+
+    def learn(self, cohort: Cohort) -> tuple[Cohort, Design]:
+        """What `fit` takes: the cohort with its pilot's residuals, and the candidates."""
+        design = learn_design(cohort.table, self.options, cohort.schema)
+        return with_shapes(with_residuals(cohort, design), design, self.options)
+
+    def outcome(self, cohort: Cohort, name: str, design: Design) -> tuple[Family, Outcome]:
+        """As the regression on this design, which is the reference's own, takes it."""
+        if self.options.reference is not None:
+            cohort = with_residuals(cohort.only(name), design)
+        return cohort.families[name], cohort.outcomes[name]
 
     def _sampler_for(self, cohort: Cohort, designs: list[Design]) -> Sampler:
         widths = sum(family.width for family in cohort.families.values())
         cells = widths * sum(design.matrix.size for design in designs)
+        if designs[0].matrix.shape[1] >= len(cohort):
+            cells *= WIDE_SLOWDOWN
         if self.sampler.engine == "auto" and self.reported and cells <= MOST_CELLS_FOR_NUTS:
             return replace(self.sampler, engine="nuts")
         return self.sampler
@@ -94,9 +107,7 @@ class Recipe:
     def _regression(
         self, cohort: Cohort, name: str, design: Design, sampler: Sampler, seed: int
     ) -> Regression:
-        if self.options.reference is not None:
-            cohort = with_residuals(cohort.only(name), design)
-        settings = (cohort.families[name], cohort.outcomes[name], self.prior, sampler, seed)
+        settings = (*self.outcome(cohort, name, design), self.prior, sampler, seed)
         if design.encoder.varying:
             return fit_multilevel(design, *settings)
         return fit_regression(design, *settings)

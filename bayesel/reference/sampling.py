@@ -23,7 +23,7 @@ class Standard:
 GOOD, USABLE, ROUGH = (
     Standard(1.02, 200, 0.001),
     Standard(1.05, 100, 0.005),
-    Standard(1.1, 40, 0.005),
+    Standard(1.2, 40, 0.005),  # eight short chains with this ESS have this R-hat
 )
 
 
@@ -53,7 +53,7 @@ class Sampler:
         PyMC's model under NUTS, or a faster Gibbs sampler of the same posterior, which shares the
         draws among eight chains. "auto" uses NUTS for the model that is reported, unless that
         would take minutes, and Gibbs for refits, with NUTS taking over if its diagnostics fail. It
-        leaves group-level terms, and as many columns as rows or more, to NUTS.
+        leaves group-level terms to NUTS.
 
     References
     ----------
@@ -83,8 +83,9 @@ class Sampler:
         require_known(self.engine, ENGINES, "engine")
 
     def for_folds(self) -> "Sampler":
-        """The settings for the refits of K-fold validation."""
-        return replace(self, chains=max(2, self.chains // 2), rough=True)
+        """The settings for the refits of K-fold validation: a fifth of the draws."""
+        chains, draws = max(2, self.chains // 2), max(20, self.draws * 2 // 5)
+        return replace(self, chains=chains, draws=draws, rough=True)
 
     def standard(self, attempt: int) -> Standard:
         """A first attempt must be good. One with safer settings need only be usable."""

@@ -1,6 +1,7 @@
 """A regression's data and prior as the sampler sees them, and the way back to the design."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from bayesel.errors import DataError, FitError
 from bayesel.families import Family, Outcome
 from bayesel.fitting.newton import maximise
 from bayesel.reference.evidence import rough_evidence, unit_information
-from bayesel.reference.gibbs import sample_gibbs
+from bayesel.reference.gibbs_runs import sample_gibbs
 from bayesel.reference.priors import Prior
+from bayesel.reference.priors.moves import Moves
 from bayesel.reference.sampling import Chains, Sampler
 from bayesel.reference.tempering import Tempering
 from bayesel.runtime import Array, derive_seed
@@ -51,14 +53,14 @@ class Scaled:
 
     def sample(self, prior: Prior, sampler: Sampler, seed: int, **group_data: Array) -> Chains:
         """By Gibbs where that is allowed, possible and successful, and otherwise by NUTS."""
-        data, is_possible = self._prior_data(prior), prior.suits_gibbs and not group_data
-        if sampler.engine == "gibbs" and not is_possible:
-            raise DataError("engine='gibbs' cannot sample this reference model. Use 'auto'.")
-        # With more columns than rows the fit can be nearly perfect, where no Gaussian stands in.
-        is_wide = self.likelihood.matrix.shape[1] >= len(self.likelihood.matrix)
-        if sampler.engine == "gibbs" or (sampler.engine == "auto" and is_possible and not is_wide):
+        data = self.prior_data(prior)
+        if sampler.engine == "gibbs" and group_data:
+            raise DataError("engine='gibbs' cannot sample group-level terms. Use 'auto'.")
+        if sampler.engine != "nuts" and not group_data:
+            moves = prior.moves(data) if data["shrunk"].any() else Moves(data)
             try:
-                return sample_gibbs(self.likelihood, data, sampler, derive_seed(seed, "gibbs"))
+                own = derive_seed(seed, "gibbs")
+                return sample_gibbs(self.likelihood, data["start"], moves, sampler, own)
             except FitError:
                 if sampler.engine == "gibbs":
                     raise
@@ -70,27 +72,37 @@ class Scaled:
         from bayesel.reference.compiled import nutpie_model
         from bayesel.reference.nuts import sample_nuts
 
-        likelihood, global_scale = self.likelihood, data["global_scale"][0]
-        evidence, pull = rough_evidence(likelihood, prior, self._fixed_sd(prior) ** 2, global_scale)
+        likelihood = self.likelihood
+        evidence, pull = rough_evidence(likelihood, prior, data)
         values = {"columns": likelihood.matrix.T, **data, "evidence": evidence, "pull": pull}
         values |= likelihood.twin_data() | group_data
         return sample_nuts(nutpie_model(values, likelihood, prior), sampler, seed)
 
-    def _fixed_sd(self, prior: Prior) -> Array:
-        return np.append(prior.fixed_sd(self.forced), np.ones(self.tempering.nuisance.shape[1]))
+    @cached_property
+    def start(self) -> Array:
+        """The base of a fit without slopes."""
+        null = self.likelihood.restricted(np.arange(0))
+        return maximise(null, null.start()).theta[0]
 
-    def _prior_data(self, prior: Prior) -> Values:
-        likelihood = self.likelihood
-        fixed_sd = self._fixed_sd(prior).repeat(likelihood.family.width)
-        null = likelihood.restricted(np.arange(0))
+    @cached_property
+    def information(self) -> float:
+        return unit_information(self.likelihood)
+
+    @property
+    def row_noise(self) -> float:
+        """One row's variance on the scale of the linear predictor, short of any dispersion."""
+        return self.likelihood.total_weight()[0] / self.information
+
+    def prior_data(self, prior: Prior) -> Values:
+        """What the priors of the base and of the slopes need."""
+        width, nuisance = self.likelihood.family.width, np.ones(self.tempering.nuisance.shape[1])
+        fixed_sd = np.append(prior.fixed_sd(self.forced), nuisance).repeat(width)
+        # The slopes of all the linear predictors share one prior, and each has its noise.
         return {
-            "start": maximise(null, null.start()).theta[0],
+            "start": self.start,
             "shrunk": fixed_sd == 0,
             "fixed_precision": np.where(fixed_sd > 0, fixed_sd, np.inf) ** -2,
-            "global_scale": np.array(
-                [prior.global_scale(self.design, unit_information(likelihood))]
-            ),
-        }
+        } | prior.constants(self.design, self.information, width * self.row_noise)
 
     def draws(self, chains: Chains) -> tuple[Array, Array, Array]:
         """The base, the slopes of the design's own standardised columns, and the nuisance's."""

@@ -11,8 +11,9 @@ from support import binary_outcome, planted
 
 import bayesel as bs
 from bayesel.fitting.cohort import read_cohort
-from bayesel.reference import gibbs, recipe
+from bayesel.reference import gibbs, gibbs_runs, recipe
 from bayesel.reference.mixing import r_hat_and_ess
+from bayesel.reference.priors import horseshoe_moves
 from bayesel.reference.sampling import ROUGH, diagnose
 
 QUICK = ("binomial", "gaussian", "fine_gray")
@@ -23,7 +24,8 @@ def assert_engines_agree(method, X, y, **given):
     """Each parameter's quantiles under NUTS hold the same shares of the Gibbs draws."""
     draws = {}
     for engine in ("nuts", "gibbs"):
-        model = method.set_params(sampler=bs.Sampler(draws=1500, engine=engine), random_state=0)
+        sampler = bs.Sampler(draws=1500, engine=engine)
+        model = method.set_params(sampler=sampler, random_state=0)
         assert model.fit(X, y, **given).diagnostics_["engine"].tolist() == [engine]
         ((fit,),) = model.regressions_.values()
         parts = [np.concatenate(values) for _, values in sorted(fit.chains.variables.items())]
@@ -57,13 +59,34 @@ def test_the_engines_agree_on_awkward_data(trouble):
     assert_engines_agree(bs.FlatPrior() if trouble == "flat" else bs.Horseshoe(), X, y, **given)
 
 
+@pytest.mark.parametrize(
+    ("kind", "prior"),
+    [
+        ("binomial", "horseshoe"),
+        pytest.param("cox", "horseshoe", marks=pytest.mark.slow),
+        pytest.param("gaussian", "horseshoe", marks=pytest.mark.slow),
+        pytest.param("binomial", "r2d2", marks=pytest.mark.slow),
+        pytest.param("binomial", "normal(sd=0.4)", marks=pytest.mark.slow),
+    ],
+)
+def test_the_engines_agree_on_a_wide_table_moved_in_blocks(kind, prior, monkeypatch):
+    """Tiny scales are visited rarely too, as they are among thousands of columns."""
+    monkeypatch.setattr(gibbs, "BLOCKS_BELOW", (2, 2))
+    monkeypatch.setattr(horseshoe_moves, "TINY_IN_A_SWEEP", 12)
+    X, y, family = OUTCOMES[kind](30, 1)
+    X = X.join(pd.DataFrame(np.random.default_rng(0).normal(size=(30, 30))).add_prefix("x"))
+    method = bs.Horseshoe(family=family, prior=prior, force=["b"], shapes="linear")
+    assert_engines_agree(method, X, y)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["binomial", "gaussian"])
 def test_simulation_based_calibration(family):
     """A truth drawn from the prior has a uniform rank among its posterior's draws."""
     random, rows, columns, tau0 = np.random.default_rng(0), 60, 4, 0.3
     matrix = random.normal(size=(rows, columns)) + 0.7 * random.normal(size=(rows, 1))
-    data = {"start": np.zeros(1), "fixed_precision": np.zeros(columns), "global_scale": [tau0]}
+    data = {"fixed_precision": np.zeros(columns), "global_scale": [tau0]}
+    moves = bs.priors.Horseshoe().moves(data | {"slab_shape": [2], "slab_variance": [4]})
     cohort = read_cohort(pd.DataFrame(matrix), np.arange(rows) % 2, family)
     (family,), (outcome,) = cohort.families.values(), cohort.outcomes.values()
     ranks = []
@@ -78,10 +101,10 @@ def test_simulation_based_calibration(family):
         else:
             outcome.y[:], base = random.random(rows) < expit(eta), [intercept]
         with np.errstate(all="ignore"):
-            sampler = gibbs.Gibbs(family.pointwise(outcome).on(matrix), data, seed)
+            sampler = gibbs.Gibbs(family.pointwise(outcome).on(matrix), np.zeros(1), moves, seed)
             sampler.warm_up()
-        found = sampler.run(draws=1, thin=30)  # one draw from each chain, so they are independent
-        draws = np.hstack([found[name][:, 0] for name in ("base", "slopes", "tau")])
+            found = sampler.draw(30)  # one draw from each chain, so they are independent
+        draws = np.hstack([found[name] for name in ("base", "slopes", "tau")])
         ranks.append((draws < [*base, *slopes, tau]).sum(axis=0))
     counts = [np.bincount(column, minlength=gibbs.CHAINS + 1) for column in np.transpose(ranks)]
     assert stats.chisquare(counts, axis=1).pvalue.min() > 0.001
@@ -132,7 +155,7 @@ def test_gibbs_fits_a_large_table_and_nuts_takes_over_when_it_fails(monkeypatch)
     assert "reported posterior was sampled by a Gibbs" in model.account().remarks[0]
     assert model.idata_.posterior["a"].shape == (8, 250)
     pd.testing.assert_frame_equal(model.summary(), bs.Horseshoe(random_state=0).fit(X, y).summary())
-    monkeypatch.setattr(gibbs, "LEAST_ACCEPTED", 1)
+    monkeypatch.setattr(gibbs_runs, "LEAST_ACCEPTED", 1)
     assert model.fit(X, y).diagnostics_["engine"].tolist() == ["nuts"]
     with pytest.raises(bs.FitError, match="Gibbs sampler did not converge"):
         bs.Horseshoe(sampler=bs.Sampler(engine="gibbs")).fit(X, y)

@@ -1,36 +1,74 @@
-"""The Gibbs sampler's moves for the horseshoe's scales. None of them touches the rows.
+"""The Gibbs sampler's moves for the horseshoe.
 
-A chain's `scales` are squared: each slope's tau^2 lambda^2, then tau^2, then the slab's c^2.
-A slope whose `fixed` precision is above 0 is not shrunk, and its scale is ignored.
+A chain's `scales` are each slope's tau^2 lambda^2, then tau^2, then the slab's c^2. A slope whose
+`fixed` precision is above 0 is not shrunk, and its scale is ignored.
 """
 
 import math
 
-from numba import njit
+import numpy as np
 
-SLAB_SHAPE, SLAB_VARIANCE = 2.0, 4.0
-FROM_PRIOR = 0.7
-ROUNDS = 6
+from bayesel.reference.priors.base import Values
+from bayesel.reference.priors.moves import (
+    Gaussian,
+    Moves,
+    Plan,
+    State,
+    add,
+    below_exp,
+    choose_weak,
+    compiled,
+    dot,
+    sweep_order,
+)
+from bayesel.runtime import Array
+
+FROM_PRIOR = 0.6
+TINY_IN_A_SWEEP = 200
 TAU, SLAB = -2, -1
 
-_compiled = njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+
+class HorseshoeMoves(Moves):
+    def __init__(self, data: Values) -> None:
+        super().__init__(data)
+        self.tau0 = float(data["global_scale"][0]) ** 2
+        self.rarely = min(1.0, TINY_IN_A_SWEEP / len(self.fixed))
+        self.refreshes = int(np.clip(TINY_IN_A_SWEEP // len(self.fixed), 1, 5))
+        self.slab = float(data["slab_shape"][0]), float(data["slab_variance"][0])
+
+    def start(self, slopes: Array, random: np.random.Generator) -> Array:
+        tau = self.tau0 * np.exp(2 * random.normal(size=(len(slopes), 1)))
+        return np.hstack([slopes**2 + tau, tau, np.full_like(tau, self.slab[1])])
+
+    def precision(self, scales: Array) -> Array:
+        return np.where(self.fixed > 0, self.fixed, 1 / scales[:, :TAU] + 1 / scales[:, SLAB:])
+
+    def global_density(self, scales: Array, growth: Array, dispersion: Array) -> Array:
+        ratio = growth * scales[:, TAU] / (self.tau0 * dispersion)
+        (shape, variance), slab = self.slab, growth * scales[:, SLAB]
+        return np.log(np.sqrt(ratio) / (1 + ratio)) - shape * (np.log(slab) + variance / slab)
+
+    def recorded(self, scales: Array) -> dict[str, Array]:
+        return {"tau": np.sqrt(scales[:, TAU:SLAB])}
+
+    def refresh(
+        self, scales: Array, slopes: Array, dispersion: Array, random: np.random.Generator
+    ) -> None:
+        settings = (self.tau0 * dispersion, *self.slab, self.rarely, self.refreshes)
+        _refresh(scales, slopes, self.fixed, *settings, random)
+
+    def propose(
+        self,
+        state: State,
+        gaussian: Gaussian,
+        plan: Plan,
+        dispersion: Array,
+        random: np.random.Generator,
+    ) -> None:
+        _propose(*state, *gaussian, *plan, self.fixed, self.tau0, self.rarely, dispersion, random)
 
 
-@_compiled
-def _dot(first, second):  # type: ignore[no-untyped-def]
-    total = 0.0
-    for index in range(len(first)):
-        total += first[index] * second[index]
-    return total
-
-
-@_compiled
-def _add(total, multiple, values):  # type: ignore[no-untyped-def]
-    for index in range(len(total)):
-        total[index] += multiple * values[index]
-
-
-@_compiled
+@compiled
 def _recentre(scales, slopes, fixed, tau0, random):  # type: ignore[no-untyped-def]
     """Move tau with the slopes fixed, and with most of the products tau lambda fixed too.
 
@@ -38,7 +76,7 @@ def _recentre(scales, slopes, fixed, tau0, random):  # type: ignore[no-untyped-d
     and tau can then cross its long tail.
     """
     tau, slab = scales[TAU], scales[SLAB]
-    joins, squares, staying = fixed < 0, 0.0, 0
+    joins, squares, staying = np.zeros(len(slopes), np.bool_), 0.0, 0
     for j in range(len(slopes)):
         if not fixed[j]:
             joins[j] = random.random() * (scales[j] + slab) > slab
@@ -47,15 +85,14 @@ def _recentre(scales, slopes, fixed, tau0, random):  # type: ignore[no-untyped-d
     growth = 1.0
     for _ in range(3):
         step = math.exp(random.standard_normal() * 5 / math.sqrt(2 + staying))
-        new, root = growth * step, math.sqrt(step)
-        odds = root * (tau0 + growth * tau) / (tau0 + new * tau)
-        odds *= math.exp(squares * (1 / growth - 1 / new) / 2)
+        new = growth * step
+        squared_odds = step * ((tau0 + growth * tau) / (tau0 + new * tau)) ** 2
         for j in range(len(slopes)):
-            if joins[j]:
-                odds *= root * math.sqrt((slab + growth * scales[j]) / (slab + new * scales[j]))
-            elif not fixed[j]:
-                odds *= root * (growth * tau + scales[j]) / (new * tau + scales[j])
-        if random.random() < odds:
+            joined = (slab + growth * scales[j]) / (slab + new * scales[j])
+            stayed = (growth * tau + scales[j]) / (new * tau + scales[j])
+            own = step * (joined if joins[j] else stayed * stayed)
+            squared_odds *= 1.0 if fixed[j] else own
+        if below_exp(random.random() ** 2 / squared_odds, squares * (1 / growth - 1 / new)):
             growth = new
     scales[TAU] *= growth
     for j in range(len(slopes)):
@@ -63,127 +100,165 @@ def _recentre(scales, slopes, fixed, tau0, random):  # type: ignore[no-untyped-d
             scales[j] *= growth
 
 
-@_compiled
-def refresh_scales(all_scales, all_slopes, fixed, tau0, random):  # type: ignore[no-untyped-def]
-    """Random walks of the local scales and the slab, given the slopes. They need no correction."""
-    for chain in range(len(all_scales)):
+@compiled
+def _refresh(all_scales, all_slopes, fixed, tau0, slab_shape, slab_variance, rarely, times, random):  # type: ignore[no-untyped-def]
+    """Random walks of the slab, tau and the local scales, or of many only the largest."""
+    for turn in range(times * len(all_scales)):
+        chain = turn // times
         scales, slopes = all_scales[chain], all_slopes[chain]
         tau, slab = scales[TAU], scales[SLAB]
-        other_slab = slab * math.exp(1.5 * random.standard_normal())
-        gain = SLAB_SHAPE * (
-            math.log(slab / other_slab) + SLAB_VARIANCE * (1 / slab - 1 / other_slab)
-        )
+        other = slab * math.exp(1.5 * random.standard_normal())
+        gain = slab_shape * (math.log(slab / other) + slab_variance * (1 / slab - 1 / other))
+        least, product = tau * (1 / rarely - 1) ** 2, 1.0
         for j in range(len(slopes)):
             if fixed[j]:
                 continue
             old, square = scales[j], slopes[j] ** 2
-            new = old * math.exp(3 * random.standard_normal())
-            odds = math.sqrt((slab + new) / (slab + old)) * (tau + old) / (tau + new)
-            if random.random() < odds * math.exp(square * (1 / old - 1 / new) / 2):
-                scales[j] = new
-            gain += math.log((1 + scales[j] / other_slab) / (1 + scales[j] / slab)) / 2
-            gain += square * (1 / slab - 1 / other_slab) / 2
-        if random.random() < math.exp(gain):
-            scales[SLAB] = other_slab
+            if old > least:
+                # The square of a ratio of uniforms: symmetric on the log scale, and cheap.
+                new = old * ((1 - random.random()) / (1 - random.random())) ** 2
+                odds = math.sqrt((slab + new) / (slab + old)) * (tau + old) / (tau + new)
+                fit = square * (1 / old - 1 / new) / 2
+                if new > least and below_exp(random.random() / odds, fit):
+                    scales[j] = new
+            gain += square * (1 / slab - 1 / other) / 2
+            product *= (1 + scales[j] / other) / (1 + scales[j] / slab)
+            if not 1e-50 < product < 1e50:
+                gain, product = gain + math.log(product) / 2, 1.0
+        if random.random() < math.exp(gain + math.log(product) / 2):
+            scales[SLAB] = other
         _recentre(scales, slopes, fixed, tau0[chain], random)
 
 
-@_compiled
-def _sweep(scales, slopes, fit, fixed, factor, linear, diagonal, power, backwards, random):  # type: ignore[no-untyped-def]
+@compiled
+def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, tether, rarely, random):  # type: ignore[no-untyped-def]
     """Each local scale with its own slope integrated out, and then that slope.
 
     A scale is proposed from its prior, or near the size that the data suggest. Without the second,
-    a term would seldom enter when tau is tiny.
+    a term would seldom enter when tau is tiny. A scale too small to matter is visited `rarely`.
     """
-    tau, slab, size = scales[TAU], scales[SLAB], len(slopes)
-    for step in range(size):
-        j = size - 1 - step if backwards else step
-        evidence = power * diagonal[j]
-        pull = power * (linear[j] - _dot(factor[j], fit)) + evidence * slopes[j]
-        precision = fixed[j]
-        if not precision:
+    tau, slab = scales[TAU], scales[SLAB]
+    for j in order:
+        visit = 1.0 if fixed[j] else min(1.0, rarely + 4 * scales[j] * power * diagonal[j])
+        if visit < 1 and random.random() > visit:
+            continue
+        # In a point of the unit disc, the ratio is Cauchy and the squared radius is uniform.
+        across = up = 1.0
+        while across + up >= 1:
+            across, up = (1 - random.random()) ** 2, (1 - random.random()) ** 2
+        from_prior, noise = random.random() < FROM_PRIOR, random.standard_normal()
+        evidence = (1 + tether) * power * diagonal[j]
+        pull = power * (diagonal[j] * slopes[j] - dot(factor[j], residual))
+        variance = 1 / (fixed[j] + evidence)
+        if not fixed[j]:
             suggested = (evidence + pull**2 + 1) / (evidence + 1) ** 2
-            centre = tau if random.random() < FROM_PRIOR else suggested
-            old, new = scales[j], centre * math.tan(math.pi / 2 * random.random()) ** 2 + 1e-100
+            old, new = scales[j], (tau if from_prior else suggested) * (across / up)
             other = (1 - FROM_PRIOR) / FROM_PRIOR * math.sqrt(suggested / tau)
-            odds = 1 + other * (tau + old) / (suggested + old)
-            odds /= 1 + other * (tau + new) / (suggested + new)
+            odds = (suggested + old + other * (tau + old)) * (suggested + new)
+            odds /= (suggested + new + other * (tau + new)) * (suggested + old)
+            odds *= min(1.0, rarely + 4 * new * power * diagonal[j]) / visit
             precision, proposed = 1 / old + 1 / slab, 1 / new + 1 / slab
-            before, after = 1 / (precision + evidence), 1 / (proposed + evidence)
-            odds *= math.sqrt(proposed * after / (precision * before))
-            if random.random() < odds * math.exp(pull**2 * (after - before) / 2):
-                scales[j], precision = new, proposed
-        variance = 1 / (precision + evidence)
-        slope = pull * variance + math.sqrt(variance) * random.standard_normal()
-        _add(fit, slope - slopes[j], factor[j])
+            variance, after = 1 / (precision + evidence), 1 / (proposed + evidence)
+            odds *= math.sqrt(proposed * after / (precision * variance))
+            if below_exp((across + up) / odds, pull**2 * (after - variance) / 2):
+                scales[j], variance = new, after
+        slope = pull * variance + math.sqrt(variance) * noise
+        add(residual, slope - slopes[j], factor[j])
         slopes[j] = slope
 
 
-@_compiled
-def _stretch(scales, slopes, fit, fixed, factor, linear, diagonal, power, tau0, random):  # type: ignore[no-untyped-def]
+@compiled
+def _stretch(scales, slopes, residual, factor, diagonal, target, fixed, power, tau0, random):  # type: ignore[no-untyped-def]
     """Stretch tau together with the slopes that the data hardly inform, and their scales.
 
-    Held by all the local scales, or by all the slopes, tau could barely move. Each slope joins in
-    with a probability equal to its shrinkage factor, which is then part of the density.
+    Held by all the local scales, or by all the slopes, tau could barely move.
     """
     tau, slab, size = scales[TAU], scales[SLAB], len(slopes)
-    joins, part = fixed < 0, fit * 0
-    pull, squares, staying = 0.0, 0.0, 0
+    weak, part = choose_weak(
+        scales, slopes, residual, factor, diagonal, target, fixed, power, random
+    )
+    pull, evidence, squares, staying = -power * dot(part, residual), power * dot(part, part), 0.0, 0
     for j in range(size):
-        if not fixed[j]:
-            joins[j] = random.random() * (1 + scales[j] * power * diagonal[j]) < 1
-            if joins[j]:
-                _add(part, slopes[j], factor[j])
-                pull += linear[j] * slopes[j]
-                squares += slopes[j] ** 2
-            else:
-                staying += 1
-    pull, evidence = power * (pull - _dot(part, fit)), power * _dot(part, part)
+        squares += weak[j] * slopes[j] ** 2
+        staying += not (weak[j] or fixed[j])
 
-    stretch, current = 1.0, -math.inf
-    for attempt in range(4):  # the first only finds the density of the present state
-        new = stretch * math.exp(
-            min(attempt, 1) * random.standard_normal() * 2 / math.sqrt(2 + staying)
+    stretch = 1.0
+    for _ in range(3):
+        step = math.exp(random.standard_normal() * 2 / math.sqrt(2 + staying))
+        old, new = stretch**2, (stretch * step) ** 2
+        gain = (
+            stretch * (step - 1) * (pull + evidence) - (new - old) * (evidence + squares / slab) / 2
         )
-        squared = new**2
-        density = (new - 1) * pull - (new - 1) ** 2 * evidence / 2 - squared * squares / slab / 2
-        density += (staying + 1) * math.log(new) - math.log(tau0 + squared * tau)
-        product = 1.0
+        squared_odds = (step * (tau0 + old * tau) / (tau0 + new * tau)) ** 2
         for j in range(size):
-            if joins[j]:
-                scale = squared * scales[j]
-                product *= (1 + scale / slab) / (1 + scale * power * diagonal[j]) ** 2
-            elif not fixed[j]:
-                product /= (1 + squared * tau / scales[j]) ** 2
-            if not 1e-50 < product < 1e50:
-                density, product = density + math.log(product) / 2, 1.0
-        density += math.log(product) / 2
-        if random.random() < math.exp(density - current):
-            stretch, current = new, density
+            scale, informed = scales[j], scales[j] * power * diagonal[j]
+            joined = (slab + new * scale) / (slab + old * scale)
+            joined *= ((1 + old * informed) / (1 + new * informed)) ** 2
+            stayed = (step * (scale + old * tau) / (scale + new * tau)) ** 2
+            squared_odds *= joined if weak[j] else 1.0 if fixed[j] else stayed
+        if below_exp(random.random() ** 2 / squared_odds, 2 * gain):
+            stretch *= step
 
     scales[TAU] *= stretch**2
-    _add(fit, stretch - 1, part)
+    add(residual, stretch - 1, part)
     for j in range(size):
-        if joins[j]:
+        if weak[j]:
             scales[j] *= stretch**2
             slopes[j] *= stretch
 
 
-@_compiled
-def propose(scales, slopes, fits, fixed, factor, linear, diagonal, power, tau0, random):  # type: ignore[no-untyped-def]
-    """Move each chain in place, as if the likelihood were exp(linear b - |b factor|^2 / 2)^power.
-
-    `fits` holds each chain's b factor. The moves run backwards half of the time, which makes the
-    whole reversible, as the Metropolis correction needs.
-    """
+@compiled
+def _propose(
+    scales,
+    slopes,
+    residuals,
+    factor,
+    diagonal,
+    target,
+    steps,
+    columns,
+    free,
+    tether,
+    fixed,
+    tau0,
+    rarely,
+    dispersion,
+    random,
+):  # type: ignore[no-untyped-def]
     for chain in range(len(scales)):
-        state = (scales[chain], slopes[chain], fits[chain], fixed, factor, linear, diagonal)
-        backwards = random.random() < 0.5
-        for step in range(3 * ROUNDS):
-            move = 2 - step % 3 if backwards else step % 3
-            if move == 0:
-                _stretch(*state, power[chain], tau0[chain], random)
-            elif move == 1:
-                _sweep(*state, power[chain], backwards, random)
-            else:
-                _recentre(scales[chain], slopes[chain], fixed, tau0[chain], random)
+        own, theirs, residual = scales[chain], slopes[chain], residuals[chain]
+        power, centre = 1 / dispersion[chain], tau0 * dispersion[chain]
+        way = -1 if random.random() < 0.5 else 1
+        order = sweep_order(columns, free[chain], way < 0)
+        for is_sweep in steps[::way]:
+            if is_sweep:
+                _sweep(
+                    own,
+                    theirs,
+                    residual,
+                    factor,
+                    diagonal,
+                    fixed,
+                    power,
+                    order,
+                    tether,
+                    rarely,
+                    random,
+                )
+                continue
+            for is_stretch in (way > 0, way < 0):
+                if is_stretch:
+                    _stretch(
+                        own,
+                        theirs,
+                        residual,
+                        factor,
+                        diagonal,
+                        target,
+                        fixed,
+                        power,
+                        centre,
+                        random,
+                    )
+                else:
+                    _recentre(own, theirs, fixed, centre, random)
