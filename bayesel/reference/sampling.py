@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayesel.data.brief import brief_repr
 from bayesel.errors import require_count, require_known, require_share
 from bayesel.reference.mixing import r_hat_and_ess
 from bayesel.runtime import Array
@@ -134,6 +135,8 @@ class Chains:
     variables: dict[str, Array]
     statistics: dict[str, Array]
     diagnostics: Diagnostics
+
+    __repr__ = brief_repr
 
 
 def diagnose(
