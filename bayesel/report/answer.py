@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
-from bayesel.report import concerns, reading
+from bayesel.report import concerns, reading, transport_concerns
 from bayesel.report.brackets import limits, with_limits
 from bayesel.report.naming import codebook
 from bayesel.report.reading import rows_of
@@ -29,6 +29,8 @@ OVERALL = ("brier", "log_score")
 # Each yields sentences about the leading method, if something is wrong. The gravest come first.
 CONCERNS = (
     concerns.performance,
+    transport_concerns.between_sites,
+    transport_concerns.between_subgroups,
     concerns.missing_inputs,
     concerns.own_warnings,
 )

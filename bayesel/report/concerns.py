@@ -110,10 +110,8 @@ def missing_inputs(results: Results, method: str | None) -> Iterator[str]:
         named[0] += f" of {rows['rows'].iloc[0]:,.0f}"
         if len(rows) > MOST_NAMED:
             named.append(f"{len(rows) - MOST_NAMED} more for {MUCH_MISSING:.0%} or over")
-        yield (
-            f"In the {participants.cohort_name(results, cohort)}, predictors that the model needs are "
-            f"often missing: {joined(named)}."
-        )
+        name = participants.cohort_name(results, cohort)
+        yield f"In the {name}, predictors that the model needs are often missing: {joined(named)}."
 
 
 def _subject(results: Results, note: str) -> str | None:

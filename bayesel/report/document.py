@@ -20,6 +20,11 @@ def results_document(results: Results) -> dict[str, Any]:
         document |= {"schemes": results.schemes, "summary": results.summary()}
         document |= {"differences": results.differences(), "optimism": results.optimism}
         document |= {"selection": results.selection}
+        document |= {"subgroups": results.subgroups, "sites": results.sites}
+        document |= {"heterogeneity": results.heterogeneity}
+    for name, details in results.details.items():
+        if "updates_" in details:
+            methods[name]["updates"] = details["updates_"]
     document |= {"failures": results.failures, "notes": reading.notes(results)}
     lead = reading.featured(results)
     document["concerns"] = {} if lead is None else {lead: concerns_about(results, lead)}

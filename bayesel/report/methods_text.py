@@ -8,7 +8,7 @@ import pandas as pd
 from bayesel.errors import counted
 from bayesel.families import FAMILIES
 from bayesel.methods.base import SHAPED
-from bayesel.report import participants, reading
+from bayesel.report import participants, reading, transport
 from bayesel.report.naming import codebook, outcome_described
 from bayesel.report.table import Table
 from bayesel.report.wording import capital, quoted
@@ -143,7 +143,7 @@ def _validation(results: Results) -> Iterator[str]:
                     f"training rows alone{together}."
                 )
             if reading.updated(results):
-                yield f"In each split, the update was repeated on the training rows alone{together}."
+                yield f"In each split, the update was made on the training rows alone{together}."
         mains = dict.fromkeys(reading.headlines(results).values())
         yield f"The main measure was {joined(reading.metric_labels(results)[m] for m in mains)}."
         if len(results.calibration):
@@ -170,7 +170,7 @@ PARAGRAPHS = (
     (_data, participants.statistics),
     (_models,),
     (_gaps,),
-    (_validation, _software),
+    (_validation, transport.methods_sentences, _software),
 )
 
 

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from bayesel.report import concerns, figures, methods_text, participants, parts, tripod
+from bayesel.report import (
+    concerns,
+    figures,
+    methods_text,
+    participants,
+    parts,
+    transport,
+    transport_figures,
+    tripod,
+)
 from bayesel.report.blocks import Block
 from bayesel.report.naming import codebook, labelled_table
 from bayesel.report.table import Table
@@ -44,9 +53,17 @@ PARTS = (
     Part("cohort", participants.missing_values),
     Part("cohort", participants.table_by_outcome, SUPPLEMENT, "Characteristics by outcome"),
     Part("performance", parts.overview),
+    Part("performance", transport.update),
     Part("performance", figures.main_curves),
     Part("performance", figures.roc, SUPPLEMENT),
-    Part("performance", parts.sites),
+    Part("performance", transport.horizons),
+    Part("performance", transport_figures.horizons, SUPPLEMENT, "Curves at the other horizons"),
+    Part("performance", transport.sites),
+    Part("performance", transport_figures.sites),
+    Part("performance", transport.other_sites, SUPPLEMENT, "Heterogeneity in full"),
+    Part("performance", transport.subgroups),
+    Part("performance", transport_figures.subgroups, SUPPLEMENT),
+    Part("performance", transport.other_subgroups, SUPPLEMENT, "Other methods' subgroups"),
     Part("performance", figures.comparisons, None, "The methods side by side"),
     Part("performance", figures.other_curves, None, "Curves under the other schemes"),
     Part("performance", parts.every_metric, SUPPLEMENT, "Every measure"),

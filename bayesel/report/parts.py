@@ -63,10 +63,6 @@ def optimism(results: Results, method: str | None) -> Iterator[Table]:
         yield tables.optimism(results, rows, _of(results, outcome))
 
 
-def sites(results: Results, method: str | None) -> Iterator[Table]:
-    return tables.sites(results, method)
-
-
 def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
     """With one method, the answer lists them."""
     if len(results.methods) == 1:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from bayesel.fitting.tables import each_outcome
-from bayesel.report import concerns, model_tables, reading, tables, text
+from bayesel.report import concerns, model_tables, reading, tables, text, transport
 from bayesel.report.answer import concerns_about
 from bayesel.report.naming import codebook, labelled_table, outcome_described
 from bayesel.report.reading import of_metrics, rows_of
@@ -18,11 +18,18 @@ def results_text(results: Results, metrics: Sequence[str] = ()) -> str:
     """`metrics` replace the usual ones."""
     parts, fitted = [_cohorts(results)], reading.fitted(results)
     for method, account in fitted.items():
-        # In a comparison, a model that selects nothing is shown by its scores alone.
+        # In a comparison, a model that selects nothing here is shown by its scores alone.
+        if results.methods[method].get("existing") and results.schemes:
+            continue
         if account.selects or not results.schemes or len(fitted) == 1:
             parts += _model(results, method)
     for scheme in results.schemes:
         parts += _scheme(results, scheme, metrics)
+    for block in transport.on_screen(results, reading.featured(results)):
+        if isinstance(block, str):
+            parts.append(text.paragraph(block))
+        else:
+            parts.append(text.table(labelled_table(block, codebook(results))))
     failures = [
         f"{method}, {'on all the rows' if scheme == 'final' else f'{count} in {scheme}'}: {reason}"
         for scheme, method, reason, count in tables.failures(results).to_numpy()

@@ -28,7 +28,7 @@ _SHORT = {"calibration_slope": "Cal. slope", "calibration_intercept": "Cal. int.
 _DIGITS = {"terms": 1, "calibration_slope": 2, "calibration_intercept": 2, "observed_expected": 2}
 
 
-def _worded(results: Results, rows: pd.DataFrame, brief: bool) -> pd.DataFrame:
+def in_words(results: Results, rows: pd.DataFrame, brief: bool) -> pd.DataFrame:
     """The rows with each figure as text, in `cell`, and its metric's label, in `measure`."""
     labels = reading.metric_labels(results) | (_SHORT if brief else {})
     figures = [with_limits(row, _DIGITS.get(row["metric"], 3), brief) for _, row in rows.iterrows()]
@@ -39,14 +39,14 @@ def _with_limits_only(rows: pd.DataFrame, kept: pd.Series) -> pd.DataFrame:
     return rows.assign(lower=rows["lower"].where(kept), interval=rows["interval"].where(kept, NONE))
 
 
-def _wide(rows: pd.DataFrame, keys: list[str], across: str) -> pd.DataFrame:
+def wide(rows: pd.DataFrame, keys: list[str], across: str) -> pd.DataFrame:
     """A row for each of the `keys`, and a column for each value of `across`."""
-    wide = rows.pivot(index=keys, columns=across, values="cell")
-    wide = wide.loc[rows.set_index(keys).index.unique(), rows[across].unique()].fillna("")
-    return wide.rename_axis(index=list(map(heading, keys))).reset_index(allow_duplicates=True)
+    grid = rows.pivot(index=keys, columns=across, values="cell")
+    grid = grid.loc[rows.set_index(keys).index.unique(), rows[across].unique()].fillna("")
+    return grid.rename_axis(index=list(map(heading, keys))).reset_index(allow_duplicates=True)
 
 
-def _note(results: Results, rows: pd.DataFrame, by: str = "measure") -> str:
+def note_of(results: Results, rows: pd.DataFrame, by: str = "measure") -> str:
     """What the brackets hold: the commonest kind, then the others, each with its rows' names."""
     limited = rows[rows["interval"] != NONE]
     names, sentences = limited[by], list[str]()
@@ -65,29 +65,29 @@ def scores(results: Results, rows: pd.DataFrame, title: str = "", brief: bool = 
     """A row per method, of one scheme and outcome. If brief, only the first metric has limits."""
     if brief:
         rows = _with_limits_only(rows, rows["metric"] == rows["metric"].iloc[0])
-    worded = _worded(results, _with_limits_only(rows, rows["metric"] != "terms"), brief)
-    return Table(title, _wide(worded, ["method"], "measure"), rows, _note(results, worded))
+    worded = in_words(results, _with_limits_only(rows, rows["metric"] != "terms"), brief)
+    return Table(title, wide(worded, ["method"], "measure"), rows, note_of(results, worded))
 
 
 def every_score(results: Results, rows: pd.DataFrame, title: str) -> Table:
     """The same with a row per metric, of which there are many."""
-    worded = _worded(results, rows, brief=False)
-    return Table(title, _wide(worded, ["measure"], "method"), rows, _note(results, worded))
+    worded = in_words(results, rows, brief=False)
+    return Table(title, wide(worded, ["measure"], "method"), rows, note_of(results, worded))
 
 
 def differences(results: Results, rows: pd.DataFrame, title: str, brief: bool = False) -> Table:
-    worded = _worded(results, reading.of_metrics(rows, rows["metric"].unique()), brief)
+    worded = in_words(results, reading.of_metrics(rows, rows["metric"].unique()), brief)
     shown = cells(worded[["method", "measure", "cell", "p_value"]])
     shown.columns = pd.Index(["Method", "Measure", "Difference", "p-value"])
     title += f", each method minus {rows['baseline'].iloc[0]}"
-    return Table(title, shown.loc[:, (shown != "").any()], rows, _note(results, worded), keys=2)
+    return Table(title, shown.loc[:, (shown != "").any()], rows, note_of(results, worded), keys=2)
 
 
 def difference_grid(results: Results, rows: pd.DataFrame, title: str) -> Table:
     """The same with a row per metric and a column per method. The p-values are in its data."""
-    worded = _worded(results, rows, brief=False)
+    worded = in_words(results, rows, brief=False)
     title += f", each method minus {rows['baseline'].iloc[0]}"
-    return Table(title, _wide(worded, ["measure"], "method"), rows, _note(results, worded))
+    return Table(title, wide(worded, ["measure"], "method"), rows, note_of(results, worded))
 
 
 def optimism(results: Results, rows: pd.DataFrame, title: str, brief: bool = False) -> Table:
@@ -95,11 +95,11 @@ def optimism(results: Results, rows: pd.DataFrame, title: str, brief: bool = Fal
     shown = rows.assign(part=rows["part"].map(heading), note="")
     if not brief:  # there a spread is spelled out, which would bury the figures; the CSV has them
         shown = _with_limits_only(shown, ~shown["interval"].map(is_spread))
-    worded = _worded(results, shown, brief)
+    worded = in_words(results, shown, brief)
     note = "Apparent figures are of the rows that the model was fitted to, and optimistic. "
-    note += _note(results, worded, by="part")
+    note += note_of(results, worded, by="part")
     title = f"{worded['measure'].iloc[0]}{title}, part by part"
-    return Table(title, _wide(worded, ["method"], "part"), rows, note)
+    return Table(title, wide(worded, ["method"], "part"), rows, note)
 
 
 def sites(results: Results, method: str | None) -> Iterator[Table]:

@@ -13,6 +13,7 @@ from bayesel.report.brackets import limits
 from bayesel.report.naming import codebook
 from bayesel.report.plots import style
 from bayesel.report.plots.docstrings import documented
+from bayesel.report.plots.forests import site_forest, subgroup_forest
 from bayesel.report.plots.model import MOST_ROWS, FitPlots, ModelPlots
 from bayesel.report.plots.style import GUIDE, NothingToPlot, Plot
 from bayesel.report.reading import rows_of
@@ -228,6 +229,13 @@ class ResultsPlots:
         def setting(axes: Axes, lead: pd.DataFrame) -> None:
             axes.plot(lead["threshold"], lead["treat_all"], label="treat all", **GUIDE)
             axes.axhline(0, color="#999999", linewidth=1, zorder=1, label="treat none")
+            name = lead["method"].iloc[0]
+            band = {"color": self._series(name)["color"], "alpha": 0.16, "linewidth": 0}
+            key = style.key(f"{self._level} limits of {name}")
+            if lead["lower"].notna().any():
+                axes.fill_between(
+                    lead["threshold"], lead["lower"], lead["upper"], label=key, **band
+                )
             step = lead["threshold"].min()
             top = max(lead["net_benefit"].max(), lead["treat_all"].max(), step)
             axes.set(xlim=(0, lead["threshold"].max() + step), ylim=(-0.15 * top, 1.1 * top))
@@ -235,6 +243,27 @@ class ResultsPlots:
 
         figure = self._curves(table, "threshold", "net_benefit", setting)
         return style.finish(figure, f"{title}: decision curves", below=True)
+
+    def subgroups(
+        self, metric: Name = None, scheme: Name = None, outcome: Name = None, method: Name = None
+    ) -> Plot:
+        """One method's discrimination and calibration in each subgroup."""
+        rows = self._of_one("subgroups", metric, scheme, outcome, method)
+        return subgroup_forest(self._results, rows, metric)
+
+    def sites(
+        self, metric: Name = None, scheme: Name = None, outcome: Name = None, method: Name = None
+    ) -> Plot:
+        """The same at each site, with the pooled value and the prediction interval."""
+        rows = self._of_one("sites", metric, scheme, outcome, method)
+        return site_forest(self._results, rows, metric)
+
+    def _of_one(
+        self, name: str, metric: Name, scheme: Name, outcome: Name, method: Name
+    ) -> pd.DataFrame:
+        wanted = {"metric": metric, "outcome": outcome, "method": method or self._lead}
+        table = self._rows(name, scheme, **wanted)[0]
+        return rows_of(table, outcome=table["outcome"].iloc[0])
 
     def instability(self, outcome: Name = None, method: Name = None) -> Plot:
         """How far a patient's prediction moves when the whole procedure is repeated."""
