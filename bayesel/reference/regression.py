@@ -10,6 +10,7 @@ import pandas as pd
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.fitting.model import LinearModel
+from bayesel.reference.for_arviz import coefficient_draws, inference_data
 from bayesel.reference.posterior import Eta, Posterior, Product
 from bayesel.reference.priors import Prior
 from bayesel.reference.sampling import Chains, Sampler
@@ -49,36 +50,13 @@ class Regression:
         )
 
     def to_arviz(self) -> Any:
-        """The posterior in the data's units, with what `az.summary` and `az.loo` need."""
-        import arviz
-        import xarray
-
-        sample_dims, shape = ("chain", "draw"), self.chains.statistics["diverging"].shape
-        coords = {dim: np.arange(size) for dim, size in zip(sample_dims, shape, strict=True)}
-
-        def group(variables: dict[str, Array]) -> xarray.Dataset:
-            dims = (*sample_dims, "row")
-            shaped = {n: v.reshape(*shape, *v.shape[1:]) for n, v in variables.items()}
-            return xarray.Dataset({n: (dims[: v.ndim], v) for n, v in shaped.items()}, coords)
-
+        """The posterior in the data's units."""
         # These are the sampled parameters, so for survival not Breslow's baseline.
-        family = self.likelihood.family
+        family, statistics = self.likelihood.family, self.chains.statistics
         sampled = LinearModel.from_standardised(self.design, family, self.base, self.slopes)
-        # A data tree takes "/" for a path, and these names are its dimensions.
-        draws = {
-            f"{name}_" if name in sample_dims else name.replace("/", "|"): values.to_numpy()
-            for name, values in sampled.coefficients.items()
-        }
-        density = self.likelihood.log_density(np.asarray(self.posterior().eta), self.base)
-        groups: dict[str, Any] = {
-            "posterior": group(draws),
-            "sample_stats": group({n: v.ravel() for n, v in self.chains.statistics.items()}),
-            "log_likelihood": group({"outcome": density}),
-            "observed_data": xarray.Dataset({"outcome": ("row", self.likelihood.outcome.y)}),
-        }
-        if arviz.__version__.startswith("0."):
-            return arviz.InferenceData(**groups)
-        return xarray.DataTree.from_dict(groups)
+        eta, chains = np.asarray(self.posterior().eta), len(statistics["diverging"])
+        variables = coefficient_draws(sampled)
+        return inference_data(variables, self.likelihood, eta, self.base, chains, statistics)
 
 
 def fit_regression(
