@@ -79,6 +79,9 @@ class LatentSquares(Pointwise):
         target = self._moments()[members]
         return np.vecdot(target - fitted / 2, theta), target - fitted
 
+    def solver_base(self, base: Array) -> Array:
+        return np.zeros((len(base), self.n_base))
+
     def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
         linear = eta + base
         by_row = linear * -self.weights

@@ -59,7 +59,10 @@ def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) ->
         mean = weights @ family.mean(eta[..., None], base, own.offset)
         for side, share in enumerate(tails(level)):
             limits[rows, side] = _quantile(
-                lambda y, cdf=frozen.cdf, w=weights: w @ cdf(y), share, mean, family  # type: ignore[misc]
+                lambda y, cdf=frozen.cdf, w=weights: w @ cdf(y),
+                share,
+                mean,
+                family,  # type: ignore[misc]
             )
     return limits
 

@@ -11,7 +11,6 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel, with_distributions
 from bayesel.methods.account import Account
 from bayesel.methods.selector import Selector
-from bayesel.reference.for_arviz import of_submodel
 from bayesel.runtime import Array
 
 PROCEDURE = "was the projection of a Bayesian reference model onto chosen terms"
@@ -78,7 +77,9 @@ class Submodel(Projected):
 
     def __repr__(self) -> str:
         model, terms = self.model_of(), listed(self.selected_) or "no terms"
-        return f"<Submodel of {model.family.describe()}: {terms}, {counted(len(model.base), 'draw')}>"
+        return (
+            f"<Submodel of {model.family.describe()}: {terms}, {counted(len(model.base), 'draw')}>"
+        )
 
     def get_params(self, deep: bool = False) -> Mapping[str, Any]:
         return {"terms": self.selected_}
@@ -96,5 +97,7 @@ class Submodel(Projected):
         InferenceData or DataTree
             With posterior predictive draws and the log-likelihood of the training rows.
         """
+        from bayesel.reference.for_arviz import of_submodel  # loading a file needs none of it
+
         ((name, model),) = self.models_.items()
         return of_submodel(model, self._cohort, name)

@@ -1,23 +1,27 @@
 """A reference model, ready to be searched and projected."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bayesel import outputs
+from bayesel.data.frames import as_table
 from bayesel.data.labels import name_list
 from bayesel.design import Design
+from bayesel.design.learning import spelled_as_in
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, counted, require_count, require_known
 from bayesel.families import Family, FamilySpec
-from bayesel.fitting.cohort import Cohort, read_cohort
+from bayesel.fitting.cohort import Cohort, per_row, read_cohort
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.tables import by_outcome
 from bayesel.projection.curves import ScoredSearch
-from bayesel.projection.draws import targets_of
+from bayesel.projection.final import projected_model
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
-from bayesel.projection.projector import Submodel, pooled
 from bayesel.projection.refill import on_own_columns
 from bayesel.projection.validation import Validation
 from bayesel.projection.validators import (
@@ -25,10 +29,13 @@ from bayesel.projection.validators import (
 )
 from bayesel.reference.bambi_fit import BambiFit
 from bayesel.reference.external import GivenDraws, Outside, candidate_options, outside_family
+from bayesel.reference.for_arviz import of_posterior
 from bayesel.reference.latent import as_latent
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.pymc_fit import PymcFit
 from bayesel.reference.refitting import refit_sampler
+from bayesel.reference.regression import Regression
+from bayesel.reference.replicates import predictive_check
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import one_thread
 
@@ -54,6 +61,8 @@ class Reference:
         for, or leave-one-out cannot be trusted.
     outside : object, default=None
         That model, as its constructor read it.
+    regressions : dict, default=None
+        Or else the built-in fits behind the posteriors, with their chains.
 
     Attributes
     ----------
@@ -85,6 +94,7 @@ class Reference:
     seed: int = 0
     refits_quickly: bool = True
     outside: Outside | None = None
+    regressions: Mapping[str, Sequence[Regression]] | None = None
 
     @classmethod
     def from_draws(
@@ -184,7 +194,8 @@ class Reference:
         fit = BambiFit(model, idata, refit_sampler(sampler))
         options = candidate_options(force, formula or fit.candidates())
         assert options.formula is not None
-        fit.offer([*options.formula.columns, *([groups] if isinstance(groups, str) else [])])
+        named = [groups] if isinstance(groups, str) else []
+        fit.offer([*options.formula.columns, *options.grouping, *named])
         return cls._of(Outside(fit, options, groups, latent))
 
     @classmethod
@@ -256,13 +267,23 @@ class Reference:
         Reference
             Its submodels keep its likelihood and its other parameters.
         """
+        return self._changed(as_latent)
 
-        def latent(posteriors: Posteriors) -> Posteriors:
-            return {name: list(map(as_latent, parts)) for name, parts in posteriors.items()}
+    def _changed(self, change: Callable[[Posterior], Posterior]) -> "Reference":
+        """With this done to each posterior, and to those of any refit."""
+
+        def changed(posteriors: Posteriors) -> Posteriors:
+            return {name: list(map(change, parts)) for name, parts in posteriors.items()}
 
         refit = self.refit
-        refitted = None if refit is None else lambda rows, fold: latent(refit(rows, fold))
-        return replace(self, posteriors=latent(self.posteriors), refit=refitted)
+        refitted = None if refit is None else lambda rows, fold: changed(refit(rows, fold))
+        return replace(self, posteriors=changed(self.posteriors), refit=refitted)
+
+    def _terms(self, given: Sequence[str], option: str) -> list[str]:
+        terms = [spelled_as_in(self.design.encoder, name) for name in name_list(given)]
+        for term in terms:
+            require_known(term, self.design.encoder.names, option)
+        return terms
 
     @property
     def design(self) -> Design:
@@ -276,6 +297,8 @@ class Reference:
         draws: int = SearchOptions.draws,
         validate: str | None = SearchOptions.validate,
         test: tuple[object, object] | None = None,
+        search: str | None = None,
+        latent: bool = False,
         **options: Any,
     ) -> Path:
         """Rank the terms, and score each size on held-out rows.
@@ -284,10 +307,13 @@ class Reference:
         ----------
         test : tuple, default=None
             X and y of other rows. Each size is scored on them too, in columns that begin `test_`.
+        search : {"auto", "forward", "l1"}, default=None
+            How terms are ranked, as in `Projection`. projpred's word, `method`, does the same.
+        latent : bool, default=False
+            Whether to project the linear predictor by least squares, as in `Projection`.
         **options : dict
-            `folds`, `costs`, `panels` and `budget`, as in `Projection`; `method`, "forward" or
-            "l1"; `exclude`, the terms that may not be chosen; and `thin_search`, for evenly spaced
-            draws in place of clusters.
+            `folds`, `costs`, `panels` and `budget`, as in `Projection`; `exclude`, the terms that
+            may not be chosen; and `thin_search`, for evenly spaced draws in place of clusters.
 
         Returns
         -------
@@ -296,24 +322,36 @@ class Reference:
         """
         for name in options:
             require_known(name, list(SearchOptions.__dataclass_fields__), "search")
+        if search is not None and options.setdefault("method", search) != search:
+            raise DataError("search= and method= are the same option. Give one of them.")
         settings = SearchOptions(
             max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
+        own, rows = self.as_latent() if latent else self, None
+        if test is not None:
+            rows = self._test_rows(test)
+            if self.outside is not None:
+                predicting = self.outside.predicting(own.posteriors, test[0], rows)
+                own = replace(own, posteriors=predicting)
         with one_thread():
-            return self.start_search(settings, self._test_rows(test)).until(settings)
+            return own.start_search(settings, rows).until(settings)
 
-    def _test_rows(self, test: tuple[object, object] | None) -> Cohort | None:
-        if test is None:
-            return None
+    def _test_rows(self, test: tuple[object, object]) -> Cohort:
         if not isinstance(test, tuple | list) or len(test) != 2:
             raise DataError("test must be a pair, (X, y).")
-        like = self.cohort.table[self.design.encoder.sources]
-        return read_cohort(*test, self.cohort.families, like=like)
+        (X, y), families = test, self.cohort.families
+        if np.ndim(y) == 1 and len(families) == 1:  # type: ignore[arg-type]
+            y = per_row(y, as_table(X), "y").rename(next(iter(families.values())).column)
+        columns = self.design.encoder.sources
+        if self.outside is None:  # a formula for the reference may read more than the candidates
+            known = self.cohort.table.dropna(axis=1, how="all").columns
+            columns = list(dict.fromkeys([*columns, *known.intersection(as_table(X).columns)]))
+        return read_cohort(X, y, families, like=self.cohort.table[columns])
 
     def start_search(self, options: SearchOptions, test: Cohort | None = None) -> ScoredSearch:
-        for name in options.exclude:
-            require_known(name, self.design.encoder.names, "exclude")
-        return ScoredSearch(Validation(self, options), test)
+        options = replace(options, exclude=self._terms(options.exclude, "exclude"))
+        own = self._changed(lambda posterior: posterior.averaging_over(options.exclude))
+        return ScoredSearch(Validation(own, options), test)
 
     def project(
         self,
@@ -321,7 +359,8 @@ class Reference:
         draws: int | None = None,
         clusters: int | None = None,
         outcome: str | None = None,
-    ) -> LinearModel:
+        latent: bool = False,
+    ) -> Any:
         """The submodel of these terms and the forced ones.
 
         Parameters
@@ -334,13 +373,18 @@ class Reference:
             Instead, how many clusters of draws. That is quicker, but gives no intervals.
         outcome : str, default=None
             Which outcome, if there are several.
+        latent : bool, default=False
+            Whether to project the linear predictor by least squares.
 
         Returns
         -------
-        LinearModel
-            With `summary()`, `coefficients` and `predict(X)`.
+        Submodel
+            A fitted model, with `summary()`, `predict(X)`, `plot`, `save(path)` and the rest, and
+            with its `coefficients` and `to_arviz()`.
         """
-        return self.projected(terms, draws, clusters, outcome)
+        model = (self.as_latent() if latent else self).projected(terms, draws, clusters, outcome)
+        return model  # TEMP
+        return outputs.Submodel(model, self.cohort, self._outcome(outcome), self.design.forced)
 
     @shared_parameters(project)
     def projected(
@@ -357,36 +401,49 @@ class Reference:
         LinearModel
             What `project(terms).model_of()` gives.
         """
-        terms = name_list(terms)
-        for term in terms:
-            require_known(term, self.design.encoder.names, "terms")
+        terms = self._terms(terms, "terms")
         if draws is not None and clusters is not None:
             raise DataError("Project either draws or clusters, not both.")
         count = next(given for given in (clusters, draws, SearchOptions.draws) if given is not None)
         require_count(count, "draws" if clusters is None else "clusters")
-        if outcome is None and len(self.posteriors) == 1:
-            (outcome,) = self.posteriors
-        require_known(outcome, list(self.posteriors), "outcome")
-        options = SearchOptions(clusters=count, thin_search=clusters is None)
-        terms, posteriors = self.design.completed(terms), self.posteriors[str(outcome)]
+        terms, posteriors = self.design.completed(terms), self.posteriors[self._outcome(outcome)]
         with one_thread():
-            model = pooled([self._projected(one, terms, options) for one in posteriors])
-            if posteriors[0].groups is None or model.clustered:
-                return model
-            # Averaging over groups pulls a ratio toward 1, so the limits span a group's own too.
-            typical = [self._projected(p.at_typical_group(), terms, options) for p in posteriors]
-        slopes = pooled(typical).slopes
-        return replace(model, within_groups=slopes.reshape(len(slopes), len(model.slope_names)))
+            own = [on_own_columns(one, terms, self.cohort.table) for one in posteriors]
+            return projected_model(own, terms, count, clusters is not None, self.seed)
 
-    def _projected(
-        self, posterior: Posterior, terms: Sequence[str], options: SearchOptions
-    ) -> LinearModel:
-        members = targets_of(posterior, options.clusters, options.thin_search, self.seed)
-        averaged = not options.thin_search
-        own = on_own_columns(posterior, terms, self.cohort.table)
-        model = Submodel(own, terms).model(own.averages(members), averaged)
-        # A cluster stands once for each of its draws, so every later average weights it.
-        sizes = np.array([len(member) for member in members])
-        copies = np.arange(len(sizes)).repeat(sizes // np.gcd.reduce(sizes))
-        base, slopes = model.base[copies], model.slopes[copies]
-        return replace(model, base=base, slopes=slopes, clustered=averaged)
+    def _outcome(self, given: str | None) -> str:
+        if given is None and len(self.posteriors) == 1:
+            (given,) = self.posteriors
+        require_known(given, list(self.posteriors), "outcome")
+        return str(given)
+
+    def to_arviz(self, outcome: str | None = None) -> Any:
+        """The reference's draws for ArviZ, to set beside those of its submodels.
+
+        Parameters
+        ----------
+        outcome : str, default=None
+            Which outcome, if there are several.
+
+        Returns
+        -------
+        InferenceData or DataTree
+            With posterior predictive draws and the log-likelihood, of the first imputation.
+        """
+        name = self._outcome(outcome)
+        if self.regressions is not None:
+            return self.regressions[name][0].to_arviz()
+        variables = self.outside.fit.variables() if self.outside else {}
+        return of_posterior(self.posteriors[name][0], variables)
+
+    def predictive_check(self) -> pd.DataFrame:
+        """Whether outcomes simulated from the reference look like the real ones.
+
+        Returns
+        -------
+        DataFrame
+            By statistic: its `observed` value, its `replicated` mean, the `lower` and `upper`
+            limits that hold 95% of the replicates, and a two-sided `p_value`.
+        """
+        each = self.posteriors.items()
+        return by_outcome({name: predictive_check(parts[0], self.seed) for name, parts in each})

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from bayesel.reference import belonging
 from bayesel.reference.bambi_terms import candidates_of
 from bayesel.reference.external import OutsideFit
 from bayesel.reference.outside_families import THRESHOLD, OutsideFamily
-from bayesel.reference.posterior import GroupPart, Posterior
+from bayesel.reference.outside_groups import bambi_groups, with_groups
+from bayesel.reference.posterior import Posterior
 from bayesel.reference.refitting import quiet, sampling_options, warn_if_unmixed, without_rows
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import Array
@@ -75,7 +75,8 @@ class BambiFit(OutsideFit):
         return [name for name in self.used if name not in excluded]
 
     def candidates(self) -> Formula:
-        return candidates_of(self.parameters[self.parent], self.data)
+        takes_groups = self.model.family.name != "categorical"
+        return candidates_of(self.parameters[self.parent], self.data, takes_groups)
 
     def offer(self, columns: Sequence[str]) -> None:
         """Add these columns of the model's data to X."""
@@ -184,15 +185,8 @@ class BambiFit(OutsideFit):
 
     def completed(self, posterior: Posterior, cohort: Cohort) -> Posterior:
         belonging.require_densities(self.idata, self._observed_name, posterior, cohort.rows)
-        if not self.grouping or self.grouping & set(posterior.design.encoder.sources):
-            return posterior
-        if posterior.likelihood.family.width > 1:
-            return posterior
-        # The spread among the known groups stands for a new one's, whatever their priors were.
-        effects = self._eta() - self._eta(include_group_specific=False)
-        effects = effects.reshape(len(posterior), -1)[:, cohort.rows]
-        spread = np.broadcast_to(np.sqrt((effects**2).mean(axis=1, keepdims=True)), effects.shape)
-        return replace(posterior, groups=GroupPart(effects[..., None], spread))
+        terms = self.parameters[self.parent].group_specific_terms.values()
+        return with_groups(posterior, bambi_groups(terms, self.idata.posterior, cohort.rows))
 
     def variables(self) -> Mapping[str, Any]:
         held = self.idata.posterior.data_vars

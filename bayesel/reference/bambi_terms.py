@@ -1,6 +1,6 @@
 """A Bambi model's terms as candidates, read from what its own parser made of the formula."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,7 +28,7 @@ class Renamed(Formula):
         ]
 
 
-def candidates_of(parameter: Any, data: pd.DataFrame) -> Formula:
+def candidates_of(parameter: Any, data: pd.DataFrame, with_groups: bool) -> Formula:
     """The terms of a distributional parameter. An interaction brings its parts, as anywhere."""
     spelling = _Spelling(data)
     try:
@@ -37,6 +37,9 @@ def candidates_of(parameter: Any, data: pd.DataFrame) -> Formula:
         for process in parameter.hsgp_terms.values():
             inputs = process.term.components[0].call.args
             terms += [f"rcs({spelling.text(one, None)})" for one in inputs]
+        if with_groups:
+            common = parse_formula(" + ".join(terms) or "1", OPTION).columns
+            terms += spelling.group_terms(parameter.group_specific_terms.values(), common)
         formula = parse_formula(" + ".join(terms) or "1", OPTION)
     except DataError as error:
         raise DataError(f"{error} Give the candidate terms with formula=.") from None
@@ -52,6 +55,15 @@ class _Spelling:
 
     def term(self, term: Any) -> str:
         return ":".join(map(self._component, term.components))
+
+    def group_terms(self, terms: Any, common: Sequence[str]) -> Iterator[str]:
+        """Those that a submodel can hold: not a varying curve, nor by a common term's column."""
+        for term in (one.term for one in terms):
+            parts = getattr(term.expr, "components", ())
+            callees = [part.call.callee for part in parts if hasattr(part, "call")]
+            if term.factor.var_names.isdisjoint(common) and CURVES.keys().isdisjoint(callees):
+                slope = f"0 + {self.term(term.expr)}" if parts else "1"
+                yield f"({slope} | {self.term(term.factor)})"
 
     def _component(self, component: Any) -> str:
         if not hasattr(component, "call"):

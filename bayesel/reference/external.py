@@ -20,6 +20,7 @@ from bayesel.reference.belonging import require_fit
 from bayesel.reference.latent import as_latent
 from bayesel.reference.outside_draws import Draws, read_eta
 from bayesel.reference.outside_families import OutsideFamily
+from bayesel.reference.outside_groups import with_inferred_groups
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array, derive_seed
 
@@ -48,7 +49,7 @@ class OutsideFit(ABC):
 
     def completed(self, posterior: Posterior, cohort: Cohort) -> Posterior:
         """With anything else that the model knows of these rows, and checked against that."""
-        return posterior
+        return with_inferred_groups(posterior)
 
     def variables(self) -> Mapping[str, Any]:
         """Its own parameters as ArviZ holds them, if they are known."""
@@ -108,7 +109,7 @@ def outside_family(X: Any, y: Any, family: FamilySpec, link: str | None) -> Outs
 
 
 def candidate_options(force: Sequence[str], formula: str | Formula | None) -> DesignOptions:
-    parsed = formula if isinstance(formula, Formula | None) else parse_candidates(formula)
+    parsed = formula if isinstance(formula, Formula | None) else parse_candidates(formula, True)
     return DesignOptions(tuple(name_list(force)), parsed)
 
 
@@ -140,13 +141,18 @@ class Outside:
         design = learn_design(cohort.table, self.options, cohort.schema)
         return {self.name: [self._posterior(fit, cohort, design)]}
 
-    def eta_of_new(self, X: object) -> Callable[[pd.DataFrame], Array] | None:
-        """`Posterior.eta_of` for tables made of these rows, which have distinct labels."""
+    def predicting(
+        self, posteriors: Mapping[str, Sequence[Posterior]], X: object, test: Cohort
+    ) -> Mapping[str, Sequence[Posterior]]:
+        """The posteriors, able to predict these test rows if the fit can. `X` is as given."""
         if not self.fit.can_predict:
-            return None
-        table = as_table(as_pandas(X))
-        eta = read_eta(self.fit.eta_for(X), len(table), self.family)
-        return _looked_up(eta - self.family.offset_of(table)[:, None], table.index)
+            return posteriors
+        eta = read_eta(self.fit.eta_for(X), len(as_table(X)), self.family)[:, test.rows]
+        eta = eta - test.outcomes[self.name].offset[:, None]
+        (posterior,) = posteriors[self.name]
+        if len(eta) != len(posterior):
+            raise DataError(f"predict gave {len(eta)} draws, but eta has {len(posterior)}.")
+        return {self.name: [replace(posterior, eta_of=lambda table: eta)]}
 
     def _posterior(self, fit: OutsideFit, cohort: Cohort, design: Design) -> Posterior:
         whole = self.cohort

@@ -77,8 +77,11 @@ def of_submodel(model: LinearModel, cohort: Cohort, name: str) -> Any:
     eta, base, variables = model.eta_draws(cohort.table), model.base, coefficient_draws(model)
     if not model.family.has_likelihood_per_row:
         # A baseline of jumps gives no density, so it is put in the reference's intervals.
-        eta = eta - eta.mean(axis=1, keepdims=True)
-        base = likelihood.base_given(eta)  # type: ignore[attr-defined]
-        variables = {slope: variables[slope] for slope in model.slope_names}
-        variables |= dict(zip(likelihood.family.base_names, base.T, strict=True))
+        level = eta.mean(axis=1, keepdims=True)
+        eta = eta - level
+        # At a hazard of 1 in each, minus the gradient is the exposure that its events share.
+        exposure = -likelihood.row_score(eta[..., 0], np.zeros((len(eta), likelihood.n_base)))[1]
+        base = np.log((likelihood.events() + 0.01) / exposure)  # type: ignore[attr-defined]
+        variables = {n: v for n, v in variables.items() if n not in model.family.base_names}
+        variables |= dict(zip(likelihood.family.base_names, (base - level[:, 0]).T, strict=True))
     return inference_data(variables, likelihood, eta, base)

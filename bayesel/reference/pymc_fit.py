@@ -166,7 +166,7 @@ class PymcFit(OutsideFit):
 
     def completed(self, posterior: Posterior, cohort: Cohort) -> Posterior:
         belonging.require_densities(self.idata, self.observed.name, posterior, cohort.rows)
-        return posterior
+        return super().completed(posterior, cohort)
 
     def variables(self) -> Mapping[str, Any]:
         return dict(self.idata.posterior.data_vars)

@@ -11,7 +11,11 @@ from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 MOST_DRAWS, MOST_ROWS = 400, 5000
-UNLIKELY = 0.01
+UNLIKELY = 0.005
+CHECK_NOTE = (
+    "The limits hold 95% of the outcomes simulated from the reference. A small p-value says that "
+    "the real outcome is unlike them in that respect."
+)
 
 
 def observed_values(family: Family, outcome: Outcome) -> Array:
@@ -83,7 +87,7 @@ def _statistics(
         shown = {"mean" if family.predicts_mean else "share with the event": y / outcome.trials}
     for name, values in shown.items():
         for end, among in ends.items():
-            yield f"{name}, in the {end} fifth of predictions", mean(values, among)
+            yield f"{name} in the {end} fifth of predictions", mean(values, among)
     if not family.predicts_mean and (outcome.trials == 1).all():
         return
     residuals = y - outcome.trials * family.mean(eta, base, outcome.offset)
@@ -98,15 +102,16 @@ def _statistics(
         yield "share of zeros", mean(y == 0)
 
 
-def misfit_notes(check: pd.DataFrame, outcome: str) -> list[str]:
-    missed = check[check["p_value"] < UNLIKELY]
-    if missed.empty:
-        return []
-    found = "; ".join(
-        f"the {name} is {row['observed']:.3g}, against {row['lower']:.3g} to {row['upper']:.3g}"
-        for name, row in missed.iterrows()
-    )
-    return [
-        f"The reference model does not reproduce {outcome!r}: {found}. Another family, or a "
-        "transformed outcome or predictor, may fit better."
-    ]
+def misfit_notes(check: pd.DataFrame, outcomes: list[str]) -> Iterator[str]:
+    """From the table of `Reference.predictive_check`."""
+    for outcome in outcomes:
+        own = check.loc[outcome] if len(outcomes) > 1 else check
+        found = [
+            f"the {name} is {row.observed:.3g}, against {row.lower:.3g} to {row.upper:.3g}"
+            for name, row in own[own["p_value"] < UNLIKELY].iterrows()
+        ]
+        if found:
+            yield (
+                f"The reference model does not reproduce {outcome!r}: {'; '.join(found)}. Another "
+                "family, or a transformed outcome or predictor, may fit better."
+            )
