@@ -22,7 +22,6 @@ from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.final import projected_model
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.path import Path
-from bayesel.projection.refill import on_own_columns
 from bayesel.projection.validation import Validation
 from bayesel.projection.validators import (
     Posteriors,
@@ -408,8 +407,8 @@ class Reference:
         require_count(count, "draws" if clusters is None else "clusters")
         terms, posteriors = self.design.completed(terms), self.posteriors[self._outcome(outcome)]
         with one_thread():
-            own = [on_own_columns(one, terms, self.cohort.table) for one in posteriors]
-            return projected_model(own, terms, count, clusters is not None, self.seed)
+            is_clustered, table = clusters is not None, self.cohort.table
+            return projected_model(posteriors, terms, count, is_clustered, self.seed, table)
 
     def _outcome(self, given: str | None) -> str:
         if given is None and len(self.posteriors) == 1:

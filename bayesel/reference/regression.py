@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.design import Design
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.fitting.model import LinearModel
@@ -33,6 +34,8 @@ class Regression:
     chains: Chains
     tempering: Tempering
     nuisance: Array
+
+    __repr__ = brief_repr
 
     @cached_property
     def model(self) -> LinearModel:
