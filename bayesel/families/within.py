@@ -86,4 +86,4 @@ def binary_if_known(timed: Survival, y: pd.DataFrame) -> Family:
     known = y.dropna(subset=list(timed.outcome_columns))
     if len(known) and timed.is_lost(timed.read(known, known)).any():
         return timed
-    return Binomial(column=timed.status, timed=timed)
+    return Binomial(column=timed.status, weights=timed.weights, timed=timed)
