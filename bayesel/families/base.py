@@ -508,6 +508,13 @@ class Pointwise(Likelihood):
         data vector as long as it, so that one compiled model serves any table.
         """
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        """For `to_pymc`: the PyMC distribution whose density is `log_density`, and its values.
+
+        `eta` is rows x width, and `base` a vector.
+        """
+        raise NotImplementedError
+
     def base_prior(self, base: Array, start: Array) -> tuple[Array, Array]:
         """The twin's log prior of the solver's base, up to a constant, and its gradient."""
         distance = (base - start) / INTERCEPT_SD

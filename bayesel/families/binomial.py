@@ -218,6 +218,15 @@ class Logistic(CanonicalGLM):
         y = self.outcome.y
         return float(self.weights[0] @ (xlogy(y, y) + xlogy(1 - y, 1 - y)))
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm
+
+        trials, linear = self.outcome.trials, base[0] + eta[:, 0] + self.outcome.offset
+        if (trials == 1).all():
+            return pm.Bernoulli.dist(logit_p=linear), self.outcome.y.astype(int)
+        events = np.rint(self.outcome.y * trials).astype(int)
+        return pm.Binomial.dist(trials.astype(int), logit_p=linear), events
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import softplus, with_intercept

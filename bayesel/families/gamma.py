@@ -167,6 +167,12 @@ class GammaDeviance(Pointwise):
         expected.n_members, expected.is_projection = len(statistics), True
         return expected
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm, pt
+
+        mean = pt.exp(base[0] + eta[:, 0] + self.outcome.offset)
+        return pm.Gamma.dist(alpha=1 / base[1], beta=1 / (base[1] * mean)), self.outcome.y
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import noise_scale, pt, with_intercept

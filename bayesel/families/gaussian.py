@@ -137,6 +137,11 @@ class LeastSquares(CanonicalGLM):
         expected.squares = statistics[:, -1]
         return expected
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm
+
+        return pm.Normal.dist(base[0] + eta[:, 0] + self.outcome.offset, base[1]), self.outcome.y
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import noise_scale, pt, with_intercept

@@ -136,6 +136,12 @@ class Softmax(Pointwise):
     def twin_data(self) -> dict[str, Array]:
         return {"mass": self.observed[1:] * self.weights, "weights": self.weights[0]}
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm, pt
+
+        logits = pt.concatenate([pt.zeros_like(eta[:, :1]), base + eta], axis=1)
+        return pm.Categorical.dist(logit_p=logits), self.outcome.y.astype(int)
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import INTERCEPT_SD, pm, pt

@@ -198,12 +198,13 @@ class GammaPoisson(Counts):
         from scipy import stats  # slow to import, and a prediction does not need it
 
         means, shapes = self.family.mean(eta, base, self.outcome.offset), np.exp(base[:, 1])
+        shapes = np.minimum(shapes, 1e8)  # beyond it the probabilities lose their digits
         chance = shapes / (shapes + means.max(axis=1))
         length = int(stats.nbinom.isf(1e-10, shapes, chance).max()) + 2
         if length > LARGEST_COUNT:
             raise FitError(
                 f"The reference predicts counts of up to {length}, too many to project exactly. "
-                "Check the predictors for extreme values, or model the logarithm as Gaussian."
+                "Check the predictors for extreme values, or project with latent=True."
             )
         mass = _pooled_mass(np.maximum(means, 1e-300), shapes, self.weights[0], length)
         return np.hstack([means, _exceeding(mass)])
@@ -223,6 +224,12 @@ class GammaPoisson(Counts):
     def twin_data(self) -> dict[str, Array]:
         above = self.above[0]
         return super().twin_data() | {"above": above, "steps": STEPS[: len(above)]}
+
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm, pt
+
+        mean = pt.exp(base[0] + eta[:, 0] + self.outcome.offset)
+        return pm.NegativeBinomial.dist(mu=mean, alpha=pt.exp(base[1])), self.outcome.y.astype(int)
 
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:

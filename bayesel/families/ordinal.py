@@ -187,6 +187,11 @@ class CumulativeLogit(Pointwise):
             "inner": mass[1:-1].sum(axis=1),
         }
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm
+
+        return pm.OrderedLogistic.dist(eta[:, 0], base), self.outcome.y.astype(int)
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import INTERCEPT_SD, pm, product, pt, softplus

@@ -217,6 +217,20 @@ class PiecewiseExponential(Pointwise):
             "follows": self.follows,
         }
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        """Whether the row had its event. A draw is a count of events over the same exposure."""
+        from bayesel.families.twins import pm, pt
+
+        log_rate = (base - np.log(self.widths))[self.interval] + eta[:, 0]
+        accrued = pt.exp(eta[:, 0]) * pt.dot(self.exposure, pt.exp(base))
+        return pm.CustomDist.dist(
+            log_rate,
+            accrued,
+            dist=lambda log_rate, accrued, size: pm.Poisson.dist(accrued, size=size),
+            logp=lambda died, log_rate, accrued: died * log_rate - accrued,
+            class_name="PiecewiseExponential",
+        ), self.died.astype(int)
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import INTERCEPT_SD, pm, product, pt

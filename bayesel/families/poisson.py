@@ -138,6 +138,12 @@ class LogLinear(Counts, CanonicalGLM):
         linear, y = self.linear(eta, base), self.outcome.y
         return y * linear - bounded_exp(linear) - gammaln(y + 1)
 
+    def pymc_outcome(self, eta: Tensor, base: Tensor) -> tuple[Tensor, Array]:
+        from bayesel.families.twins import pm, pt
+
+        mean = pt.exp(base[0] + eta[:, 0] + self.outcome.offset)
+        return pm.Poisson.dist(mean), self.outcome.y.astype(int)
+
     @staticmethod
     def twin(data: Data, slopes: Tensor) -> tuple[Tensor, Tensor]:
         from bayesel.families.twins import pt, with_intercept
