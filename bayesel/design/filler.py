@@ -42,7 +42,7 @@ class Patterns:
 
     def means(self, covariances: Array, pull: Array) -> Array:
         """The gaps' regressions. `pull` is the rows, with 0 in their gaps, times the precision."""
-        return -(covariances[self.which] * pull[self.cells][:, None, :]).sum(axis=2)
+        return -np.einsum("rij,rj->ri", covariances.take(self.which, axis=0), pull[self.cells])
 
 
 @dataclass(frozen=True)
@@ -102,24 +102,30 @@ class Filler:
 
     def fill(self, matrix: Array) -> Array:
         """The matrix without NaN. No row affects another."""
-        filled, rows = matrix.copy(order="K"), np.isnan(matrix).any(axis=1)
-        filled[rows] = self._completed(matrix[rows])
+        filled, gaps = matrix.copy(order="K"), np.isnan(matrix)
+        rows = gaps.any(axis=1)
+        filled[gaps] = self._expected(matrix[rows], gaps[rows])
         return filled
 
-    def _completed(self, matrix: Array) -> Array:
-        gaps = np.isnan(matrix)
-        standard = np.where(gaps, 0, (matrix - self.centre) / self.scale)
+    def _expected(self, matrix: Array, gaps: Array) -> Array:
+        """The value of each gap, row by row."""
+        standard = (matrix - self.centre) / self.scale
+        np.copyto(standard, 0, where=gaps)
+        incomplete = gaps.any(axis=0)
         for block, columns, patterns, _ in self._with_gaps(gaps):
             if not patterns:
                 continue
-            own = np.ascontiguousarray(standard[:, columns])
+            own, lacking = standard.take(columns, axis=1), incomplete[columns]
+            pull = np.zeros(own.shape)
             # Unlike a matrix product, this rounds a row the same way in any batch.
-            pull = np.einsum("ij,kj->ik", own, block.precision)
+            pull[:, lacking] = np.einsum("ij,kj->ik", own, block.precision[lacking])
             for alike in patterns:
-                own[alike.cells] = alike.means(alike.covariances(block.precision), pull)
-            standard[:, columns] = own
-        expected = np.clip(standard * self.scale + self.centre, self.low, self.high)
-        return np.where(gaps, expected, matrix)
+                means = alike.means(alike.covariances(block.precision), pull)
+                standard[alike.cells[0], columns[alike.cells[1]]] = means
+        where = np.nonzero(gaps)[1]
+        parts = self.scale, self.centre, self.low, self.high
+        scale, centre, low, high = (np.take(part, where) for part in parts)
+        return np.clip(standard[gaps] * scale + centre, low, high)
 
     def covariance(self, gaps: Array, slopes: Array) -> Array:
         """Rows x width x width: what the gaps leave unknown of sums with these slopes.

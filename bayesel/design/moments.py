@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesel.compiling import njit
 from bayesel.design.encoder import Encoder
-from bayesel.design.filler import Block, Filler, Patterns
+from bayesel.design.filler import Block, Filler
 from bayesel.design.limits import rounded_range
 from bayesel.design.terms import Factor, as_tuples
 from bayesel.runtime import Array
@@ -144,18 +145,12 @@ def _expectation_maximisation(
     standard: Array, gaps: Array, weights: Array, ridge: float
 ) -> tuple[Array, Array]:
     """The rows with their gaps' expectations, and the sum of the covariances left in them."""
-    size, patterns = standard.shape[1], Patterns.of(gaps)
-    totals = [np.bincount(alike.which, weights[alike.rows])[:, None, None] for alike in patterns]
-    places = [(p.lacking[:, :, None] * size + p.lacking[:, None, :]).ravel() for p in patterns]
-    mean, covariance = np.zeros(size), _pairwise(standard, gaps, ridge)
+    mean, covariance = np.zeros(standard.shape[1]), _pairwise(standard, gaps, ridge)
+    completed, gaps = standard.copy(), np.ascontiguousarray(gaps)
+    rows = np.flatnonzero(gaps.any(axis=1))
+    rows = rows[np.lexsort(np.packbits(gaps[rows], axis=1).T)]
     for _ in range(MOST_ITERATIONS):
-        precision, completed = np.linalg.inv(covariance), np.where(gaps, 0, standard - mean)
-        pull, unexplained = completed @ precision, np.zeros((size, size))
-        for alike, total, place in zip(patterns, totals, places, strict=True):
-            left = alike.covariances(precision)
-            completed[alike.cells] = alike.means(left, pull)
-            unexplained += np.bincount(place, (total * left).ravel(), size**2).reshape(size, size)
-        completed += mean
+        unexplained = _expectation(completed, gaps, rows, weights, mean, np.linalg.inv(covariance))
         previous = covariance
         mean, covariance = _maximisation(completed, unexplained, weights, ridge)
         if np.abs(covariance - previous).max() < TOLERANCE:
@@ -163,13 +158,65 @@ def _expectation_maximisation(
     return completed, unexplained
 
 
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _expectation(completed, gaps, rows, weights, mean, precision):  # type: ignore[no-untyped-def]
+    """Write each gap's regression into `completed`, and return the sum of their covariances.
+
+    `Filler` does the same in NumPy, which a prediction can start sooner, but with which EM takes
+    twice as long. Rows with the same gaps come together, and share one inverse.
+    """
+    size, count = len(mean), 0
+    unexplained, left = np.zeros((size, size)), np.empty((size, size))
+    lacking, centred = np.empty(size, np.uintp), np.empty(size)
+    for at, row in enumerate(rows):
+        is_new = at == 0
+        for column in range(size):
+            centred[column] = 0 if gaps[row, column] else completed[row, column] - mean[column]
+            is_new |= gaps[row, column] != gaps[rows[at - 1], column]
+        if is_new:
+            count = 0
+            for column in range(size):
+                lacking[count] = column
+                count += gaps[row, column]
+            _invert(precision, lacking, count, left)
+        for one in range(count):
+            completed[row, lacking[one]] = mean[lacking[one]]
+        for one in range(count):
+            pull = 0.0
+            for column in range(size):
+                pull += precision[lacking[one], column] * centred[column]
+            for other in range(count):
+                completed[row, lacking[other]] -= left[one, other] * pull
+                unexplained[lacking[one], lacking[other]] += weights[row] * left[one, other]
+    return unexplained
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _invert(precision, lacking, count, left):  # type: ignore[no-untyped-def]
+    """The inverse of the `lacking` columns' block, in the corner of `left`, by Gauss-Jordan."""
+    for one in range(count):
+        for other in range(count):
+            left[one, other] = precision[lacking[one], lacking[other]]
+    for pivot in range(count):
+        reciprocal, left[pivot, pivot] = 1 / left[pivot, pivot], 1
+        for other in range(count):
+            left[pivot, other] *= reciprocal
+        for one in range(count):
+            if one != pivot:
+                multiple, left[one, pivot] = left[one, pivot], 0
+                for other in range(count):
+                    left[one, other] -= multiple * left[pivot, other]
+
+
 def _maximisation(
     completed: Array, unexplained: Array, weights: Array, ridge: float
 ) -> tuple[Array, Array]:
     """The mean and covariance, as if `ridge` more rows had been seen with no correlation."""
     mean = weights @ completed / weights.sum()
-    centred = (completed - mean) * np.sqrt(weights)[:, None]
-    squares = centred.T @ centred + unexplained + ridge * np.eye(len(mean))
+    rooted = completed if (weights == 1).all() else completed * np.sqrt(weights)[:, None]
+    # The columns are standardised, so that their means are too small to cost any digits.
+    squares = rooted.T @ rooted - weights.sum() * np.outer(mean, mean)
+    squares += unexplained + ridge * np.eye(len(mean))
     return mean, squares / (weights.sum() + ridge)
 
 
