@@ -30,8 +30,9 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 def _determines(column: pd.Series, classes: np.ndarray) -> bool:
     """Whether the column is a recoding of the outcome, or is filled in for one class only."""
-    codes = column.array.codes if column.dtype == "category" else pd.factorize(column.to_numpy())[0]
-    codes = codes.astype(np.intp)
+    values = column.values
+    is_factor = isinstance(values, pd.Categorical)
+    codes = (values.codes if is_factor else pd.factorize(values)[0]).astype(np.intp)
     seen = codes >= 0
     if seen.all():
         # As with days in intensive care, one value may stand for "no event" and all others for one.

@@ -129,7 +129,7 @@ class Source:
         is_text = isinstance(column.dtype, pd.StringDtype) and self._file.labels is None
         if not is_text or may_name_identifier(str(column.name)):
             return None
-        texts = pa.array(column.array)
+        texts = column.array.__arrow_array__()  # pa.array takes longer than a short column does
         pattern = _POINTED if self.marks.point and self.marks.proved else _WHOLE
         if not pc.all(pc.match_substring_regex(texts, pattern)).as_py():
             return None
@@ -197,9 +197,8 @@ def _contents(path: Path, options: ReadOptions, every_row: bool) -> Contents:
 
 def _decimal_marks(cells: pd.DataFrame) -> tuple[bool, bool]:
     """Whether some cell can only have a decimal comma, and some only a decimal point."""
-    columns = [
-        pa.chunked_array(pa.array(column)) for _, column in cells.items() if column.dtype == "str"
-    ]
+    text = (column.array for _, column in cells.items() if isinstance(column.dtype, pd.StringDtype))
+    columns = [pa.chunked_array(column.__arrow_array__()) for column in text]
     chunks = [chunk for column in columns for chunk in column.chunks]
     texts = pa.chunked_array(chunks, pa.large_string()).unique()
 
