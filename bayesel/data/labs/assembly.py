@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel import outputs
+from bayesel.data.brief import brief_repr
 from bayesel.data.columns import compact
 from bayesel.data.conditions import Condition
 from bayesel.data.dates import holds_dates
@@ -67,6 +68,8 @@ class Prepared:
     readings: pd.Series
     notes: list[str]
     history: History = field(repr=False)
+
+    __repr__ = brief_repr
 
     @property
     def plot(self) -> Any:
