@@ -12,6 +12,7 @@ from bayesel.data.conforming import select_columns
 from bayesel.data.findings import Finding, RowError, reasons
 from bayesel.design.encoder import Encoder
 from bayesel.design.terms import GAP, UNSEEN, Factor, Spline, Term
+from bayesel.design.unshaping import is_shape, unshaped
 from bayesel.errors import BayeselWarning, Message, listed
 from bayesel.runtime import Array
 
@@ -63,10 +64,11 @@ def _assumed(part: Term, start: int, filled: Callable[[], Array], row: int) -> s
     if isinstance(part, Factor):
         shares = zip(part.levels, [max(1 - values.sum(), 0), *values], strict=True)
         taken = ", ".join(f"{level} {share:.0%}" for level, share in shares if share >= 0.005)
-    elif isinstance(part, Spline) or not part.crossed:
+    elif not is_shape(part) and (isinstance(part, Spline) or not part.crossed):
         taken = "typical of such patients"
     else:
-        taken = np.format_float_positional(values[0], 3, fractional=False, trim="-")
+        value = unshaped(part, values[0]) if is_shape(part) else values[0]
+        taken = np.format_float_positional(value, 3, fractional=False, trim="-")
     return f"unknown, and taken as {taken}" + (" and as not measured" if part.flags_missing else "")
 
 
