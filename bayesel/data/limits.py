@@ -9,7 +9,9 @@ MOST_WORKBOOK_BYTES = 200_000_000  # a workbook is compressed about tenfold
 MOST_EMPTY_CELLS = 5_000_000  # a sheet is held in memory up to its farthest cell
 MOST_COLUMNS = 20_000
 MOST_LEVELS = 500
-MOST_CELLS = 250_000_000  # of a design, which is dense, and of which a fit holds about five copies
+MOST_CELLS = (
+    250_000_000  # of a design, which is dense, and of which a fit holds five copies or more
+)
 
 
 def require_columns(count: int, what: str = "The table") -> None:
@@ -29,5 +31,5 @@ def require_cells(rows: int, columns: Mapping[str, int]) -> None:
             advice += f", or merge the levels of {widest!r}, which makes {columns[widest]:,}"
         raise DataError(
             f"The terms make {total:,} columns, and {rows:,} rows of them exceed the limit of "
-            f"{MOST_CELLS:,} cells, at which a fit takes about 10 GB. {advice}."
+            f"{MOST_CELLS:,} cells, at which a fit takes 10 GB or more. {advice}."
         )

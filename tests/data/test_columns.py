@@ -190,7 +190,7 @@ def test_limits_on_levels_and_columns():
     labels = pd.DataFrame({"code": [f"c{number}" for number in range(MOST_LEVELS + 1)] * 5})
     assert "501 values" in predictor_table(labels)[1]["code"]
     with pytest.raises(bs.DataError, match="the limit is 500"):
-        predictor_table(labels, keep=["code"])
+        bs.Full(force="code").fit(labels, np.arange(len(labels)) % 2)
     with pytest.raises(bs.DataError, match="the limit is 20,000"):
         predictor_table(pd.DataFrame(np.zeros((2, MOST_COLUMNS + 1))))
 
