@@ -253,6 +253,10 @@ class LinearModel:
             eta += self._group_part(matrix, [one.effects[draws] for one in self.groups])
         return eta
 
+    def eta_draws(self, data: object) -> Array:
+        """Draws x rows x width, without the base or the offset. A wild value is held."""
+        return self._eta(self._with_codes(self.encoder.transform(data), data))
+
     def _mean_eta(self, matrix: Array) -> Array:
         """Rows x width."""
         # Unlike a matrix product, this gives equal rows exactly equal values, so ties stay ties.

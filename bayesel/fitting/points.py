@@ -111,11 +111,15 @@ def _encoded(whole: Encoder, terms: Sequence[Term], table: Columns, rows: int) -
 
 @dataclass(frozen=True, eq=False)
 class PointsModel:
-    """`encoder` is that of the model that was rounded. `by_total` predicts from the total alone."""
+    """`encoder` is that of the model that was rounded. `by_total` predicts from the total alone.
+
+    `arbitrary` names the columns that separate the outcome, and so have no finite estimate.
+    """
 
     encoder: Encoder
     items: tuple[Item, ...]
     by_total: LinearModel
+    arbitrary: tuple[str, ...]
 
     __repr__ = brief_repr
 
@@ -138,7 +142,10 @@ class PointsModel:
             model.base + rest[:, None] @ model.family.shift.T,
             np.full((len(model.base), 1, 1), step),
         )
-        return cls(model.encoder, tuple(item.merged() for item in items), by_total)
+        # An aliased column has no estimate either, but its slope of 0 does no harm.
+        slopes = zip(model.slope_names, model.slopes[0, :, 0], strict=True)
+        arbitrary = tuple(name for name, slope in slopes if slope and name in model.unestimable)
+        return cls(model.encoder, tuple(item.merged() for item in items), by_total, arbitrary)
 
     @property
     def family(self) -> Family:
@@ -178,10 +185,6 @@ def no_points(model: LinearModel) -> str:
         return f"{listed(model.encoder.group_terms)} has an effect for each group. Leave it out"
     if not model.encoder.columns:
         return "it has no terms"
-    # An aliased column's slope is 0, which does no harm. A separated one's is arbitrary.
-    slopes = zip(model.slope_names, model.slopes[0, :, 0], strict=True)
-    if arbitrary := [name for name, slope in slopes if slope and name in model.unestimable]:
-        return f"there is no finite estimate of {listed(arbitrary)}. Use Projection or Lasso"
     used = {name for term in model.encoder.terms if term.columns for name in term.sources}
     if used - model.distributions.keys():
         return "it does not hold how its inputs were distributed. Fit it again"

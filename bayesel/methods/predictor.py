@@ -1,5 +1,6 @@
 """What a fitted model offers: predictions and coefficients, for one outcome or several."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,17 +16,18 @@ from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.data.notation import Notation
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import DataError, Message, listed, require_count, require_known
+from bayesel.errors import BayeselWarning, DataError, Message, listed, require_count, require_known
 from bayesel.families import Family
 from bayesel.fitting.contrasts import Wanted
 from bayesel.fitting.effects import effect_table
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.points import SCALE, PointsModel
 from bayesel.fitting.prediction import risks_by
+from bayesel.fitting.simulation import new_outcome_limits, simulate
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account
 from bayesel.methods.score import Score
-from bayesel.runtime import Array
+from bayesel.runtime import Array, root_seed
 
 
 class NoClasses(DataError, AttributeError):
@@ -521,7 +523,12 @@ class Predictor:
 
     @shared_parameters(review, summary)
     def predict_interval(
-        self, X: object, level: float = 0.95, time: float | None = None, outcome: str | None = None
+        self,
+        X: object,
+        level: float = 0.95,
+        time: float | None = None,
+        outcome: str | None = None,
+        new_outcome: bool = False,
     ) -> pd.DataFrame:
         """Each row's risk or mean, with limits for the coefficients and any unknown input.
 
@@ -529,6 +536,9 @@ class Predictor:
         ----------
         time : float, default=None
             For survival, the time by which the event occurs.
+        new_outcome : bool, default=False
+            Whether to add `new_lower` and `new_upper`: limits for one patient's own number or
+            count, where the others are for the mean of such patients.
 
         Returns
         -------
@@ -537,4 +547,50 @@ class Predictor:
         """
         model = self.model_of(outcome)
         time, table = model.family.checked_time(time), self._read(X, outcome)
-        return model.predict_interval(table, level, time)
+        found = model.predict_interval(table, level, time)
+        if new_outcome:
+            limits = new_outcome_limits(self._generative(outcome), table, level)
+            found[["new_lower", "new_upper"]] = limits
+        return found
+
+    @shared_parameters(review)
+    def simulate(
+        self,
+        X: object,
+        draws: int | None = None,
+        random_state: int | None = None,
+        outcome: str | None = None,
+    ) -> Array:
+        """New outcomes for these rows, allowing for the coefficients and any unknown input.
+
+        Parameters
+        ----------
+        draws : int, default=None
+            How many for each row. By default one for each of the model's draws, or else 1,000.
+        random_state : int, default=None
+            A seed, for the same outcomes each time.
+
+        Returns
+        -------
+        ndarray
+            Draws x rows of numbers, counts or labels. For survival they are times of the event,
+            infinite where it does not come within follow-up. Events are of one trial, unless X has
+            the column of trials.
+        """
+        if draws is not None:
+            require_count(draws, "draws")
+        model, random = self._generative(outcome), np.random.default_rng(root_seed(random_state))
+        new = simulate(model, self._read(X, outcome), draws, random)
+        is_labelled = model.family.has_classes and len(model.family.outcome_columns) == 1
+        return np.array(self._labels(outcome))[new] if is_labelled else new
+
+    def _generative(self, outcome: str | None) -> LinearModel:
+        model = self._regression(outcome, "distribution of new outcomes")
+        if (name := outcome or next(iter(self.models_))) in self.overdispersed_:
+            warnings.warn(
+                f"{name!r} varies more than a {model.family.name} outcome can, so new outcomes "
+                "from this model vary too little. For counts, fit the negative binomial.",
+                BayeselWarning,
+                stacklevel=3,
+            )
+        return model

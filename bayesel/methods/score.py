@@ -31,6 +31,8 @@ class Score:
         With strata there is a column for each.
     time : float or None
         For survival, the time by which the risks are.
+    notes : list of str
+        Any points that the data could not settle.
     per_point : float
         What one point adds to the linear predictor.
     """
@@ -47,7 +49,15 @@ class Score:
         )
 
     def __str__(self) -> str:
-        return f"{self.table.to_string(index=False)}\n\n{self.risks.round(3).to_string()}"
+        tables = self.table.to_string(index=False), self.risks.round(3).to_string()
+        return "\n\n".join([*tables, *self.notes])
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{self.book.term(name)} has no finite estimate, so do not trust its points."
+            for name in self.model.arbitrary
+        ]
 
     @property
     def per_point(self) -> float:

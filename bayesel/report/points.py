@@ -43,7 +43,7 @@ def scores(results: Results, method: str | None) -> Iterator[Score]:
 def bedside_score(results: Results, method: str | None) -> Iterator[Block]:
     for score in scores(results, method):
         account = results.accounts[str(method)]
-        note = "Add up a patient's points, and look the total up in the next table."
+        note = " ".join(["Add up the points, and find the total in the next table.", *score.notes])
         yield Heading(titled("A bedside score", account, score.outcome))
         yield Table.of(titled("Points", account, score.outcome), score.table, note, keys=2)
         yield _risks(score, titled("From the total to the prediction", account, score.outcome))

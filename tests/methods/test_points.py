@@ -118,6 +118,14 @@ def test_draws_and_strata_reach_the_risks():
     assert_follows(PointsModel.of(model), model, X, 0.75)
 
 
+def test_a_rare_level_without_events_is_named_and_leaves_the_scale_to_the_others():
+    X, y = clinic(1000)
+    X["sex"] = X["sex"].mask(~y & (X.index < 15), "x")
+    score = bs.Full(formula="age + sex").fit(X, y).points()
+    assert score.table.query("variable == 'age'")["points"].max() >= 10
+    assert "sex[x] has no finite estimate" in str(score)
+
+
 def test_what_has_no_score_says_why():
     X, y, family = OUTCOMES["multinomial"](100, 0)
     survival = OUTCOMES["cox"](100, 0)

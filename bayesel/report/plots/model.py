@@ -186,6 +186,9 @@ class ModelPlots(FitPlots):
         super().__init__(model.account(level), level)
         self._model = model
 
+    def __call__(self) -> Plot:
+        return self.ratios()
+
     def cumulative_incidence(self, X: object, outcome: str | None = None) -> Plot:
         """The predicted risk over time of each row of X, which is named by its index."""
         table, model = as_table(X), self._model
