@@ -1,0 +1,82 @@
+"""On simulated cohorts: is the curve by size true, and are shapes found only where they are?"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from harness import parser, row
+from scipy.special import expit
+
+import bayesel as bs
+
+FRESH_ROWS = 10_000
+# The rows, the correlation of each column with its neighbour, and the log odds ratios.
+CURVES = {
+    "equal effects": (600, 0.0, [0.6, 0.6, 0.6, 0.3, 0.3, 0.3]),
+    "twin columns": (1500, 0.9, [0.5, 0.5, 0, 0, 0.3, 0.3]),
+    "falling effects": (300, 0.3, [1.0, -0.7, 0.5, -0.35, 0.25]),
+}
+# Each is the log odds of a standard normal z, and the column that is seen.
+SHAPES = {
+    "line": (lambda z: 0.7 * z, lambda z: 60 + 10 * z),
+    "line, skewed": (lambda z: 0.5 * np.exp(0.6 * z), lambda z: np.exp(0.6 * z)),
+    "weak line, skewed": (lambda z: 0.25 * np.exp(z), np.exp),
+    "logarithm": (lambda z: 0.9 * z, np.exp),
+    "U": (lambda z: 0.5 * z**2, lambda z: 60 + 10 * z),
+    "noise": (lambda z: 0 * z, np.exp),
+}
+
+
+def cohort(name, rows, seed):
+    _, correlation, effects = CURVES[name]
+    random = np.random.default_rng(seed)
+    matrix = random.normal(size=(rows, 12))
+    matrix[:, 1::2] = correlation * matrix[:, ::2] + (1 - correlation**2) ** 0.5 * matrix[:, 1::2]
+    y = random.binomial(1, expit(matrix[:, : len(effects)] @ effects - 0.7))
+    return pd.DataFrame(matrix).add_prefix("x"), pd.Series(y, name="y")
+
+
+def distances(name, seed, validate):
+    """Each size's held-out elpd difference and AUC less the fresh rows', in standard errors."""
+    X, y = cohort(name, CURVES[name][0], [seed, 0])
+    model = bs.Horseshoe(sampler=bs.Sampler(engine="gibbs"), random_state=seed).fit(X, y)
+    fresh = cohort(name, FRESH_ROWS, [seed, 1])
+    table = model.reference_.search(10, validate=validate, test=fresh).table
+    elpd = table["elpd_diff"] - table["test_elpd_diff"] * len(X) / FRESH_ROWS
+    auc = table["auc"] - table["test_auc"]
+    return pd.DataFrame({"elpd": elpd / table["elpd_diff_se"], "auc": auc / table["auc_se"]})[1:]
+
+
+def curves(replicates):
+    row("Cohorts", "Validation", "elpd within 3 SE", "AUC within 3 SE", "Furthest elpd, in SE")
+    for name in CURVES:
+        for validate in ("auto", "loo"):
+            found = pd.concat(distances(name, seed, validate) for seed in range(replicates)).abs()
+            shares = (f"{share:.1%}" for share in (found <= 3).mean())
+            row(name, validate, *shares, f"{found['elpd'].max():.1f}")
+
+
+def shape_of(name, seed):
+    log_odds, seen = SHAPES[name]
+    random = np.random.default_rng(seed)
+    z = random.normal(size=(500, 8))
+    X = pd.DataFrame(z[:, 1:]).add_prefix("other").assign(x=seen(z[:, 0]))
+    y = random.binomial(1, expit(log_odds(z[:, 0]) + z[:, 1:3] @ [0.6, -0.4] - 1))
+    columns = " ".join(bs.Full(shapes="auto").fit(X, y).coef_.filter(like="x").index)
+    return "bend" if "bend" in columns else "logarithm" if "log" in columns else "line"
+
+
+def shapes(replicates):
+    row("Truth", "Line", "Logarithm", "Bend")
+    for name in SHAPES:
+        found = [shape_of(name, seed) for seed in range(10 * replicates)]
+        row(name, *(f"{found.count(one) / len(found):.0%}" for one in ("line", "logarithm", "bend")))
+
+
+if __name__ == "__main__":
+    options = parser(__doc__, ["curves", "shapes"])
+    options.add_argument("--replicates", type=int, default=10, help="and ten times that for shapes")
+    arguments = options.parse_args()
+    warnings.simplefilter("ignore")
+    for case in arguments.cases or ["curves", "shapes"]:
+        {"curves": curves, "shapes": shapes}[case](arguments.replicates)
