@@ -7,7 +7,7 @@ from pathlib import Path
 
 LAYERS = ["docstrings", "wording", "errors", "progress", "compiling", "runtime", "outputs"]
 LAYERS += ["data", "design", "families", "fitting", "metrics", "reference", "projection"]
-LAYERS += ["methods", "validation", "exploration", "storage", "report", "cli"]
+LAYERS += ["priors", "methods", "validation", "exploration", "storage", "report", "cli"]
 SAMPLERS = {"pymc", "pytensor", "nutpie", "bambi"}
 TWINS = "bayesel.families.twins"
 ROOT = Path(__file__).parents[1]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bayesel import priors as priors
     from bayesel.data.labs import prepare as prepare
     from bayesel.data.reading import read_table as read_table
     from bayesel.errors import BayeselWarning as BayeselWarning
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from bayesel.families import NegativeBinomial as NegativeBinomial
     from bayesel.families import Ordinal as Ordinal
     from bayesel.families import Poisson as Poisson
+    from bayesel.families import Within as Within
     from bayesel.methods.babic import BaBIC as BaBIC
     from bayesel.methods.bootstrap_frequency import BootstrapFrequency as BootstrapFrequency
     from bayesel.methods.flat_prior import FlatPrior as FlatPrior
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
     from bayesel.validation.compare import Provenance as Provenance
     from bayesel.validation.compare import compare as compare
     from bayesel.validation.results import Results as Results
+    from bayesel.validation.sample_size import SampleSize as SampleSize
+    from bayesel.validation.sample_size import sample_size as sample_size
     from bayesel.validation.schemes import External as External
     from bayesel.validation.schemes import Optimism as Optimism
     from bayesel.validation.schemes import RepeatedCV as RepeatedCV
@@ -66,6 +70,7 @@ _MODULES = {
         "NegativeBinomial",
         "Ordinal",
         "Poisson",
+        "Within",
     ],
     "methods.babic": ["BaBIC"],
     "methods.bootstrap_frequency": ["BootstrapFrequency"],
@@ -87,6 +92,7 @@ _MODULES = {
     "storage": ["load"],
     "validation.compare": ["Provenance", "compare"],
     "validation.results": ["Results"],
+    "validation.sample_size": ["SampleSize", "sample_size"],
     "validation.schemes": ["External", "Optimism", "RepeatedCV", "Sites"],
     "validation.validate": ["validate"],
 }
@@ -94,6 +100,8 @@ __all__ = [name for names in _MODULES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "priors":
+        return import_module("bayesel.priors")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"bayesel.{module}"), name)
@@ -101,4 +109,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, "priors"])

@@ -70,7 +70,9 @@ def shapes(replicates):
     row("Truth", "Line", "Logarithm", "Bend")
     for name in SHAPES:
         found = [shape_of(name, seed) for seed in range(10 * replicates)]
-        row(name, *(f"{found.count(one) / len(found):.0%}" for one in ("line", "logarithm", "bend")))
+        row(
+            name, *(f"{found.count(one) / len(found):.0%}" for one in ("line", "logarithm", "bend"))
+        )
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_sel
 from bayesel.fitting.rows import per_row
 from bayesel.fitting.shapes import with_shapes
 from bayesel.methods.account import Account, FitTable
+from bayesel.methods.hazard_check import check_hazards
 from bayesel.methods.selector import Selector
 from bayesel.methods.workspace import Workspace
 from bayesel.metrics import metrics_for
@@ -95,6 +96,11 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         The columns that a prediction needs.
     coef_ : Series
         A regression's slopes in the data's units, if there is one outcome.
+    n_columns_ : int
+        The columns that the candidate terms make, which `sample_size` calls parameters.
+    proportional_hazards_ : DataFrame or None
+        For survival, the tests of R's `cox.zph` for each term and for all ("GLOBAL"): chisq, df
+        and p_value. They are of the maximum-likelihood fit of the terms that were kept.
     notes_ : list of str
         What a reader should know of the fit.
     """
@@ -113,6 +119,8 @@ class Method(Selector, TransformerMixin, BaseEstimator):
     precedence: ClassVar[int] = 1
 
     takes_group_terms: ClassVar[bool] = False
+
+    _attributes = (*Selector._attributes, "n_columns_", "proportional_hazards_")
 
     # `set_output` wraps only what a subclass of the mixin defines itself.
     transform = Selector.transform
@@ -204,7 +212,13 @@ class Method(Selector, TransformerMixin, BaseEstimator):
                 models = allowing_for_selection(models, cohort, design, *reselection)
             if not workspace.brief:
                 models = with_distributions(models, cohort.table, cohort.outcomes)
+            self.proportional_hazards_, failures = check_hazards(
+                {} if workspace.brief else models, cohort
+            )
+            self.notes_ += failures
         self.models_ = models
+        fitted = max(len(model.encoder.columns) for model in models.values())
+        self.n_columns_ = fitted if self.chosen_beforehand else len(design.encoder.columns)
         kept = {name for model in self.models_.values() for name in model.encoder.names}
         ranked = dict.fromkeys(
             [*design.forced, *getattr(self, "ranking_", []), *design.encoder.names]

@@ -6,23 +6,20 @@ from bayesel.design import Design
 from bayesel.docstrings import shared_parameters
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
-from bayesel.methods.bayesian import Bayesian
+from bayesel.methods.shrinkage import Shrinkage
 from bayesel.methods.workspace import Workspace
 
 
 @shared_parameters()
 @dataclass(kw_only=True, eq=False, repr=False)
-class Horseshoe(Bayesian):
+class Horseshoe(Shrinkage):
     """Bayesian regression on all terms under the regularised horseshoe prior.
 
     The prior shrinks weak effects nearly to zero and leaves strong ones almost untouched. This is
-    the reference model of `Projection`.
+    the reference model of `Projection`. Both take another with `prior=`.
 
     Parameters
     ----------
-    expected_terms : float, default=None
-        How many terms are expected to matter, which sets the prior's global scale. By default 5
-        columns, or half of them if there are fewer than 10.
     shapes : {"auto", "linear"}, default="auto"
         With "auto" a number enters as its logarithm, or with a smooth bend, where that fits the
         training rows clearly better than a line. A `formula` is left as written.
@@ -42,14 +39,13 @@ class Horseshoe(Bayesian):
     [False, True, True, True]
     """
 
-    expected_terms: float | None = None
     shapes: str = "auto"
 
     selects = False
     precedence = 2
 
     def _procedure(self) -> str:
-        return "kept every term under a regularised horseshoe prior, sampled by MCMC"
+        return f"kept every term under {self._prior().describe()}, sampled by MCMC"
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)

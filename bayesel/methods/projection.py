@@ -16,9 +16,9 @@ from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account, FitTable
-from bayesel.methods.bayesian import Bayesian
 from bayesel.methods.horseshoe import Horseshoe
 from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
+from bayesel.methods.shrinkage import Shrinkage
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.alternatives import alternatives
 from bayesel.projection.long_tables import require_room
@@ -33,6 +33,7 @@ FELL_BACK = {
     "loo": "Its final fit used leave-one-out in place of K-fold, which would have been slow or "
     "impossible.",
 }
+LATENT = "The linear predictor was projected by least squares (latent projection)."
 WIDE = (
     "With more columns than rows, a size within a standard error of the reference's predictive "
     "density was enough, whatever its share of the divergence."
@@ -58,7 +59,7 @@ ALTERNATIVES = (
 
 @shared_parameters(Horseshoe)
 @dataclass(kw_only=True, eq=False, repr=False)
-class Projection(SearchSettings, Bayesian):
+class Projection(SearchSettings, Shrinkage):
     """Projection predictive selection: the few terms that predict like a horseshoe model.
 
     A horseshoe regression on all terms is the reference. A cross-validated search ranks the terms
@@ -74,6 +75,9 @@ class Projection(SearchSettings, Bayesian):
         How terms are ranked. "auto" is forward, unless there are over 100 terms.
     set_aside : str, default=None
         A level, such as "not taken". A term whose strongest level it is is left out.
+    latent : bool, default=False
+        Whether to project the linear predictor by least squares, in place of the predictions. The
+        submodel then keeps the reference's other parameters, such as its noise or thresholds.
 
     Attributes
     ----------
@@ -107,15 +111,15 @@ class Projection(SearchSettings, Bayesian):
     """
 
     reference: Any = None
-    expected_terms: float | None = None
     shapes: str = "auto"
     search: str = SearchOptions.method
     set_aside: str | None = None
+    latent: bool = False
 
     precedence = 0
     takes_group_terms = True
     _attributes = (
-        *Bayesian._attributes,
+        *Shrinkage._attributes,
         *("set_aside_", "path_", "ranking_", "size_", "reference_summary_", "alternatives_"),
     )
 
@@ -135,8 +139,9 @@ class Projection(SearchSettings, Bayesian):
             None: "run once, without validation",
         }[self._planned_validation()]
         return (
-            f"was projection predictive selection. A Bayesian {model} with a regularised horseshoe "
-            f"prior was sampled by MCMC. Terms were {ranked} in {search} on {self.clusters} "
+            f"was projection predictive selection. A Bayesian {model} with "
+            f"{self._prior().describe()} was sampled by MCMC. "
+            f"Terms were {ranked} in {search} on {self.clusters} "
             f"clusters of draws, which was {checked}. {rule_in_words(self.size, self.threshold)}, "
             f"and up to {self.draws} draws were projected onto those terms"
         )
@@ -179,6 +184,8 @@ class Projection(SearchSettings, Bayesian):
             remarks.append(FELL_BACK[str(self.path_.validation)])
         if self.path_.wide and self.size == "default":
             remarks.append(WIDE)
+        if self.latent:
+            remarks.append(LATENT)
         remarks += found.remarks
         return replace(found, remarks=remarks, search=self.path_, size=self.size_)
 
@@ -218,12 +225,12 @@ class Projection(SearchSettings, Bayesian):
 
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)
-        reference = self.reference_
+        reference = self.reference_.as_latent() if self.latent else self.reference_
         self.set_aside_ = self._set_aside(reference)
         self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
         options = replace(self._search_options(), exclude=self.set_aside_, brief=workspace.brief)
         # Where a search stops has no effect on its course, so size rules share one.
-        course = repr(replace(options, size="default", threshold=None, max_terms=None))
+        course = repr(replace(options, size="default", threshold=None, max_terms=None)), self.latent
         search = workspace.once((self._fitted, course), lambda: reference.start_search(options))
         self.path_ = search.until(options)
         self.ranking_ = self.path_.ranking

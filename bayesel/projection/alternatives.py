@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesel.projection.draws import thinned
+from bayesel.projection.group_projector import GroupSubmodel, group_averages, has_group_terms
 from bayesel.projection.losses import in_elpd
 from bayesel.projection.projector import RIDGE, Submodel
 from bayesel.projection.refill import on_own_columns
@@ -35,6 +36,7 @@ def alternatives(
     own = models.objective(held)
     for variable in dict.fromkeys(s for term in held for s in sorted(sources[term])):
         gone = [term for term, read in sources.items() if variable in read]
+        gone += [term for term, lower in design.parents.items() if lower.intersection(gone)]
         rest = [term for term in held if term not in gone]
         # A term of variables that are measured anyway is no answer to lacking one.
         measured = {source for term in rest for source in sources[term]}
@@ -70,18 +72,24 @@ class _Models:
         self.table, self.draws = table, list(np.arange(len(posterior))[:, None])
         self.statistics = self.posterior.averages(self.draws)
 
-    def _fitted(self, terms: Sequence[str]) -> tuple[Submodel, Array, Array]:
+    def _filled(self, terms: Sequence[str]) -> tuple[Posterior, Array]:
         posterior, statistics = self.posterior, self.statistics
         filled = posterior.design.filled
         if filled is not None and filled[:, posterior.design.encoder.columns_of(terms)].any():
-            posterior = on_own_columns(posterior, terms, self.table)
+            # Every model is compared with the same target, which is that of the known groups.
+            intercepts = [one.term for one in posterior.design.encoder.varying if not one.columns]
+            posterior = on_own_columns(posterior, [*terms, *intercepts], self.table)
             statistics = posterior.averages(self.draws)
-        submodel = Submodel(posterior, terms)
-        return submodel, statistics, submodel.project(statistics.mean(axis=0)[None]).theta
+        return posterior, statistics
 
     def objective(self, terms: Sequence[str]) -> Array:
         """How well the one model of these terms would predict, if each draw were the truth."""
-        submodel, statistics, theta = self._fitted(terms)
+        posterior, statistics = self._filled(terms)
+        if has_group_terms(posterior, terms):
+            groups = group_averages(posterior, self.draws)
+            return GroupSubmodel(posterior, terms).scores_of_mean(statistics, groups)
+        submodel = Submodel(posterior, terms)
+        theta = submodel.project(statistics.mean(axis=0)[None]).theta
         each = submodel.toward(statistics)
         if each.target is None or not each.canonical:
             return each.score(theta.repeat(len(statistics), axis=0))[0]
@@ -95,10 +103,11 @@ class _Models:
         design = self.posterior.design
         rows = thinned(len(design.matrix), 5000)
         matrix, positions = design.matrix[rows], design.encoder.positions
-        wanted = self.posterior.common(rows=rows).mean(axis=0)
+        wanted = self.posterior.known[:, rows].mean(axis=0)
         basis = np.linalg.qr(
             np.column_stack([np.ones(len(rows)), matrix[:, design.encoder.columns_of(rest)]])
         ).Q
         matrix = matrix - basis @ (basis.T @ matrix)
         gains = ((matrix.T @ wanted) ** 2).sum(axis=1) / ((matrix**2).sum(axis=0) + RIDGE)
-        return sorted(others, key=lambda term: -gains[positions[term]].sum())[:MOST_TRIED]
+        likeliest = sorted(others, key=lambda term: -gains[positions[term]].sum())[:MOST_TRIED]
+        return [term for term in others if term in {*likeliest, *design.encoder.group_terms}]

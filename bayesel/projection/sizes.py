@@ -1,6 +1,6 @@
 """Rules for how many terms to keep. Each gives the smallest size that meets it, or None."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ SHARE_LOST, LOSS_PER_ROW = 0.025, 0.005
 SMALL_LOSS = 3.0  # the bound per row is never tighter, or a small table would keep its noise terms
 TRIVIAL_LOSS, LEAST_EXPLAINED = 1.0, 0.92
 LEAST_EVIDENCE = 1.5  # in divergence over design effect; a noise term seldom reaches it
+LEAST_EXPLAINED_OF_EACH = 0.8  # of several outcomes
 
 EXPLAINED = 0.98
 ELPD_MARGIN = 4.0
@@ -85,6 +86,21 @@ def default(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int
         gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
         enough |= (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
     return _first(enough)
+
+
+def shared_size(curves: Sequence[pd.DataFrame], signals: Sequence[Signal]) -> int | None:
+    """What is enough for several outcomes: most of each, and no next term that is worth its price.
+
+    Each outcome has noise of its own, so terms that left next to nothing of any would be many. The
+    price is BIC's for a slope in every outcome.
+    """
+    pairs = [pair for pair in zip(curves, signals, strict=True) if pair[1].gain >= LEAST_GAIN]
+    if len(pairs) < 2:
+        return None
+    loss = pd.concat([curve["loss"] for curve, _ in pairs], axis=1).sum(axis=1)
+    least = pd.concat([curve["explained"] for curve, _ in pairs], axis=1).min(axis=1)
+    price = sum(np.log(signal.rows) for _, signal in pairs) / 2
+    return _first((least >= LEAST_EXPLAINED_OF_EACH) & (loss.diff(-1) < price))
 
 
 RULES: dict[str, Callable[[pd.DataFrame, float | None, Signal], int | None]] = {

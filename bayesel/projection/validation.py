@@ -67,7 +67,7 @@ class Validation:
             self.notes.append(
                 f"With only {options.draws} draws, the scores are noisy and too high."
             )
-        has_groups = any(posterior.groups is not None for posterior in self.each)
+        has_groups = any(posterior.group_effects for posterior in self.each)
         is_quick = bool(reference.refit) and reference.refits_quickly and not has_groups
         self.name = self._choose(is_quick)
         self.validator = self._k_fold() if self.name == "kfold" else self._leave_one_out()

@@ -123,7 +123,7 @@ class TestSet(Validator):
     def reference(self) -> Predictions:
         def own(scorer: Scorer) -> Prediction:
             posterior, held_out = scorer.posterior, scorer.held_out
-            if posterior.slopes is not None and posterior.groups is None:
+            if posterior.slopes is not None:
                 eta = Product(held_out.matrix, posterior.slopes)
                 return scoring.score_reference(posterior, eta, held_out)
             if posterior.eta_of is None:  # draws alone say nothing of other rows
