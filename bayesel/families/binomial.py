@@ -64,7 +64,6 @@ class Binomial(Family):
     ratio = "odds_ratio"
     link = LOGIT
     quantity = "risk"
-    takes_outside_draws = True
     has_classes = True
     predicts_risk = True
 

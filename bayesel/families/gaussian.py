@@ -49,7 +49,6 @@ class Gaussian(Measurement):
     regression = "linear regression"
     link = IDENTITY
     base_names = ("Intercept", "sigma")
-    takes_outside_draws = True
 
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         return Outcome.of(complete_numbers(y, str(self.column), "outcome"))

@@ -52,7 +52,6 @@ class NegativeBinomial(Poisson):
     regression = "negative binomial regression"
     base_names = ("Intercept", "log_theta")
     may_be_overdispersed = False
-    takes_outside_draws = False
 
     def check(self, outcome: Outcome) -> None:
         super().check(outcome)

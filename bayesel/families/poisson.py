@@ -50,7 +50,6 @@ class Poisson(Family):
     link = LOG
     quantity = "expected count"
     may_be_overdispersed = True
-    takes_outside_draws = True
     least_mean = 0.0
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ from bayesel.data.columns import complete_numbers
 from bayesel.data.findings import refuse_rows
 from bayesel.data.labels import label_text
 from bayesel.errors import DataError, counted, require_known
-from bayesel.families.base import ZERO, Family, Outcome
+from bayesel.families.base import Family, Outcome
 from bayesel.families.baseline import Baseline, Blocks
 from bayesel.families.event_times import EventTimes, nelson_aalen
 from bayesel.families.links import CLOGLOG, bounded_exp
@@ -218,7 +218,7 @@ class Survival(Family):
         hazard, top = self._hazard(base, offset, time)
         return np.log(np.maximum(hazard, 1e-300)) + top + eta[..., 0]
 
-    def link_variance(self, base: Array, time: float | None, offset: Array = ZERO) -> Array:
+    def link_variance(self, base: Array, time: float | None, offset: Array) -> Array:
         (hazard, top), baseline = self._hazard(base, offset, time), self.fitted_baseline
         variances = np.exp(2 * (base - top)) / np.array(baseline.events)
         total = baseline.totals(variances, self._time(time), offset, power=2)
