@@ -131,7 +131,10 @@ class Fitted(Existing):
 
     def __init__(self, model: Predictor) -> None:
         self._given, self._account = dict(model.models_), model._findings()
-        self._kept, self._notations = model._fitted_attributes(), input_notations(model)
+        self._notations = input_notations(model)
+        # The read-only defaults of a version 1 model could not be sent to a worker.
+        attributes = model._fitted_attributes().items()
+        self._kept = {n: dict(v) if isinstance(v, Mapping) else v for n, v in attributes}
         self._origin = {
             "method": getattr(model, "method", type(model).__name__),
             "file": getattr(model, "file_name", None),

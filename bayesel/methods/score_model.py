@@ -14,6 +14,8 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.prediction import Prediction
 from bayesel.methods.learner_model import LearnerModel
 
+DIGITS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreModel:
@@ -40,8 +42,10 @@ class ScoreModel:
         if self.column is not None:
             # By way of the link, a risk that equals the threshold could round to below it.
             return replace(prediction, mean=table[self.column].to_numpy(float))
+        # Equal totals of points must tie, whatever their sums' rounding errors.
+        index = prediction.index.round(DIGITS)
         # This stands in for the risks. Unlike a link, it never rounds two large scores to 1.
-        return replace(prediction, mean=0.5 + np.arctan(prediction.index) / np.pi)
+        return replace(prediction, mean=0.5 + np.arctan(index) / np.pi, index=index)
 
     summary = LearnerModel.summary
 

@@ -35,7 +35,7 @@ class Updated(Existing):
     def __init__(self, original: Existing, how: str) -> None:
         require_known(how, list(UPDATES), "how")
         self.original, self.how, self.family = original, how, original.family
-        self.labels_, self.profile_ = original.labels_, original.profile_
+        self.labels_, self.profile_ = dict(original.labels_), original.profile_
         self._attributes = (*self._attributes, "updates_")
         original.check_update(how)
 

@@ -1,7 +1,6 @@
 """Models that exist already, as a study takes them in: their outcome, horizon and columns."""
 
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,7 +53,7 @@ def as_existing(given: Any) -> Existing:
     if isinstance(given, Predictor) and "models_" in vars(given):
         return Fitted(given)
     if isinstance(given, Existing):
-        return deepcopy(given)
+        return given
     if isinstance(given, Method):
         raise DataError("It is not fitted. Fit it first, or give it to compare, which will.")
     if hasattr(given, "accounts"):

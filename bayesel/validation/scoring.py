@@ -19,6 +19,8 @@ from bayesel.runtime import Array, derive_seed
 from bayesel.validation.records import FitRecord, Split
 from bayesel.validation.study import Study
 
+COUNTS_AT_ONCE = 2**23
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -75,8 +77,10 @@ class Scorer:
         self, scheme: str, cohort: Cohort, scored: Mapping[str, Scored], resamples: int, seed: int
     ) -> None:
         """Record the scores in bootstrap samples of the cohort's patients."""
-        drawn = resampled_patients(cohort, resamples, seed)
-        scores = [self.scores(reweighted(scored, counts, cohort)) for counts in drawn]
+        scores, at_once = [], max(1, COUNTS_AT_ONCE // len(cohort))
+        for start in range(0, resamples, at_once):
+            drawn = resampled_patients(cohort, min(at_once, resamples - start), seed + start)
+            scores += [self.scores(reweighted(scored, counts, cohort)) for counts in drawn]
         self.record.resampled[scheme] = np.array(scores)
 
     def shuffle(
