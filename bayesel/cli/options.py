@@ -122,6 +122,7 @@ COMPARE: Group = {
     "by": repeating("A,B", "Subgroups: sex, age (in thirds), age:50:70 or 'age>=65'."),
     "metrics": repeating("A,B", "The measures to print, or 'all'. The files hold all."),
     "no_importance": flag("Skip permutation importance."),
+    "points": flag("Validate every method's bedside score, not only the leading selector's."),
 }
 PUBLISHED: Group = {
     "published": repeating("[NAME=]EQUATION", "A linear predictor: '-5 + 0.03 * age'. Repeats."),
@@ -184,6 +185,7 @@ PREDICT: Group = {
     "outcome": repeating("NAME", "Which of a model's outcomes. By default all."),
     "method": single("NAME", "Which model, if the file holds a study's results."),
     "level": METHODS["level"],
+    "new_outcome": flag("Add limits for a patient's own number or count, beside the mean's."),
     "out": single("FILE.csv", "Write the predictions here."),
     "overwrite": flag("Replace the file if it exists."),
     "json": LOCAL["json"],

@@ -64,6 +64,7 @@ def run_on_file(names: Sequence[str], given: Given) -> None:
     study: dict[str, Any] = {key: given[key] for key in AS_GIVEN if key in given}
     study |= {role: cohorts.roles.get(role) for role in ("groups", "counts")}
     study |= {"horizon": cohorts.horizons, "importance": not given.get("no_importance")}
+    study |= {"points": True} if given.get("points") else {}
     study |= {"schemes": _schemes(given, cohorts) if "folds" in given else []}
     study |= {"by": by, "exclude": cohorts.hidden}
     _compare(given, source, methods | models, cohorts.X, cohorts.y, cohorts.families, **study)

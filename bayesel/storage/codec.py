@@ -17,6 +17,7 @@ from bayesel.design.limits import Limits
 from bayesel.design.terms import TERMS
 from bayesel.errors import DataError
 from bayesel.families import FAMILIES
+from bayesel.families.latent import LATENT_FAMILIES
 from bayesel.families.survival import Baseline
 from bayesel.fitting.distributions import Distribution
 from bayesel.fitting.model import LinearModel
@@ -25,6 +26,7 @@ from bayesel.projection.path import Path
 
 CLASSES: dict[str, type] = {
     **FAMILIES,
+    **LATENT_FAMILIES,
     **TERMS,
     "baseline": Baseline,
     "range": Range,

@@ -13,6 +13,7 @@ from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.methods.selector import Selector
+from bayesel.methods.submodel import Projected
 from bayesel.storage import files, version_1
 
 if TYPE_CHECKING:
@@ -88,6 +89,14 @@ class SavedModel(Selector):
         return f"<Saved {self.method} of {', '.join(self.models_)}: {len(self.selected_)} terms>"
 
 
+class SavedSubmodel(Projected, SavedModel):  # type: ignore[misc]
+    """It predicts a risk and not a class, as it did before it was saved."""
+
+
+def _saved(stored: Mapping[str, Any]) -> SavedModel:
+    return (SavedSubmodel if stored.get("method") == "Submodel" else SavedModel)(**stored)
+
+
 def can_save(model: Predictor) -> bool:
     return all(isinstance(one, LinearModel) for one in model.models_.values())
 
@@ -107,11 +116,11 @@ def packed(model: Any) -> dict[str, Any]:
 
 
 def as_saved(model: Predictor) -> SavedModel:
-    return SavedModel(**packed(model))
+    return _saved(packed(model))
 
 
 def unpacked(models: Mapping[str, Any]) -> dict[str, Predictor]:
-    return {name: SavedModel(**stored) for name, stored in models.items()}
+    return {name: _saved(stored) for name, stored in models.items()}
 
 
 def save_model(model: Predictor, path: str | Path) -> None:
@@ -185,7 +194,7 @@ def load(path: str | Path) -> Any:
     with files.interpreting(path):
         if kind == "results":
             return _results(content)
-        model = SavedModel(**content)
+        model = _saved(content)
         model.file_name = path.name
         model.summary()  # parts that do not fit together fail here, and not in someone's hands
         return model

@@ -19,6 +19,7 @@ from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
 from bayesel.validation.records import FINAL, FitRecord, SchemeRecords
 from bayesel.validation.results import HETEROGENEITY, KEYS, SITES, Results
+from bayesel.validation.rounding import rounding_table
 
 LIMITS = ["estimate", "lower", "upper", "interval", "splits", "undefined"]
 CURVE = ["scheme", "method", "outcome", "category"]
@@ -59,6 +60,7 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
     return Results(
         **tables,
         further_horizons=further,
+        rounding=rounding_table(plan.schemes, by_scheme),
         failures=pd.DataFrame(failures, columns=["scheme", "split", "method", "reason"]),
         fit_notes=pd.DataFrame(counts, columns=["scheme", "method", "note", "splits"]),
         cohorts=description.cohort_table(study),

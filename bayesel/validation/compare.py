@@ -79,6 +79,7 @@ def compare(
     baseline: str | None = None,
     level: float = 0.95,
     importance: bool = True,
+    points: bool | None = None,
     labels: GivenLabels = None,
     random_state: int | None = None,
     n_jobs: int | None = None,
@@ -135,6 +136,9 @@ def compare(
         The confidence level of every interval.
     importance : bool, default=True
         Whether to measure permutation importance.
+    points : bool, default=None
+        Whether to validate each method's bedside score as well. By default, that of the method
+        which leads the report, if it selects.
     labels : dict, DataFrame or path, default=None
         What reports, figures and saved models call the columns: ``{"age": "Age (years)"}``, or a
         table with the columns name, label, unit and levels. They add to those that `read_table`

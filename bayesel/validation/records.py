@@ -41,7 +41,8 @@ class FitRecord:
     external cohort. `predictions` are by outcome, and so are patients' data: `Results` keeps none.
     Cross-validation also keeps their `indices` and log `densities`, by outcome, to pool them.
     `held` gives, by column, the rows whose wild values the model held at the end of its range.
-    `importance` is by outcome and term, a value for each shuffle.
+    `importance` is by outcome and term, a value for each shuffle. `rounded` is the same record of
+    the model's bedside score.
     """
 
     failure: Message | None = None
@@ -54,15 +55,18 @@ class FitRecord:
     densities: dict[str, Array] = field(default_factory=dict)
     held: dict[str, dict[str, Array]] = field(default_factory=dict)
     importance: dict[str, dict[str, dict[str, Array]]] = field(default_factory=dict)
+    rounded: "FitRecord | None" = None
 
     def to_json(self) -> str:
         failure = self.failure and self.failure.anonymous
-        return json.dumps(vars(self) | {"failure": failure}, default=np.ndarray.tolist)
+        nested = {"failure": failure, "rounded": self.rounded and self.rounded.to_json()}
+        return json.dumps(vars(self) | nested, default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> "FitRecord":
         stored = {k: _arrays(v) if isinstance(v, dict) else v for k, v in json.loads(text).items()}
         stored["failure"] = stored["failure"] and Message(stored["failure"])
+        stored["rounded"] = stored.get("rounded") and cls.from_json(stored["rounded"])
         return cls(**stored)
 
 

@@ -15,6 +15,7 @@ from bayesel.fitting.characteristics import COLUMNS as CHARACTERISTICS
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
 from bayesel.validation.horizons import at_horizon
+from bayesel.validation.rounding import ROUNDING
 from bayesel.validation.schemes import traits
 from bayesel.validation.study import AVERAGE as AVERAGE
 
@@ -72,6 +73,9 @@ class Results:
         method, outcome, category, bin ("1", "2", ... by the final model's prediction, then
         "all"), rows, predicted, lower, upper (of the bootstrap models' predictions), mape (their
         mean absolute difference from it), reclassified (the share across the threshold).
+    rounding : DataFrame
+        scheme, method, outcome, metric, the figure of the `model` and of its bedside `score`, and
+        the score's less the model's: estimate, lower, upper, interval, splits.
     failures : DataFrame
         scheme, split, method, reason. The fit to all rows is scheme and split "final".
     fit_notes : DataFrame
@@ -170,6 +174,7 @@ class Results:
     subgroups: pd.DataFrame = field(default_factory=_empty(SUBGROUPS))
     sites: pd.DataFrame = field(default_factory=_empty(SITES))
     heterogeneity: pd.DataFrame = field(default_factory=_empty(HETEROGENEITY))
+    rounding: pd.DataFrame = field(default_factory=_empty(ROUNDING))
     further_horizons: dict[float, dict[str, pd.DataFrame]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -7,9 +7,11 @@ from dataclasses import replace
 from joblib import Parallel, delayed
 
 from bayesel.errors import DataError, Message
+from bayesel.fitting.cohort import Cohort
 from bayesel.methods.base import Method
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import derive_seed, one_thread
+from bayesel.validation import rounding
 from bayesel.validation.plan import Plan
 from bayesel.validation.records import FINAL, FitRecord, Split
 from bayesel.validation.schemes import Scheme
@@ -39,9 +41,27 @@ def run_split(study: Study, schemes: Mapping[str, Scheme], split: Split) -> Fini
             train.check()
             method = copy(template).fit_cohort(study.seen_by(name, train), workspace)
             records[name], fitted[name] = _score(study, schemes, split, name, method), method
+            if name in rounding.rounded_methods(study) and rounding.is_rounded(schemes, split):
+                records[name].rounded = _score_rounded(study, schemes, split, name, method, train)
         except DataError as error:  # these rows cannot be fitted; anything else is a bug
             records[name] = FitRecord(failure=error.message)
     return split.name, records, fitted if is_final else {}
+
+
+def _score_rounded(
+    study: Study,
+    schemes: Mapping[str, Scheme],
+    split: Split,
+    label: str,
+    method: Method,
+    train: Cohort,
+) -> FitRecord:
+    main = {name: scheme for name, scheme in schemes.items() if not scheme.supplementary}
+    try:
+        rounded = rounding.rounded(method, train)
+        return _score(study, main, replace(split, shuffled=False), label, rounded)
+    except DataError as error:
+        return FitRecord(failure=error.message)
 
 
 def _score(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.columns import as_factor
 from bayesel.data.findings import refuse_rows
 from bayesel.data.frames import as_table
@@ -55,6 +56,8 @@ class Sites(Scheme):
     """
 
     site: Any
+
+    __repr__ = brief_repr
 
     kind = "sites"
     title = "Sites held out"
