@@ -27,6 +27,7 @@ from bayesel.cli.commands import (
     validate,
 )
 from bayesel.cli.options import with_flags
+from bayesel.cli.sample_size import sample_size
 from bayesel.errors import DataError, printable
 
 INTERRUPTED = 130
@@ -101,6 +102,7 @@ class Commands(click.Group):
     cls=Commands,
     commands=[
         demo,
+        sample_size,
         prepare,
         describe,
         explore,

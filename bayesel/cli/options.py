@@ -65,6 +65,9 @@ OUTCOMES: Group = {
     "censored": repeating("CODE", "The status that means censored, if it is not 0."),
     "censoring": repeating("independent", "One censoring curve for all, whatever the data say."),
     "ties": repeating("efron|breslow", "How Cox treats tied times. By default efron."),
+    "entry": repeating("COLUMN", "When each patient came under observation, on TIME's clock."),
+    "strata": repeating("COLUMN", "Give each of its levels its own baseline hazard."),
+    "within": repeating("TIME", "Count only events by this time, as in dead within 180 days."),
     "family": repeating(
         "NAME",
         "Such as binomial, gaussian, poisson or ordinal. With several outcomes, this and the "

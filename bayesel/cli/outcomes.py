@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.cli import follow_up
 from bayesel.cli.checks import family_name
 from bayesel.cli.options import Given
 from bayesel.data.columns import clean_outcomes
@@ -16,7 +17,7 @@ from bayesel.families import FAMILIES, Cox, Family, FineGray, resolve_families
 from bayesel.families.labels import labels_of
 
 _IMPLIED_FAMILY = {"exposure": "poisson", "trials": "binomial"}
-_OF_SURVIVAL = ("censored", "censoring", "ties")
+_OF_SURVIVAL = ("censored", "censoring", "ties", *follow_up.QUALIFIERS)
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,15 @@ class Outcomes:
             among = timed if option in _OF_SURVIVAL else plain
             found = self.per_outcome(given.get(option, ()), among, f"--{option}")
             for name, value in found.items():
-                is_column = option in _IMPLIED_FAMILY
+                is_column = option in (*_IMPLIED_FAMILY, *follow_up.COLUMNS)
                 value = find_name(value, names, f"--{option}") if is_column else value
                 self._options[name][option] = value
         self._weights = given.get("weights") and find_name(given["weights"], names, "--weights")
         self._timed = timed
         self._as_read = [one.time for one in typed if one.time] + self._named("trials")
         self.columns = [*(one.condition.column for one in typed), *self._as_read]
-        self.inputs: list[str] = self._named("exposure")
+        self._of_follow_up = [name for option in follow_up.COLUMNS for name in self._named(option)]
+        self.inputs: list[str] = [*self._named("exposure"), *self._of_follow_up]
         """Columns that stay in X for the families' use."""
         if self._weights:
             self.inputs.append(self._weights)
@@ -109,14 +111,17 @@ class Outcomes:
         families = {}
         for name, one in self._typed.items():
             build: Callable[..., Family] = _survival_family if one.time else _plain_family
-            families[name] = replace(
-                build(one, table, **self._options[name]), weights=self._weights
-            )
-        return families
+            options = {
+                k: v for k, v in self._options[name].items() if k not in follow_up.QUALIFIERS
+            }
+            families[name] = replace(build(one, table, **options), weights=self._weights)
+        y = self.labels(table, families)
+        return {n: follow_up.qualified(one, y, self._options[n]) for n, one in families.items()}
 
     def labels(self, table: pd.DataFrame, families: dict[str, Family]) -> pd.DataFrame:
         """The columns of y, for the development cohort or another."""
         columns = {name: table[name] for name in self._as_read}
+        columns |= {name: table[name] for name in self._of_follow_up if name in table}
         for name, one in self._typed.items():
             source = table[one.condition.column]
             if one.condition.relation and name in families[name].outcome_columns:
