@@ -19,6 +19,7 @@ from bayesel.reference.prior_check import PriorCheck, check_prior
 from bayesel.reference.priors import Horseshoe, Prior
 from bayesel.reference.recipe import Recipe
 from bayesel.reference.regression import Regression
+from bayesel.reference.replicates import CHECK_NOTE, misfit_notes
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import root_seed
 
@@ -54,6 +55,8 @@ class Bayesian(Method):
     diagnostics_ : DataFrame
         For each outcome: the engine that ran, divergences, the largest R-hat and the smallest
         effective sample size.
+    predictive_check_ : DataFrame
+        Statistics of the outcome, beside those of outcomes simulated from the posterior.
     reference_ : Reference
         The posterior, ready to be searched and projected.
     idata_ : InferenceData or DataTree
@@ -64,7 +67,7 @@ class Bayesian(Method):
     imputations: int = 1
     random_state: int | None = None
 
-    _attributes = (*Method._attributes, "diagnostics_")
+    _attributes = (*Method._attributes, "diagnostics_", "predictive_check_")
 
     def _imputation(self, how: str) -> str:
         if self.imputations == 1:
@@ -77,7 +80,11 @@ class Bayesian(Method):
 
     def _tables(self) -> dict[str, FitTable]:
         note = "R-hat is the largest over the parameters, and ESS the smallest effective size."
-        return {"diagnostics": FitTable("diagnostics", "Sampling", self.diagnostics_, note)}
+        tables = {"diagnostics": FitTable("diagnostics", "Sampling", self.diagnostics_, note)}
+        if (check := getattr(self, "predictive_check_", None)) is not None:
+            title = "Predictive check of the reference model"
+            tables["predictive_check"] = FitTable("check", title, check, CHECK_NOTE, list(check))
+        return tables
 
     def _findings(self) -> Account:
         found = super()._findings()
@@ -116,9 +123,14 @@ class Bayesian(Method):
         recipe = self._recipe(self._seed(workspace, "reference"))
         recipe = replace(recipe, reported=not workspace.brief)
         self._fitted = workspace.once(recipe, lambda: recipe.fit(cohort, design))
-        self._reference = partial(Reference, cohort, refit=recipe.refit, seed=recipe.seed)
         self._cohort = cohort
         self.regressions_ = self._fitted.regressions
+        self._reference = partial(
+            Reference, cohort, refit=recipe.refit, seed=recipe.seed, regressions=self.regressions_
+        )
+        if not workspace.brief:
+            self.predictive_check_ = self.reference_.predictive_check()
+            self.notes_ += misfit_notes(self.predictive_check_, list(cohort.families))
         if len(self._fitted.designs) < self.imputations:
             self.notes_.append("No value is missing, so one fit serves for all the imputations.")
         found = [
