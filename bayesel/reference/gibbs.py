@@ -34,7 +34,7 @@ TETHER = 0.5  # see `_move_by_blocks`
 ROUNDS = 6  # of a sweep and a global move, in one proposal
 # The share of such proposals accepted: with many rows a slope, and with few.
 BLOCKS_BELOW = (0.32, 0.6)
-BLOCK_ERROR = 1.5  # the variance of a block's log acceptance ratio
+BLOCK_ERROR = 2.2  # the variance of a block's log acceptance ratio
 
 
 class Point(NamedTuple):
@@ -250,17 +250,14 @@ class Gibbs:
         count = int(np.clip(10_000 / len(self.likelihood.matrix), 2, length))
         recent = np.concatenate(points[::-3])[:count]
         self._renew(recent, np.mean(points, axis=(0, 1)), np.mean(gradients, axis=(0, 1)))
-        self._resize(*np.mean(chances, axis=(0, 1)), is_early)
-
-    def _resize(
-        self, by_surrogate: float, by_rescaling: float, by_gradient: float, is_early: bool
-    ) -> None:
-        size = len(self.columns)
         informed = self.surrogate.diagonal / self.dispersion[:, None] > self._precision()
-        count = informed[:, self.n_base :].sum(axis=1).mean()
-        self.joint = min(size, MOST_JOINT_SLOPES, 4 + int(count))
-        if is_early:
-            return
+        slopes = informed[:, self.n_base :].sum(axis=1).mean()
+        self.joint = min(len(self.columns), MOST_JOINT_SLOPES, 4 + int(slopes))
+        if length >= WARM_UP[-1]:  # a shorter run says little of how often moves are accepted
+            self._resize(*np.mean(chances, axis=(0, 1)))
+
+    def _resize(self, by_surrogate: float, by_rescaling: float, by_gradient: float) -> None:
+        size = len(self.columns)
         if by_gradient < 0.7:
             self.steps = min(self.steps + 1, MOST_STEPS)
         if self.blocks:
