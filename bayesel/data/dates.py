@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -55,6 +56,7 @@ def _both_ways(texts: list[str]) -> np.ndarray:
     return np.fmin(np.column_stack([day_first, month_first]), np.fmin.reduce(certain)[:, None])
 
 
+@lru_cache(maxsize=4096)
 def is_date(text: str) -> bool:
     """Whether it is written as one. The calendar may still lack the day."""
     found = len(text) >= 6 and not text.replace(".", "", 1).isdigit() and re.match(_STAMP, text)

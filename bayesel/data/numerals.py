@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 from math import isfinite, nan
 from typing import NamedTuple
 
@@ -64,6 +65,7 @@ def is_gap(text: str) -> bool:
     return key.replace("_", " ") in _GAPS
 
 
+@lru_cache(maxsize=4096)  # columns often share their labels
 def read_numeral(text: str) -> Numeral:
     if is_missing(text):
         return Numeral(Kind.MISSING)

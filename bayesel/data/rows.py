@@ -1,7 +1,6 @@
 """A few rows of a grid as lists of text, and what their cells look like."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 import pandas as pd
 
@@ -12,7 +11,6 @@ from bayesel.data.numerals import Kind, read_numeral
 Row = list[str]
 
 
-@lru_cache(maxsize=4096)
 def is_value(text: str) -> bool:
     return Kind.NUMBER <= read_numeral(text).kind <= Kind.MEASURE or is_date(text)
 

@@ -53,7 +53,8 @@ class Sparse:
     @cached_property
     def _by_column(self) -> tuple[Array, Array, Array]:
         """Each column's edges among the sorted cells, and each one's position and row."""
-        order = np.argsort(self.columns, stable=True)
+        # NumPy sorts short integers in linear time.
+        order = np.argsort(self.columns.astype(np.min_scalar_type(len(self.usual))), stable=True)
         edges = self.columns[order].searchsorted(np.arange(len(self.usual) + 1))
         rows = np.arange(len(self.edges) - 1).repeat(np.diff(self.edges).astype(int))
         return edges.astype(np.uintp), order.astype(np.uintp), rows[order].astype(np.uintp)
