@@ -6,11 +6,13 @@ narrowed, in the end by fitting, so the paths are those of a separate search in 
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from bayesel.projection.group_anchor import anchor_of
+from bayesel.projection.group_screening import screened_beside_groups
 from bayesel.projection.screening import screened
 from bayesel.projection.search import Search
 from bayesel.projection.targets import Anchor
@@ -67,10 +69,12 @@ class ForwardSearch(Search):
         canonical = all(part.posterior.likelihood.canonical for part in self.parts)
         upper = np.full((len(options), len(folds)), np.inf)
         common = [term for term in options if term not in self.design.encoder.group_terms]
-        if len(common) < LEAST_SCREENED or (folds[-1] and not canonical) or parent[0].fit.effects:
+        is_grouped = bool(parent[0].fit.effects)
+        if len(common) < LEAST_SCREENED or (not canonical and (folds[-1] or is_grouped)):
             return upper
+        screen: Callable[..., Array] = screened_beside_groups if is_grouped else screened
         parts = zip(self.weights, parent, self.ceilings, strict=True)
-        limits = np.sum([w * screened(one, common, top, folds) for w, one, top in parts], axis=0)
+        limits = np.sum([w * screen(one, common, top, folds) for w, one, top in parts], axis=0)
         upper[np.isin(options, common)] = limits
         return upper
 

@@ -37,20 +37,37 @@ def gain_factor(move: Array) -> Array:
     return np.where(move <= 1, 1 + ROUNDING + move * (1 / 3 + move * (1 / 6 + move / 2)), np.inf)
 
 
+def curvature_rate(likelihood: Likelihood) -> float:
+    """How fast the log of a row's curvature changes with its eta, or 1 if that is not known."""
+    size = likelihood.n_base + likelihood.matrix.shape[1] * likelihood.family.width
+    rate = float(likelihood.self_concordance(np.eye(1, size)[None])[0])
+    return rate if np.isfinite(rate) else 1.0
+
+
+def in_folds(gain: Array, decrement: Array, move: Array, room: Array | float, own: Array) -> Array:
+    """The limit on a gain, for folds with their `own` decrements. It is a margin, not a proof.
+
+    What a fold foretells of a further gain is counted twice. Its step is longer in proportion, and
+    past the limit it too may gain all the `room` that is left.
+    """
+    further = np.maximum(own - decrement, 0)
+    return np.where(move**2 * own > decrement, room, gain) + further
+
+
 def screened(parent: Anchor, options: Sequence[str], ceilings: Array, folds: Array) -> Array:
     """Options x folds: what each fold's objective will not exceed with that term added.
 
     `ceilings` holds each cluster's objective with all terms.
     """
     found = []
-    for terms in _batches(parent, options):
+    for terms in batches(parent, options):
         steps = _Steps(parent, terms, ceilings)
         parts = [steps.limits(folds[span]) for span in spans(len(folds), 1, cells=FOLDS_AT_ONCE)]
         found.append(np.hstack(parts))
     return np.vstack(found)
 
 
-def _batches(parent: Anchor, options: Sequence[str]) -> Iterator[list[str]]:
+def batches(parent: Anchor, options: Sequence[str]) -> Iterator[list[str]]:
     posterior, size = parent.targets.posterior, 0
     batch: list[str] = []
     for term in options:
@@ -120,13 +137,12 @@ class _Steps:
     def _move(self, likelihood: Likelihood, steps: Array) -> Array:
         """Clusters x terms x 1: the largest change in the log of a row's curvature."""
         flat = steps.reshape(-1, steps.shape[2])
-        rate = likelihood.self_concordance(np.eye(1, flat.shape[1])[None])[0]
-        if rate == 0:
+        if (rate := curvature_rate(likelihood)) == 0:
             return np.zeros((*steps.shape[:2], 1))
         parts = target_spans(len(flat), likelihood)
         moves = np.concatenate([np.abs(likelihood.eta(flat[p])).max(axis=(1, 2)) for p in parts])
         moves += np.abs(flat[:, : likelihood.n_base]).max(axis=1)
-        return moves.reshape(*steps.shape[:2], 1) * (rate if np.isfinite(rate) else 1)
+        return moves.reshape(*steps.shape[:2], 1) * rate
 
     def _left(self, objective: Ridged, steps: Array) -> Array:
         """Clusters x terms x 1: the share of the standardised gradient that outlasts each step."""
@@ -141,19 +157,15 @@ class _Steps:
             return np.sqrt(remaining[..., None] / (self.decrement + self.negligible))
 
     def limits(self, folds: Array) -> Array:
-        """Terms x folds. What a fold's shift foretells of a further gain is counted twice.
-
-        The fold's step is longer in proportion, and past the limit it too may gain all there is.
-        """
-        found = self.fit.value[:, None, None] + self.gain
+        """Terms x folds. What a fold's shift foretells for the held terms is counted twice too."""
+        found = self.gain
         if folds[-1]:
             shifts = self.targets.shifts_of(self.parameters, folds)
             moved = self.axes @ shifts
             moved[:, self.held :] += self.pull
             np.square(moved, out=moved)
-            further = self.owns @ moved[:, self.held :] - self.decrement
-            np.maximum(further, 0, out=further)
-            is_long = self.move**2 * further > (1 - self.move**2) * self.decrement
-            found = np.where(is_long, self.fit.value[:, None, None] + self.room, found) + further
+            own = self.owns @ moved[:, self.held :]
+            found = in_folds(found, self.decrement, self.move, self.room, own)
             found += moved[:, : self.held].sum(axis=1, keepdims=True) + self.theta[:, None] @ shifts
+        found = found + self.fit.value[:, None, None]
         return np.einsum("ctf,fc->tf", found, self.targets.cluster_weights[folds])
