@@ -22,7 +22,10 @@ class L1Search(Search):
 
     def advance(self) -> None:
         for path, (entered, coming) in zip(self.paths, self.entries, strict=True):
-            if options := set(self.options(path)):
+            options = set(self.options(path))
+            if len(options) == 1:  # the far end of the path is its slowest part
+                path += options
+            elif options:
                 while not options.intersection(entered):
                     # An interaction brings its lower-order terms in ahead of itself.
                     term = next(coming)

@@ -345,7 +345,7 @@ class Reference:
         if self.outside is None:  # a formula for the reference may read more than the candidates
             known = self.cohort.table.dropna(axis=1, how="all").columns
             columns = list(dict.fromkeys([*columns, *known.intersection(as_table(X).columns)]))
-        return read_cohort(X, y, families, like=self.cohort.table[columns])
+        return read_cohort(X, y, families, only=columns, like=self.cohort.table[columns])
 
     def start_search(self, options: SearchOptions, test: Cohort | None = None) -> ScoredSearch:
         options = replace(options, exclude=self._terms(options.exclude, "exclude"))
@@ -382,7 +382,6 @@ class Reference:
             with its `coefficients` and `to_arviz()`.
         """
         model = (self.as_latent() if latent else self).projected(terms, draws, clusters, outcome)
-        return model  # TEMP
         return outputs.Submodel(model, self.cohort, self._outcome(outcome), self.design.forced)
 
     @shared_parameters(project)
