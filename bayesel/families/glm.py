@@ -47,7 +47,7 @@ class CanonicalGLM(Pointwise):
 
     def _linear(self, theta: Array, rows: slice = ALL) -> Array:
         sparse = self.grams.sparse
-        linear = sparse.linear(theta)[:, rows] if sparse else theta @ self.with_ones[rows].T
+        linear = sparse.linear(theta, rows) if sparse else theta @ self.with_ones[rows].T
         return linear + self.outcome.offset[rows] if self.has_offset else linear
 
     def _totals(self, by_row: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesel.families.products import LEAST_FOR_PAIRS, Grams
+from bayesel.families.products import LEAST_FOR_PAIRS, Grams, linear_predictors
 from bayesel.runtime import Array
 
 if TYPE_CHECKING:
@@ -34,6 +34,14 @@ class SparseGrams(Grams):
 
     def __call__(self, weights: Array) -> Array:
         return self.sparse.grams(weights) if self.sparse else super().__call__(weights)
+
+    def linear_predictors(self, slopes: Array, rows: Array | slice) -> Array:
+        """As `products.linear_predictors`, for these rows of the matrix."""
+        if not (isinstance(rows, slice) and rows.step is None and self.sparse):
+            return linear_predictors(self.matrix[rows], slopes)
+        draws, columns, width = slopes.shape
+        flat = self.sparse.linear(slopes.mT.reshape(draws * width, columns), rows)
+        return flat.reshape(draws, width, flat.shape[1]).mT
 
     def longest_row(self, inverse_factor: Array) -> Array:
         if not self.sparse or (self.keeps and len(inverse_factor) >= LEAST_FOR_PAIRS):

@@ -30,9 +30,11 @@ class Sparse:
         self.columns, self.usual = columns.astype(np.uint32), usual
         self.values = matrix[rows, columns] - usual[columns]
 
-    def linear(self, theta: Array) -> Array:
-        """theta @ matrix.T"""
-        return _linear(self.edges, self.columns, self.values, self.usual, _batch(theta))
+    def linear(self, theta: Array, rows: slice = slice(None)) -> Array:
+        """theta @ matrix[rows].T, for a run of rows."""
+        start, stop, _ = rows.indices(len(self.edges) - 1)
+        edges = self.edges[start : stop + 1]
+        return _linear(edges, self.columns, self.values, self.usual, _batch(theta))
 
     def totals(self, by_row: Array) -> Array:
         """by_row @ matrix"""

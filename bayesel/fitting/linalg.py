@@ -6,13 +6,11 @@ An inverse factor R is the inverse of a Cholesky factor: R'R is the inverse of t
 
 import numpy as np
 from numba import njit
-from scipy.linalg import lapack
 
 from bayesel.runtime import Array
 
 ROUNDING = 1e-14
 ALIASED = 1e-9
-LEAST_FOR_LAPACK = 128  # free parameters
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
@@ -67,27 +65,7 @@ def inverse_cholesky(
     wanted = np.ones((len(rows), information.shape[1]), bool)
     if free is not None:
         wanted &= free
-    information = np.ascontiguousarray(information)
-    if information.shape[1] < LEAST_FOR_LAPACK:
-        return _inverse_cholesky(information, rows, wanted, threshold)
-    large = {}
-    for member in np.flatnonzero(wanted.sum(axis=1) >= LEAST_FOR_LAPACK):
-        cells = np.ix_(wanted[member], wanted[member])
-        if (root := _of_full_rank(information[rows[member]][cells], threshold)) is not None:
-            large[member], wanted[member] = (cells, root), False
-    inverse_factor = _inverse_cholesky(information, rows, wanted, threshold)
-    for member, (cells, root) in large.items():
-        inverse_factor[member][cells] = root
-    return inverse_factor
-
-
-def _of_full_rank(information: Array, threshold: float) -> Array | None:
-    """LAPACK is ten times as fast on a large matrix, but cannot pass over a parameter."""
-    factor, failed = lapack.dpotrf(information, lower=True)
-    least = np.maximum(threshold * information.diagonal(), 1e-200)
-    if failed or not (factor.diagonal() ** 2 > least).all():
-        return None
-    return lapack.dtrtri(factor, lower=True)[0]
+    return _inverse_cholesky(np.ascontiguousarray(information), rows, wanted, threshold)
 
 
 def estimable(information: Array, free: Array | None = None, *, rows: Array | None = None) -> Array:

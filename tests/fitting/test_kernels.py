@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import bayesel as bs
 from bayesel.families import Outcome
+from bayesel.families.grams import SparseGrams
 from bayesel.families.sparse import Sparse
 from bayesel.fitting import quadratic
 from bayesel.fitting.linalg import inverse_cholesky
@@ -23,6 +24,14 @@ def test_products_of_indicators(seed, members, share):
     np.testing.assert_allclose(sparse.grams(weights), truth, atol=1e-10)
     np.testing.assert_allclose(sparse.linear(theta), theta @ matrix.T, atol=1e-10)
     np.testing.assert_allclose(sparse.totals(weights), weights @ matrix, atol=1e-10)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(7, 31), slice(0, 60, 2), np.array([4, 2])])
+def test_linear_predictors_of_some_rows_of_rare_levels(rows):
+    random = np.random.default_rng(0)
+    matrix, slopes = (random.random((60, 45)) < 0.1) - 0.1, random.normal(size=(11, 45, 2))
+    found = SparseGrams(matrix).linear_predictors(slopes, rows)
+    np.testing.assert_allclose(found, matrix[rows] @ slopes, atol=1e-12)
 
 
 def test_a_member_that_overflows_leaves_the_others_products_alone():
