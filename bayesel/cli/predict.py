@@ -112,7 +112,8 @@ def _predictions(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", BayeselWarning)  # the review says it for each row
             sound = table.loc[review["refused"] == "", models[outcome].inputs]
-            found = model.predict_interval(sound, given["level"], time, outcome)
+            level, new_outcome = given["level"], given["new_outcome"]
+            found = model.predict_interval(sound, level, time, outcome, new_outcome)
         found = found.reindex(table.index).join(review)
         if time is not None:
             shown = int(time) if time.is_integer() else time
