@@ -13,7 +13,7 @@ from bayesel.errors import FitError, counted, listed
 from bayesel.methods.base import Method
 from bayesel.methods.existing import Existing
 from bayesel.runtime import one_thread
-from bayesel.validation import description, existing, views
+from bayesel.validation import adequacy, description, existing, follow_up, views
 from bayesel.validation.characteristics import study_characteristics
 from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
@@ -61,6 +61,10 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
         **tables,
         further_horizons=further,
         rounding=rounding_table(plan.schemes, by_scheme),
+        sample_size=adequacy.sample_size_table(study, models, tables["estimates"]),
+        follow_up=follow_up.follow_up_table(study),
+        at_risk=follow_up.at_risk_table(study),
+        risk_shifts=follow_up.risk_shift_table(study, models),
         failures=pd.DataFrame(failures, columns=["scheme", "split", "method", "reason"]),
         fit_notes=pd.DataFrame(counts, columns=["scheme", "method", "note", "splits"]),
         cohorts=description.cohort_table(study),

@@ -14,6 +14,8 @@ from bayesel.errors import require_known
 from bayesel.fitting.characteristics import COLUMNS as CHARACTERISTICS
 from bayesel.methods.account import Account
 from bayesel.methods.predictor import Predictor
+from bayesel.validation.adequacy import SAMPLE_SIZE
+from bayesel.validation.follow_up import AT_RISK, FOLLOW_UP, RISK_SHIFTS
 from bayesel.validation.horizons import at_horizon
 from bayesel.validation.rounding import ROUNDING
 from bayesel.validation.schemes import traits
@@ -83,6 +85,17 @@ class Results:
     cohorts : DataFrame
         cohort ("development", or an external scheme's name), outcome, rows, groups, events,
         competing, missing_outcomes. A count that does not apply is NaN.
+    sample_size : DataFrame
+        cohort, method, outcome, purpose ("development" or "validation"), criterion, needed (the
+        patients that it asks for), patients, events, parameters, basis (the performance assumed).
+    follow_up : DataFrame
+        cohort, outcome, first_quartile, median, third_quartile (by reverse Kaplan-Meier) and
+        person_time.
+    at_risk : DataFrame
+        cohort, outcome, time, at_risk, and by then events, competing, censored and the risk.
+    risk_shifts : DataFrame
+        Where hazards are not proportional: method, outcome, horizon, mean and large (the mean and
+        95th percentile of how far a risk moves when follow-up is cut there), p_value, affected.
     outcomes : DataFrame
         outcome, description, family, kind, headline (its main metric), horizon.
     metrics : DataFrame
@@ -175,6 +188,10 @@ class Results:
     sites: pd.DataFrame = field(default_factory=_empty(SITES))
     heterogeneity: pd.DataFrame = field(default_factory=_empty(HETEROGENEITY))
     rounding: pd.DataFrame = field(default_factory=_empty(ROUNDING))
+    sample_size: pd.DataFrame = field(default_factory=_empty(SAMPLE_SIZE))
+    follow_up: pd.DataFrame = field(default_factory=_empty(FOLLOW_UP))
+    at_risk: pd.DataFrame = field(default_factory=_empty(AT_RISK))
+    risk_shifts: pd.DataFrame = field(default_factory=_empty(RISK_SHIFTS))
     further_horizons: dict[float, dict[str, pd.DataFrame]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
