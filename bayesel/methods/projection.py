@@ -24,7 +24,7 @@ from bayesel.projection.alternatives import alternatives
 from bayesel.projection.long_tables import require_room
 from bayesel.projection.options import SearchOptions, SearchSettings
 from bayesel.projection.reference import Reference
-from bayesel.projection.sizes import rule_in_words
+from bayesel.projection.sizes import LEAST_EXPLAINED_OF_EACH, rule_in_words
 from bayesel.projection.stability import RESAMPLES
 from bayesel.projection.validators import Posteriors
 
@@ -37,6 +37,10 @@ LATENT = "The linear predictor was projected by least squares (latent projection
 WIDE = (
     "With more columns than rows, a size within a standard error of the reference's predictive "
     "density was enough, whatever its share of the divergence."
+)
+SEVERAL = (
+    f"With several outcomes it was enough that {LEAST_EXPLAINED_OF_EACH:.0%} of each one's "
+    "divergence was removed, and that the next term gained less than its price in BIC."
 )
 VALIDATIONS = {
     "loo": "The search is validated by leave-one-out.",
@@ -182,6 +186,9 @@ class Projection(SearchSettings, Shrinkage):
         found, remarks = super()._findings(), []
         if self.path_.validation not in (None, self._planned_validation()):
             remarks.append(FELL_BACK[str(self.path_.validation)])
+        is_default = self.size == "default" and self.threshold is None
+        if is_default and len(self.path_.gains) > 1:
+            remarks.append(SEVERAL)
         if self.path_.wide and self.size == "default":
             remarks.append(WIDE)
         if self.latent:

@@ -11,7 +11,7 @@ from bayesel import outputs
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import BayeselWarning, counted, listed, require_known
 from bayesel.fitting.tables import by_outcome
-from bayesel.projection.sizes import RULES, Signal, SizeRule, check_rule
+from bayesel.projection.sizes import RULES, Signal, SizeRule, check_rule, shared_size
 
 SHARE_OF_A_BUDGET = VERSION_1_SHARE = 0.96
 BY_PATIENT = {"stored": False}
@@ -107,14 +107,21 @@ class Path:
         check_rule(rule, threshold)
         if not isinstance(rule, str):
             return dict.fromkeys(self.curves, rule if rule <= len(self.ranking) else None)
-        return {name: self._size(name, rule, threshold) for name in self.curves}
+        sizes = {name: self._size(name, rule, threshold) for name in self.curves}
+        if rule != "default" or threshold is not None or not self.gains:
+            return sizes
+        shared = shared_size(list(self.curves.values()), list(map(self._signal, self.curves)))
+        if shared is None:
+            return sizes
+        return {name: shared if own is None else min(own, shared) for name, own in sizes.items()}
+
+    def _signal(self, outcome: str) -> Signal:
+        return Signal(self.gains[outcome], self.rows[outcome], self.wide)
 
     def _size(self, outcome: str, rule: str, threshold: float | None) -> int | None:
         curve = self.curves[outcome]
         if outcome in self.gains:
-            return RULES[rule](
-                curve, threshold, Signal(self.gains[outcome], self.rows[outcome], self.wide)
-            )
+            return RULES[rule](curve, threshold, self._signal(outcome))
         # A version 1 file has no losses, so its default rule keeps to the share that it used.
         gain = -curve["elpd_gap" if "elpd_gap" in curve else "elpd_diff"].iloc[0]
         threshold = threshold or (VERSION_1_SHARE if rule == "default" else None)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesel.projection.sizes import RULES, Signal
+from bayesel.projection.sizes import RULES, Signal, shared_size
 
 
 def curve(losses, differences=None, errors=1.0):
@@ -65,6 +65,15 @@ def test_a_wide_table_needs_no_noise_columns_to_reach_the_share():
     thin = {"losses": [100, 40, 15, 10, 3], "differences": [-60, -20, 1, 0, 0], "is_wide": True}
     assert (default(rows=50, **thin), default(rows=50, threshold=0.95, **thin)) == (2, 4)
     assert default([5, 4], rows=50, gain=-0.5, is_wide=True) == 0
+
+
+def test_several_outcomes_stop_at_a_term_that_is_not_worth_its_price_to_them_all():
+    signals = [Signal(100, 1000)] * 2  # the price is log(1000) = 6.9
+    tail = [8, 6, 4, 2, 0]
+    assert shared_size([curve([100, 30, 15, *tail]), curve([100, 50, 12, *tail])], signals) == 3
+    # No outcome is sacrificed to the price.
+    assert shared_size([curve([100, 30, 15, *tail]), curve([12, 11, 10, *tail])], signals) == 6
+    assert shared_size([curve([100, 30, 15, *tail])] * 2, [signals[0], Signal(0, 1000)]) is None
 
 
 @given(st.lists(st.floats(0.01, 1e4), min_size=1, max_size=20), st.integers(20, 10**6))
