@@ -2,8 +2,9 @@
 
 Every term takes the form that gains the most log-likelihood beyond its price, given the forms of
 the others, and being absent is one of the forms. A round of such choices needs only a quadratic
-approximation, and one fit then renews that. What is kept of it all is the shapes, and not which
-terms were present: the method that follows decides that.
+approximation, and one fit then renews that. The approximation is poor in a long tail, so a skewed
+number's shape is settled by exact fits. What is kept of it all is the shapes, and not which terms
+were present: the method that follows decides that.
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from bayesel.design.terms import Number, Term
 from bayesel.families import Likelihood
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.design_effects import design_effects
-from bayesel.fitting.newton import maximise
+from bayesel.fitting.newton import Solution, maximise
 from bayesel.fitting.pilot import with_residuals
 from bayesel.runtime import Array
 
@@ -74,13 +75,17 @@ def _offer(term: Term, design: Design, cohort: Cohort) -> Offer:
         values = columns[0] * design.scale[own[0]] + design.centre[own[0]]
         if design.filled is not None:
             values[design.filled[:, own[0]]] = np.nan
-        events = min(f.limiting_size(cohort.outcomes[n]) for n, f in cohort.families.items())
-        for shaped, expanded in shapes_of(term.name, values):
+        sizes = (f.limiting_size(cohort.outcomes[n]) for n, f in cohort.families.items())
+        events = min(len(cohort), *sizes)
+        least = LEAST_GAIN_PER_ROW * events
+        for_logarithm = max(_price(LOGARITHM_P, slopes), least)
+        for_bend = max(_price(min(BEND_P, FALSE_BENDS / terms), slopes), 2 * least)
+        if len(shapes := shapes_of(term.name, values)) > 1:
+            for_bend += for_logarithm  # it must beat a logarithm by as much as it must a line
+        for shaped, expanded in shapes:
             added = list(range(len(columns), len(columns) + expanded.shape[1]))
             columns += list(_standardised(expanded, columns[0]).T)
-            p_value = min(BEND_P, FALSE_BENDS / terms) if len(added) > 1 else LOGARITHM_P
-            price = _price(p_value, slopes)
-            price = max(price, LEAST_GAIN_PER_ROW * events * len(added))
+            price = for_logarithm if len(added) == 1 else for_bend
             forms.append(Form(added + line[1:], price, shaped))
     if term.name not in design.forced:
         entry = _price(FALSE_ENTRIES / terms, slopes * len(own))
@@ -128,72 +133,81 @@ def _strongest(offers: list[Offer], cohort: Cohort) -> list[Offer]:
     return small[: np.searchsorted(_edges(small)[1:], MOST_COLUMNS, side="right")]
 
 
-class _Quadratic:
-    """One outcome's log-likelihood about the fit of some columns, with its base profiled out."""
+class _Outcome:
+    """One outcome's log-likelihood: exactly, and as a quadratic about the latest fit."""
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.theta = likelihood, likelihood.start()
-        self.width, self.ridge = likelihood.family.width, RIDGE
+        self.width, self.ridge, self.noise = likelihood.family.width, RIDGE, likelihood.unit
+        effects = design_effects(likelihood.matrix, likelihood.outcome, self.width)
+        self.effects = effects.reshape(-1, self.width).max(axis=1)
+
+    def _fit(self, columns: Array) -> Solution:
+        start = self.theta[:, self.likelihood.parameters(columns)]
+        return maximise(
+            self.likelihood.restricted(columns), start, ridge=self.ridge, tolerance=1e-3
+        )
 
     def renew(self, columns: Array) -> None:
+        """Fit these columns, and approximate all about that fit, with the base profiled out."""
         likelihood, base = self.likelihood, self.likelihood.n_base
-        own, part = likelihood.parameters(columns), likelihood.restricted(columns)
-        fit = maximise(part, self.theta[:, own], ridge=self.ridge, tolerance=1e-3).theta
-        theta = self.theta = np.zeros_like(self.theta)
-        theta[:, own] = fit
+        own, theta = likelihood.parameters(columns), np.zeros_like(self.theta)
+        theta[:, own] = self._fit(columns).theta
         value, gradient = likelihood.score(theta)
         dispersion = likelihood.dispersion(likelihood.pearson(theta, value), np.array([len(own)]))
-        noise = max(float(dispersion[0]), 1e-8 * likelihood.unit)
-        self.ridge = RIDGE * noise / likelihood.unit
+        self.theta, self.noise = theta, max(float(dispersion[0]), 1e-8 * likelihood.unit)
+        self.ridge = RIDGE * self.noise / likelihood.unit
         whole = likelihood.information(theta)[0]
         pull = gradient[0] + whole @ theta[0]
         absorbed = whole[base:, :base] @ np.linalg.pinv(whole[:base, :base], hermitian=True)
         information = whole[base:, base:] - absorbed @ whole[:base, base:]
-        self.information = (information + self.ridge * np.eye(len(information))) / noise
-        self.pull = (pull[base:] - absorbed @ pull[:base]) / noise
+        self.information = information + self.ridge * np.eye(len(information))
+        self.pull = pull[base:] - absorbed @ pull[:base]
 
     def _slopes(self, columns: Array) -> Array:
         return (np.array(columns, int)[:, None] * self.width + np.arange(self.width)).ravel()
 
-    def gains(self, others: Array, block: Array, forms: list[Form]) -> Array:
-        """What each form of this block adds to a model of the other columns."""
-        held, own = self._slopes(others), self._slopes(block)
-        rows = self.information[held]
-        shared = np.linalg.solve(rows[:, held], rows[:, own]).T
-        information = self.information[own][:, own] - shared @ rows[:, own]
-        pull, gains = self.pull[own] - shared @ self.pull[held], []
-        for slopes in (self._slopes(np.array(form.columns)) for form in forms):
-            step = np.linalg.solve(information[slopes][:, slopes], pull[slopes])
-            gains.append(pull[slopes] @ step / 2)
-        return np.array(gains)
+    def gains(self, others: Array, block: Array, forms: list[Form], exact: bool) -> Array:
+        """What each form of this block adds to a model of the other columns, up to a constant."""
+        if exact:
+            gains = [self._fit(np.append(others, block[form.columns])).value[0] for form in forms]
+        else:
+            held, own = self._slopes(others), self._slopes(block)
+            rows = self.information[held]
+            shared = np.linalg.solve(rows[:, held], rows[:, own]).T
+            information = self.information[own][:, own] - shared @ rows[:, own]
+            pull, gains = self.pull[own] - shared @ self.pull[held], []
+            for slopes in (self._slopes(np.array(form.columns)) for form in forms):
+                step = np.linalg.solve(information[slopes][:, slopes], pull[slopes])
+                gains.append(pull[slopes] @ step / 2)
+        return np.array(gains) / (self.noise * self.effects[block].max())
 
 
 def _chosen(offers: list[Offer], cohort: Cohort) -> list[Form]:
     if not offers:
         return []
-    edges, likelihoods = _edges(offers), _likelihoods(offers, cohort)
-    quadratics = [_Quadratic(likelihood) for likelihood in likelihoods]
-    effects = [
-        design_effects(one.matrix, one.outcome, one.family.width).reshape(edges[-1], -1).max(axis=1)
-        for one in likelihoods
-    ]
+    edges, outcomes = _edges(offers), list(map(_Outcome, _likelihoods(offers, cohort)))
     choices, present = [0] * len(offers), np.zeros(edges[-1], bool)
     for offer, start in zip(offers, edges, strict=False):
         present[start + np.array(offer.forms[0].columns, int)] = True
+
+    def choose(index: int, exact: bool) -> None:
+        forms, block = offers[index].forms, np.arange(edges[index], edges[index + 1])
+        present[block] = False
+        gains = sum(one.gains(np.flatnonzero(present), block, forms, exact) for one in outcomes)
+        choices[index] = int(np.argmax(gains - np.array([form.price for form in forms])))
+        present[block[forms[choices[index]].columns]] = True
+
     for _ in range(MOST_ROUNDS):
         before = list(choices)
-        for quadratic in quadratics:
-            quadratic.renew(np.flatnonzero(present))
-        for index, offer in enumerate(offers):
-            block = np.arange(edges[index], edges[index + 1])
-            present[block] = False
-            net = -np.array([form.price for form in offer.forms])
-            for quadratic, effect in zip(quadratics, effects, strict=True):
-                gains = quadratic.gains(np.flatnonzero(present), block, offer.forms)
-                net += gains / effect[block].max()
-            choices[index] = int(np.argmax(net))
-            present[block[offer.forms[choices[index]].columns]] = True
+        for outcome in outcomes:
+            outcome.renew(np.flatnonzero(present))
+        for index in range(len(offers)):
+            choose(index, exact=False)
         if choices == before:
             break
-    # A term that never settled takes the simpler of its last two forms.
-    return [offer.forms[min(pair)] for offer, *pair in zip(offers, choices, before, strict=True)]
+    for index, offer in enumerate(offers):
+        is_skewed = sum(form.shaped is not None for form in offer.forms) > 1
+        if (is_skewed and offer.forms[choices[index]].columns) or choices[index] != before[index]:
+            choose(index, exact=True)
+    return [offer.forms[choice] for offer, choice in zip(offers, choices, strict=True)]

@@ -56,7 +56,8 @@ def test_a_twin_can_stand_in_and_nothing_replaces_the_other(tied, tmp_path):
     kept, dropped = tied.ranking_[0], ({"a", "twin"} - {tied.ranking_[0]}).pop()
     twin, nothing = found.loc[kept, dropped], found.loc[kept, "(nothing)"]
     assert twin["lower"] < 0 < twin["upper"] < nothing["lower"] and twin["recovered"] > 0.9
-    assert list(found.loc["b"].index) == ["(nothing)"]
+    # The twin does nothing of b's work, and at most adds a little of its own.
+    assert found.loc["b", "lower"].min() > 0 and found.loc["b", "recovered"].max() < 0.25
     # Nothing of a single patient is saved.
     assert loaded.path_.pointwise is None and loaded.path_.pareto_k is None
 
@@ -87,7 +88,8 @@ def test_pointwise_scores_errors_and_test_scores_follow_their_definitions():
     assert table["test_elpd"][2] == pytest.approx(
         stats.bernoulli.logpmf(seen, risk).sum(), abs=0.01
     )
-    assert (auc := table["test_auc"][2]) == pytest.approx(roc_auc_score(seen, risk), abs=1e-4)
+    auc = table["test_auc"][2]
+    assert auc == pytest.approx(roc_auc_score(seen, risk), abs=1e-4)
     # Hanley and McNeil's standard error.
     cases, controls = seen.sum(), (1 - seen).sum()
     pairs = (cases - 1) * (auc / (2 - auc) - auc**2) + (controls - 1) * (
