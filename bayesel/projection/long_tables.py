@@ -9,6 +9,7 @@ from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
 MOST_FOLDS = {"forward": 10_000, "l1": 1_000}  # L1 search follows a path in every fold
+MOST_FITTED_FOLDS = 500  # without a canonical link, every fold fits every candidate
 IN_BLOCKS = "With so many rows, leave-one-out left out each of {:,} random blocks of them in turn."
 MOST_SEARCHED_CELLS, LEAST_SEARCHED_DRAWS = 2**26, 500
 ROWS_FOR_ALL_DRAWS, LEAST_SHARE_OF_DRAWS = 2_500, 0.25
@@ -16,9 +17,9 @@ ENOUGH_DRAWS = 100
 MOST_HELD_CELLS = 10**8
 
 
-def blocks_of(groups: Array, method: str, seed: int) -> Array:
+def blocks_of(groups: Array, method: str, seed: int, canonical: bool = True) -> Array:
     """Labels of the rows that leave together: the groups, unless there are too many of them."""
-    count, most = groups.max() + 1, MOST_FOLDS[method]
+    count, most = groups.max() + 1, MOST_FOLDS[method] if canonical else MOST_FITTED_FOLDS
     if count <= most:
         return groups
     return (np.random.default_rng(seed).permutation(count) % (most // 10))[groups]

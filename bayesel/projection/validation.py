@@ -113,7 +113,9 @@ class Validation:
 
     @cached_property
     def left_with(self) -> Array:
-        return blocks_of(self.cohort.groups, self.method, derive_seed(self.seed, "blocks"))
+        canonical = all(one.likelihood.canonical for one in self.each)
+        seed = derive_seed(self.seed, "blocks")
+        return blocks_of(self.cohort.groups, self.method, seed, canonical)
 
     @cached_property
     def left_out(self) -> dict[Posterior, LeaveOut]:
