@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesel.errors import counted
 from bayesel.fitting.tables import each_outcome
-from bayesel.report import concerns, reading, transport_concerns
+from bayesel.report import concerns, reading, sample_size, survival, transport_concerns
 from bayesel.report.brackets import limits, with_limits
 from bayesel.report.naming import codebook
 from bayesel.report.reading import rows_of
@@ -28,9 +28,11 @@ TESTS = (
 OVERALL = ("brier", "log_score")
 # Each yields sentences about the leading method, if something is wrong. The gravest come first.
 CONCERNS = (
+    sample_size.too_small,
     concerns.performance,
     transport_concerns.between_sites,
     transport_concerns.between_subgroups,
+    survival.not_proportional,
     concerns.missing_inputs,
     concerns.own_warnings,
 )

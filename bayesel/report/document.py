@@ -29,6 +29,8 @@ def results_document(results: Results) -> dict[str, Any]:
     lead = reading.featured(results)
     document["concerns"] = {} if lead is None else {lead: concerns_about(results, lead)}
     document |= {"characteristics": results.characteristics, "labels": results.labels}
+    for name in ("sample_size", "follow_up", "at_risk", "risk_shifts"):
+        document[name] = getattr(results, name)
     return document | {"settings": results.settings, "versions": results.versions}
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesel.errors import counted
 from bayesel.families import FAMILIES
 from bayesel.methods.base import SHAPED
-from bayesel.report import participants, reading, transport
+from bayesel.report import participants, reading, sample_size, survival, transport
 from bayesel.report.naming import codebook, outcome_described
 from bayesel.report.table import Table
 from bayesel.report.wording import capital, quoted
@@ -167,8 +167,8 @@ def _software(results: Results) -> Iterator[str]:
 
 # The sentences of each paragraph.
 PARAGRAPHS = (
-    (_data, participants.statistics),
-    (_models,),
+    (_data, sample_size.methods, participants.statistics),
+    (_models, survival.methods),
     (_gaps,),
     (_validation, transport.methods_sentences, _software),
 )

@@ -15,7 +15,7 @@ ITEMS = (
     ("7", "Preparation of the data", None, "", ""),
     ("8", "Outcome", "", "Cohort", "Its clinical definition, assessors and blinding"),
     ("9", "Predictors", "", "Selection", "Why these candidates, and how they were measured"),
-    ("10", "Sample size", None, "", ""),
+    ("10", "Sample size", "sized", "Cohort", "How the size was arrived at"),
     ("11", "Missing data", "", "Methods", "Why values were missing"),
     ("12a-c", "Use of the data, model building", "", "Methods", "The reasons for these choices"),
     ("12d", "Differences between clusters", "sites", "Methods", "How the sites differ"),
@@ -50,6 +50,7 @@ def checklist(results: Results, method: str | None) -> list[str | Table]:
         "equation": bool(method and reading.linear_models(results.accounts[method])),
         "updated": bool(reading.updated(results)),
         "subgroups": not results.subgroups.empty,
+        "sized": not results.sample_size.empty,
         "described": not results.characteristics.empty,
         "cohorts": results.characteristics["cohort"].nunique() > 1,
     }
