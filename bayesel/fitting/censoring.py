@@ -26,7 +26,7 @@ from bayesel.runtime import Array
 
 LEAST_FOLLOWED = 5  # to the horizon, if most of a group's follow-up ends before it
 # With delayed entry a group needs more patients, since few of them are at risk early on.
-LEAST_ENTERING = 200
+LEAST_ENTERING, MOST_BANDS = 200, 4
 MISSED_EVENTS = 0.02  # the share that may come before a group has patients at risk
 
 
@@ -35,10 +35,10 @@ def censoring_for_fitting(cohort: Cohort, columns: Collection[str]) -> tuple[Coh
 
     Groups that the rows came with are dropped, as other rows may have had a part in them.
     """
-    outcomes, notes = dict(cohort.outcomes), []
+    outcomes, notes = dict(cohort.outcomes), list[str]()
     for name, family in cohort.families.items():
         used = family.fit_weights_for_censoring and (outcomes[name].y == 2).any()
-        outcomes[name], found = _grouped(cohort, name, family, columns if used else ())
+        outcomes[name], found = _grouped(cohort, name, family, columns if used else (), notes)
         if found:
             notes.append(f"{found}, so Fine-Gray's weights are estimated within each.")
     return replace(cohort, outcomes=outcomes), notes
@@ -52,9 +52,9 @@ def censoring_for_scoring(
     A group whose follow-up ends before the horizon gets a negative code: nothing is known of its
     risk by then. That is settled here, as in a small fold it would depend on who had an event.
     """
-    outcomes, notes = dict(cohort.outcomes), []
+    outcomes, notes = dict(cohort.outcomes), list[str]()
     for name, family in cohort.families.items():
-        outcome, found = _grouped(cohort, name, family, columns)
+        outcome, found = _grouped(cohort, name, family, columns, notes)
         if found:
             notes.append(f"{found}, so the metrics' censoring weights are estimated within each.")
             short = _not_followed(outcome, horizons[name])
@@ -72,9 +72,12 @@ def censoring_for_scoring(
 
 
 def _grouped(
-    cohort: Cohort, name: str, family: Family, columns: Collection[str]
+    cohort: Cohort, name: str, family: Family, columns: Collection[str], notes: list[str]
 ) -> tuple[Outcome, str | None]:
-    """The outcome with its groups, and the start of a sentence if there are several."""
+    """The outcome with its groups, and the start of a sentence if there are several.
+
+    A dependence that no groups can allow for is added to `notes`.
+    """
     outcome = replace(cohort.outcomes[name], censoring=np.zeros(len(cohort), int))
     if not family.censoring_may_vary or len(columns) == 0:
         return outcome, None
@@ -87,14 +90,19 @@ def _grouped(
     codes, subject = _cut(-score, counts), "Censoring"
     if outcome.entry is not None:
         lateness, late = entry_score(table, tested)
-        if (bands := _entry_bands(lateness, outcome)).any():
+        bands = _entry_bands(lateness, outcome)
+        for band in range(bands.max() + 1):
+            rows = bands == band
+            own = _cut(-score[rows], counts[rows], LEAST_ENTERING, MOST_BANDS)
+            codes[rows] = own + codes[bands < band].max(initial=-1) + 1
+        if bands.any():
             subject, causes = "Observation", list(dict.fromkeys([*late, *causes]))
-            for band in range(bands.max() + 1):
-                rows = bands == band
-                own = _cut(-score[rows], counts[rows], LEAST_ENTERING)
-                codes[rows] = own + codes[bands < band].max(initial=-1) + 1
-        else:
-            codes = _cut(-score, counts, LEAST_ENTERING)
+        elif late:
+            notes.append(
+                f"Entry depends on {listed(late)}, and too few of the late entrants' kind are seen "
+                f"early to allow for that. Metrics of {name!r} at the horizon may be biased. C and "
+                "the calibration slope are not."
+            )
     if not codes.any():
         return outcome, None
     found = (
@@ -107,7 +115,7 @@ def _grouped(
 def _entry_bands(lateness: Array, outcome: Outcome) -> Array:
     """Groups of like entry. One that is hardly seen at the early events joins the one before."""
     assert outcome.entry is not None
-    bands = _cut(lateness, patients(outcome), LEAST_ENTERING)
+    bands = _cut(lateness, patients(outcome), LEAST_ENTERING, MOST_BANDS)
     early = np.quantile(outcome.time[outcome.y == 1], MISSED_EVENTS, keepdims=True)
     for band in range(bands.max(), 0, -1):
         rows = bands == band
@@ -116,11 +124,13 @@ def _entry_bands(lateness: Array, outcome: Outcome) -> Array:
     return bands
 
 
-def _cut(score: Array, counts: Array, fewest: int = LEAST_PATIENTS) -> Array:
+def _cut(
+    score: Array, counts: Array, fewest: int = LEAST_PATIENTS, most: int = MOST_GROUPS
+) -> Array:
     """Codes in the order of the score: one for each value if there are few, or else quantiles."""
     position = np.unique(score, return_inverse=True)[1]
     sizes, total = np.bincount(position, counts), counts.sum()
-    wanted = int(np.clip(np.sqrt(total) / 3, 2, MOST_GROUPS))
+    wanted = int(np.clip(np.sqrt(total) / 3, 2, most))
     least = fewest if len(sizes) <= MOST_GROUPS else max(total // wanted, fewest)
     codes, code, held, left = np.empty(len(sizes), int), 0, 0.0, total
     for index, size in enumerate(sizes):

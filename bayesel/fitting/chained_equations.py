@@ -23,7 +23,7 @@ from bayesel.families.products import linear_predictors
 from bayesel.fitting.donors import Drawn, classified, matched
 from bayesel.runtime import Array
 
-ROUNDS, CANDIDATES = 5, 10
+ROUNDS, CANDIDATES, DONORS = 5, 10, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +162,10 @@ class _Chain:
         count = 1 if with_outcome else CANDIDATES
         if not one.is_category:
             gram = self.gram if matrix is self.matrix else matrix.T @ matrix
-            return matched(matrix, gram, used, values, wanted, count, self.random)
+            # Gaps at one end would share a few residuals, whose error no imputation would show.
+            wide = np.count_nonzero(~np.isnan(values)) // 2 if one.is_one_number else 0
+            pool = max(DONORS * count, wide)
+            return matched(matrix, gram, used, values, wanted, count, pool, self.random)
         draw = one.draws[with_outcome]
         donors = classified(matrix[:, used[1:]], values, wanted, count, draw, self.random)
         return donors, np.zeros(donors.shape)

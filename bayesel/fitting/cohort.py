@@ -260,7 +260,7 @@ def _followed(
     if lost == used.sum():
         raise DataError("No row was followed for long enough to have an outcome. Check the unit.")
     is_weighted = factors.max() > 1 + 1e-9
-    note = f"For want of any time at risk, {counted(lost, 'row')} had no outcome."
+    note = f"Those left out include {counted(lost, 'row')} with no time at risk after entry."
     if is_weighted:
         note = (
             f"With {counted(lost, 'row')} censored too soon to have an outcome, the others are "

@@ -11,7 +11,6 @@ from bayesel.families import Binomial, Family, Multinomial, Outcome, Pointwise
 from bayesel.fitting.newton import Ridged, maximise
 from bayesel.runtime import Array
 
-DONORS = 10
 RIDGE = 0.25  # a prior standard deviation of 2, which keeps a separated level finite
 ROUND_OFF = 1e-12
 
@@ -23,12 +22,13 @@ def matched(
     values: Array,
     wanted: Array,
     count: int,
+    pool: int,
     random: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Predictive mean matching on the `used` columns, of which the first is the intercept.
 
-    For `count` x `wanted` rows: a donor among the rows that have one of `values`, and how far the
-    row's predicted value lies above the donor's.
+    For `count` x `wanted` rows: a donor among the `pool` nearest rows that have one of `values`,
+    and how far the row's predicted value lies above the donor's.
     """
     known, slopes = ~np.isnan(values), np.zeros(matrix.shape[1])
     gram = (gram - matrix[~known].T @ matrix[~known])[np.ix_(used, used)]
@@ -40,13 +40,15 @@ def matched(
     sigma = np.sqrt(squares / random.chisquare(max(len(fitted) - len(used), 1)))
     slopes[used] += sigma * solve_triangular(factor.T, random.normal(size=len(used)))
     means = matrix[wanted] @ slopes
-    found = _nearest(fitted, means, count, random)
+    found = _nearest(fitted, means, count, pool, random)
     return np.flatnonzero(known)[found], means - fitted[found]
 
 
-def _nearest(fitted: Array, means: Array, count: int, random: np.random.Generator) -> Array:
+def _nearest(
+    fitted: Array, means: Array, count: int, pool: int, random: np.random.Generator
+) -> Array:
     """`count` x `means`: the positions of random picks among the nearest of `fitted`."""
-    order, size = np.argsort(fitted), min(DONORS * count, len(fitted))
+    order, size = np.argsort(fitted), min(pool, len(fitted))
     fitted = fitted[order]
     # The run of nearest values moves on by one each time that a mean passes such a midpoint.
     first = np.searchsorted((fitted[:-size] + fitted[size:]) / 2, means)

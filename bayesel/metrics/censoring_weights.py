@@ -9,7 +9,8 @@ from bayesel.families.censoring import weights_at
 from bayesel.families.survival import round_off
 from bayesel.runtime import Array
 
-LEAST_ROWS = 10  # for a censoring curve of their own
+# For a curve of their own. With delayed entry, few of a group's rows are at risk early on.
+LEAST_ROWS, LEAST_ENTERING = 10, 100
 
 
 def censoring_weights(outcome: Outcome, horizon: float) -> tuple[Array, Array]:
@@ -24,7 +25,7 @@ def censoring_weights(outcome: Outcome, horizon: float) -> tuple[Array, Array]:
     weights, pending, settled = np.zeros(len(outcome)), np.arange(0), list[Array]()
     for code in np.unique(outcome.censoring[outcome.censoring >= 0]):
         pending = np.append(pending, np.flatnonzero(outcome.censoring == code))
-        if len(pending) >= LEAST_ROWS:
+        if len(pending) >= (LEAST_ROWS if outcome.entry is None else LEAST_ENTERING):
             weights[pending] = weights_at(outcome.take(pending), horizon)
             if weights[pending].any():
                 settled.append(pending)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bayesel.families import Outcome
-from bayesel.families.censoring import weights_at
 from bayesel.families.event_times import at_risk, kaplan_meier
 from bayesel.families.survival import round_off
 from bayesel.fitting.censoring_score import patients
 from bayesel.fitting.proportional_hazards import HazardCheck, fails
 from bayesel.fitting.tables import each_outcome
 from bayesel.methods.existing import Existing
+from bayesel.metrics.risks import Risks
 from bayesel.runtime import Array
 from bayesel.validation.study import Study
 
@@ -75,26 +75,25 @@ def _round_times(outcome: Outcome) -> Array:
 def numbers_at_risk(outcome: Outcome, times: Array) -> pd.DataFrame:
     """The patients at risk at each time, how those who left by then did, and the observed risk."""
     counted, slack = replace(outcome, weights=patients(outcome)), round_off(outcome.time)
-    # Those who enter at 0 count as at risk then.
-    starting = counted.weights @ (
-        np.ones(len(outcome)) if outcome.entry is None else outcome.entry == 0
-    )
+    entry = np.zeros(len(outcome)) if outcome.entry is None else outcome.entry
+    # Those who enter first count as at risk from that very time.
+    has_begun, starting = times > entry.min(), counted.weights @ (entry == entry.min())
     found = {
         "time": times,
-        "at_risk": np.where(times > 0, at_risk(counted, times - slack), starting),
+        "at_risk": np.where(has_begun, at_risk(counted, times - slack), starting),
     }
     left = (outcome.time <= times[:, None] + slack) * counted.weights
-    found |= {
-        name: left @ (outcome.y == code)
-        for code, name in enumerate(["censored", "events", "competing"])
-    }
-    risks = []
-    for time in times:
-        time = outcome.time[np.abs(outcome.time - time) <= slack].max(initial=time)
-        weights = weights_at(outcome, time) * outcome.weights
-        cases = weights @ ((outcome.y == 1) & (outcome.time <= time))
-        risks.append(cases / weights.sum() if weights.any() else np.nan if time else 0.0)
-    return pd.DataFrame(found).assign(risk=risks)
+    for code, name in enumerate(["censored", "events", "competing"]):
+        found[name] = left @ (outcome.y == code)
+    risks = np.array([_risk(outcome, time) for time in times])
+    return pd.DataFrame(found).assign(risk=np.where(found["events"] > 0, risks, 0))
+
+
+def _risk(outcome: Outcome, time: float) -> float:
+    """Aalen and Johansen's, or NaN if censoring leaves nobody by then."""
+    return Risks.by_horizon(
+        replace(outcome, censoring=np.zeros(len(outcome), int)), outcome.y, time
+    ).observed
 
 
 def risk_shift_table(study: Study, models: Mapping[str, Any]) -> pd.DataFrame:

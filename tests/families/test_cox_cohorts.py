@@ -128,7 +128,7 @@ def test_a_row_that_leaves_as_it_enters_is_left_out_as_by_coxph():
     table = pd.concat([TABLE, TABLE[:3].assign(start=2.0, time=2.0)], ignore_index=True)
     model = bs.Full(family=BOTH).fit(table[list(X)], table[list(Y)])
     assert_allclose(model.coef_, R["efron"]["both"]["coefficient"], atol=1e-7)
-    assert any("For want of any time at risk, 3 rows" in note for note in model.notes_)
+    assert any("3 rows with no time at risk" in note for note in model.notes_)
 
 
 @pytest.mark.parametrize(
