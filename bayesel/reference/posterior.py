@@ -71,7 +71,6 @@ class WithGroups:
 
 
 Eta = Array | Product | WithGroups
-GroupPart = slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +92,6 @@ class Posterior:
     base: Array
     eta_of: Callable[[pd.DataFrame], Eta] | None = None
     nuisance: Eta | None = None
-    groups: Any = None
     power: float = 1.0
 
     __repr__ = brief_repr
