@@ -12,7 +12,8 @@ from bayesel.data.brief import brief_repr
 from bayesel.design import Design
 from bayesel.design.groups import GroupColumn, GroupDraws
 from bayesel.families import Pointwise
-from bayesel.families.products import linear_predictors, spans
+from bayesel.families.grams import SparseGrams
+from bayesel.families.products import spans
 from bayesel.fitting.design_effects import design_effects
 from bayesel.runtime import Array
 
@@ -34,7 +35,11 @@ class Product:
 
     def __getitem__(self, index: tuple[Array | slice, Array | slice]) -> Array:
         draws, rows = index
-        return linear_predictors(self.matrix[rows], self.slopes[draws])
+        return self._products.linear_predictors(self.slopes[draws], rows)
+
+    @cached_property
+    def _products(self) -> SparseGrams:
+        return SparseGrams(self.matrix)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:, :], dtype)
