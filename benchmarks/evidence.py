@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cohorts import COLUMNS, REAL, SIMULATED, simulate
+from boosting import Boosting
+from cohorts import COLUMNS, REAL, SIMULATED, TUNED, UNTOUCHED, simulate
 from harness import parser, row
 from joblib import Parallel, delayed
 
 import bayesel as bs
-from bayesel.projection.sizes import RULES
 
 MEASURES = {
     "discrimination": ("AUC or C", 3),
@@ -27,15 +27,23 @@ MEASURES = {
 TRAINING_ROWS, TEST_ROWS = 400, 5000
 
 
-def methods():
-    return {
-        **{rule: bs.Projection(size=rule) for rule in RULES},
-        "lasso": bs.Lasso(),
-        "lasso_1se": bs.Lasso(rule="one_se"),
-        "babic": bs.BaBIC(),
-        "bootstrap": bs.BootstrapFrequency(),
-        "full": bs.Full(),
-    }
+METHODS = {
+    # Only the folds' models are scored, and by default they come from this sampler anyway.
+    "projection": bs.Projection(sampler=bs.Sampler(engine="gibbs")),
+    "lasso": bs.Lasso(),
+    "lasso_shapes": bs.Lasso(shapes="auto"),
+    "boosting": Boosting(),
+    "babic": bs.BaBIC(),
+    "bootstrap": bs.BootstrapFrequency(),
+    "lasso_1se": bs.Lasso(rule="one_se"),
+    "full": bs.Full(),
+    **{rule: bs.Projection(size=rule) for rule in ("one_se", "within", "explained")},
+}
+USUAL = list(METHODS)[:6]
+
+
+def methods(arguments):
+    return {name: METHODS[name] for name in arguments.methods}
 
 
 def stability(frequency, fits):
@@ -66,7 +74,7 @@ def real(name, arguments):
     X, y, family = REAL[name](arguments.data)
     scheme = bs.RepeatedCV(5, arguments.repeats)
     options = {"importance": False, "random_state": 1, "n_jobs": arguments.jobs}
-    results = bs.compare(methods(), X, y, [scheme], family=family, **options)
+    results = bs.compare(methods(arguments), X, y, [scheme], family=family, **options)
     found = {}
     for method, selection in results.selection.groupby("method", sort=False):
         scores = by_fit(results.scores, method)
@@ -75,21 +83,21 @@ def real(name, arguments):
     return found
 
 
-def replicate(name, seed):
+def replicate(name, seed, arguments):
     external = bs.External(*simulate(name, TEST_ROWS, [seed, 1]))
     X, y = simulate(name, TRAINING_ROWS, [seed, 0])
-    results = bs.compare(methods(), X, y, [external], importance=False, random_state=seed)
+    results = bs.compare(methods(arguments), X, y, [external], importance=False, random_state=seed)
     kept = {method: model.selected_ for method, model in results.models.items()}
     return results.scores.assign(split=seed), kept
 
 
 def simulated(name, arguments):
     runs = Parallel(arguments.jobs)(
-        delayed(replicate)(name, seed) for seed in range(arguments.replicates)
+        delayed(replicate)(name, seed, arguments) for seed in range(arguments.replicates)
     )
     scores, true = pd.concat(run[0] for run in runs), [COLUMNS[c] for c in SIMULATED[name][1]]
     found = {}
-    for method in methods():
+    for method in arguments.methods:
         frequency = pd.DataFrame(
             [np.isin(COLUMNS, run[1][method]) for run in runs], columns=COLUMNS
         ).mean()
@@ -103,17 +111,13 @@ def print_tables(done):
     for measure, (title, digits) in MEASURES.items():
         if measure not in table:
             continue
-        wide = (
-            table[measure]
-            .unstack()
-            .reindex(index=[n for n in [*REAL, *SIMULATED] if n in done], columns=list(methods()))
-        )
-        real_rows = wide[wide.index.isin(REAL)]
-        if measure in ("false", "empty"):
-            wide = wide.drop(real_rows.index)
-        else:
-            mean = real_rows.mean(skipna=False).to_frame("**mean, real**").T
-            wide = pd.concat([real_rows, mean, wide.drop(real_rows.index)])
+        wide = table[measure].unstack().filter(METHODS)
+        parts = []
+        for label, loaders in (("tuned", TUNED), ("untouched", UNTOUCHED)):
+            rows = wide.filter([load.__name__ for load in loaders], axis=0)
+            if len(rows) and measure not in ("false", "empty"):
+                parts += [rows, rows.mean(skipna=False).to_frame(f"**mean, {label}**").T]
+        wide = pd.concat([*parts, wide.filter(SIMULATED, axis=0)])
         print(f"\n### {title}\n")
         row("", *wide.columns)
         row(*["---"] * (1 + wide.shape[1]))
@@ -124,6 +128,7 @@ def print_tables(done):
 if __name__ == "__main__":
     options = parser(__doc__, [*REAL, *SIMULATED])
     options.add_argument("--data", type=Path, help="the folder of heart_uci.csv and the others")
+    options.add_argument("--methods", nargs="+", choices=METHODS, default=USUAL)
     options.add_argument("--repeats", type=int, default=2, help="of the 5-fold CV")
     options.add_argument("--replicates", type=int, default=10, help="of each simulation")
     options.add_argument("--jobs", type=int, default=-1)
