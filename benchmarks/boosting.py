@@ -59,9 +59,8 @@ class BinaryTrees(HistGradientBoostingClassifier):
 
 class Boosted(LearnerModel):
     def assess(self, table, outcome, time):
-        return self.estimator.risks(
-            (self.encoder.transform(table) - self.centre) / self.scale, time
-        )
+        standardised = (self.encoder.transform(table) - self.centre) / self.scale
+        return self.estimator.risks(standardised, time)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -74,7 +74,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         Terms that every model keeps, unpenalised.
     formula : str, default=None
         The candidate terms, such as "ns(age, df=3) + log(crp) + sex * smoker". By default each
-        column is a term.
+        column is a term. `Projection` also takes group terms, such as "(1|site)" and "(age|site)".
     impute : {"regression", "chained", "indicator"}, default=None
         "regression", the default, predicts a gap from the row's other columns, and flags it if
         training had ten gaps. "chained" does so without the flag. "indicator" gives it the median
@@ -196,28 +196,38 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         self.__dict__.pop("models_", None)
         self.notes_ = []
         self.warnings_: list[str] = []
-        options = self.design_options()
         with one_thread(), step(type(self).__name__):
-            lines = replace(options, shapes="linear")
-            design = workspace.once(lines, lambda: learn_design(cohort.table, lines, cohort.schema))
-            learn = partial(censoring_for_fitting, cohort, design.encoder.sources)
-            cohort, notes = workspace.once(("censoring", lines), learn)
-            self.notes_ += notes
-            self.check(cohort, design)
-            cohort = workspace.once(("pilot", lines), lambda: with_residuals(cohort, design))
-            shape = partial(with_shapes, cohort, design, options)
-            cohort, design = workspace.once(("shapes", options), shape)
+            cohort, design = self._prepare(cohort, workspace)
             models = self._fit(cohort, design, workspace)
-            if not workspace.brief and (reselection := self._reselection()):
-                models = allowing_for_selection(models, cohort, design, *reselection)
+            reported = {}
             if not workspace.brief:
+                if reselection := self._reselection():
+                    models = allowing_for_selection(models, cohort, design, *reselection)
                 models = with_distributions(models, cohort.table, cohort.outcomes)
-            self.proportional_hazards_, failures = check_hazards(
-                {} if workspace.brief else models, cohort
-            )
+                reported = {n: one for n, one in models.items() if isinstance(one, LinearModel)}
+            self.proportional_hazards_, failures = check_hazards(reported, cohort)
             self.notes_ += failures
         self.models_ = models
-        fitted = max(len(model.encoder.columns) for model in models.values())
+        self._record(cohort, design)
+        if not workspace.brief:
+            self.profile_ = cohort_profile(cohort, self.inputs_, design.encoder.limits)
+        return self
+
+    def _prepare(self, cohort: Cohort, workspace: Workspace) -> tuple[Cohort, Design]:
+        """What is learned before any method's own work, once for all the methods of a split."""
+        options = self.design_options()
+        lines = replace(options, shapes="linear")
+        design = workspace.once(lines, lambda: learn_design(cohort.table, lines, cohort.schema))
+        learn = partial(censoring_for_fitting, cohort, design.encoder.sources)
+        weighted, notes = workspace.once(("censoring", lines), learn)
+        self.notes_ += notes
+        self.check(weighted, design)
+        examined = workspace.once(("pilot", lines), lambda: with_residuals(weighted, design))
+        return workspace.once(("shapes", options), lambda: with_shapes(examined, design, options))
+
+    def _record(self, cohort: Cohort, design: Design) -> None:
+        """Set the fitted attributes and notes that every method has."""
+        fitted = max(len(model.encoder.columns) for model in self.models_.values())
         self.n_columns_ = fitted if self.chosen_beforehand else len(design.encoder.columns)
         kept = {name for model in self.models_.values() for name in model.encoder.names}
         ranked = dict.fromkeys(
@@ -233,8 +243,6 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         self.typed_labels_ = dict(cohort.typed_labels)
         known = [name for name in self.inputs_ if name in cohort.notations]
         self.notations_ = {name: asdict(cohort.notations[name]) for name in known}
-        if not workspace.brief:
-            self.profile_ = cohort_profile(cohort, self.inputs_, design.encoder.limits)
         self.overdispersed_ = overdispersed(cohort)
         if self.overdispersed_:
             self.notes_.append(
@@ -249,7 +257,6 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             for reason in dict.fromkeys(model.unestimable.values()):
                 columns = [column for column, why in model.unestimable.items() if why == reason]
                 self._warn(f"No estimate of {listed(columns)} for {name!r} ({reason}).")
-        return self
 
     def check(self, cohort: Cohort, design: Design) -> None:
         """Refuse options that cannot work on this data. Validation calls it before any fit."""
