@@ -17,6 +17,7 @@ from bayesel.errors import BayeselWarning, Message, listed
 from bayesel.runtime import Array
 
 MOST_COLUMNS_NAMED = 5
+ROWS_AT_ONCE = 8192
 
 
 def _of_values(name: str, values: Array, where: Array, problem: str) -> Finding:
@@ -50,7 +51,16 @@ def _empty(factor: Factor, gaps: Array) -> Finding:
 
 def _assumptions(encoder: Encoder, table: pd.DataFrame) -> Iterator[Finding]:
     columns = dict(table.items())
-    filled = cache(lambda: encoder.fill(encoder.observe(columns, len(table))))
+
+    @cache
+    def run_filled(run: int) -> Array:
+        """A warning quotes only one row, so the others are filled when they are asked for."""
+        some = table.iloc[run * ROWS_AT_ONCE : (run + 1) * ROWS_AT_ONCE]
+        return encoder.fill(encoder.observe(dict(some.items()), len(some)))
+
+    def filled(row: int) -> Array:
+        return run_filled(row // ROWS_AT_ONCE)[row % ROWS_AT_ONCE]
+
     for name, part in encoder.parts.items():
         if part.columns:
             words = partial(_assumed, part, encoder.spans[name].start, filled)
@@ -59,8 +69,8 @@ def _assumptions(encoder: Encoder, table: pd.DataFrame) -> Iterator[Finding]:
         yield grouping.new_groups(columns)
 
 
-def _assumed(part: Term, start: int, filled: Callable[[], Array], row: int) -> str:
-    values = filled()[row, start : start + part.crossed]
+def _assumed(part: Term, start: int, filled: Callable[[int], Array], row: int) -> str:
+    values = filled(row)[start : start + part.crossed]
     if isinstance(part, Factor):
         shares = zip(part.levels, [max(1 - values.sum(), 0), *values], strict=True)
         taken = ", ".join(f"{level} {share:.0%}" for level, share in shares if share >= 0.005)

@@ -179,3 +179,11 @@ def test_categories_without_limits_give_no_warning():
     model = replace(bs.Full(family=family).fit(table, y).model_of(), covariance_factor=None)
     with warnings.catch_warnings(action="error"):
         assert np.isnan(model.interval(table)).all()
+
+
+def test_each_row_of_a_long_table_is_told_its_own_filled_value():
+    x = np.linspace(1, 9, 400)
+    model = bs.Full(impute="chained").fit(pd.DataFrame({"x": x, "twice": 2 * x}), np.sin(x))
+    new = pd.DataFrame({"x": np.tile([3.0, 5.0, 7.0], 6000), "twice": np.nan})
+    taken = model.model_of().review(new)["assumed"].str.extract(r"taken as ([\d.]*\d)")[0]
+    np.testing.assert_allclose(taken.astype(float), 2 * new["x"], atol=0.05)
