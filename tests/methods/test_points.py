@@ -113,7 +113,7 @@ def test_draws_and_strata_reach_the_risks():
     columns = score.risks.columns.get_indexer("risk if g = " + X["g"].astype(str))
     assert_allclose(score.risks.to_numpy()[score.total(X), columns], score.predict(X))
     reference = laplace_reference(X, y, bs.Cox(), draws=50)
-    drawn, cohort = {"status": reference.project(["a", "b"], draws=50)}, reference.cohort
+    drawn, cohort = {"status": reference.projected(["a", "b"], draws=50)}, reference.cohort
     model = with_distributions(drawn, cohort.table, cohort.outcomes)["status"]
     assert_follows(PointsModel.of(model), model, X, 0.75)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from grouped import grouped_reference, with_sites
 from numpy.testing import assert_allclose
 from simulate import KINDS, OUTCOMES, laplace_reference
 from support import planted
@@ -82,12 +83,15 @@ def cases():
         X, y, family = OUTCOMES[kind](150, 0)
         time = 0.75 if kind in ("cox", "fine_gray") else None
         yield kind, bs.Full(family=family).fit(X, y).model_of(), X[:5], time
-        drawn = laplace_reference(X, y, family, draws=30).project(["a", "b", "g"], draws=30)
+        drawn = laplace_reference(X, y, family, draws=30).projected(["a", "b", "g"], draws=30)
         yield f"{kind} with draws", drawn, X[:5], time
     X, y, _ = OUTCOMES["cox"](150, 0)
     yield "strata", bs.Full(family=bs.Cox(strata="g")).fit(X, y).model_of(), X[:5], 0.75
-    drawn = laplace_reference(X, y, bs.Cox(strata="g"), draws=30).project(["a"], draws=30)
+    drawn = laplace_reference(X, y, bs.Cox(strata="g"), draws=30).projected(["a"], draws=30)
     yield "strata with draws", drawn, X[:5], 0.75
+    X, y, _ = with_sites("binomial")
+    drawn = grouped_reference(X, y, draws=20).projected(["a", "(a|site)", "(1|ward)"], draws=20)
+    yield "groups", drawn, pd.concat([X[:4], X[:1].assign(site="elsewhere")]), None
     X, y, _ = OUTCOMES["gaussian"](400, 0)
     X = X.assign(dose=np.exp(X["a"] / 2 + X["noise1"] / 2), count=X["noise3"].round().abs())
     X["g"] = X["g"].cat.rename_categories({"mid": "3", "high": '5"'})
