@@ -37,6 +37,8 @@ class Bands:
             return cls(variable)
         if variable.choices:
             return cls(variable, (float(variable.choices[1]),))
+        if _has_fractional_steps(variable):
+            return cls(variable, variable.steps[1:])
         centiles = _centiles(variable, np.array(FINE if is_alone else COARSE)).tolist()
         cuts = {
             _roundest(*pair)
@@ -110,8 +112,15 @@ class Bands:
         return [f"under {first}", *inner, last, UNKNOWN]
 
 
+def _has_fractional_steps(variable: Variable) -> bool:
+    """No patient lies between such steps, and rounding to whole numbers would not find them."""
+    return bool(variable.steps and variable.limits and variable.limits.kind == "number")
+
+
 def _centiles(variable: Variable, shares: Array) -> Array:
     """Between the stored quantiles. The range's ends are extremes, so they count for little."""
+    if _has_fractional_steps(variable):
+        return np.array(variable.at(*shares))
     limits, groups = variable.limits, len(variable.quantiles) + 1
     assert limits is not None
     shares = shares.clip(0.7 / groups, 1 - 0.7 / groups)

@@ -186,9 +186,9 @@ class Contrasts:
             size = abs(variable.median)
             return round_step(size / 2, (1,)) if size >= 2 else 1.0
         spread = np.ptp(variable.at(0.25, 0.75) or [0]) or np.ptp(variable.span) / 4
-        step, values = round_step(float(spread), (5, 1)), np.unique(variable.quantiles)
-        if 1 < len(values) <= len(variable.quantiles) / 2:  # a short scale, such as 0, 0.5 and 1
-            step = max(step, round_step(float(np.diff(values).min())))
+        step = round_step(float(spread), (5, 1))
+        if variable.steps:
+            step = max(step, round_step(float(np.diff(variable.steps).min())))
         return max(step, 1.0) if variable.limits and variable.limits.kind == "whole" else step
 
     def _per(self, step: float) -> Contrast:

@@ -20,6 +20,7 @@ from bayesel.runtime import Array
 
 Value = float | str
 LEAST_GROUPS_FOR_TAILS = 20
+MOST_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Variable:
     @property
     def quantiles(self) -> tuple[float, ...]:
         return self.distribution.quantiles if self.distribution else ()
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """The values of a short scale, such as 0, 0.5 and 1. Another number has none."""
+        values = tuple(dict.fromkeys(self.quantiles))
+        return values if 1 < len(values) <= min(MOST_STEPS, len(self.quantiles) / 3) else ()
 
     def at(self, *shares: float) -> list[float]:
         """Its quantiles, as far as they are known."""

@@ -105,6 +105,7 @@ class Equation:
         """The same equation as numbers to download, and as formulas to type."""
         numbers, of = self.coefficients, f"for {self.outcome}"
         shown = numbers.assign(coefficient=numbers["coefficient"].map(exact)).drop(columns="term")
+        shown = shown if numbers["note"].any() else shown.drop(columns="note")
         tables = [
             Table(f"The equation {of}", shown.rename(columns=str.capitalize), numbers),
             Table.of(f"Spreadsheet formulas {of}", self.cells, HOW_TO_TYPE, wraps=True),

@@ -29,12 +29,15 @@ IN_EACH_SPLIT = " The score was made again from each split's training rows, and 
 
 def scores(results: Results, method: str | None) -> Iterator[Score]:
     """For each outcome whose model is small enough, and can be rounded."""
-    models = reading.linear_models(results.accounts[method]) if method else {}
+    # A study of a model that already exists is about that model as it stands.
+    if method is None or {"existing", "updated"} & results.methods[method].keys():
+        return
+    models = reading.linear_models(results.accounts[method])
     for outcome, model in models.items():
         if len(model.encoder.sources) <= MOST_VARIABLES:
             time = results.settings["horizons"].get(outcome)
             try:
-                score = results.models[str(method)].points(time=time, outcome=outcome)
+                score = results.models[method].points(time=time, outcome=outcome)
             except DataError:
                 continue
             yield replace(score, book=codebook(results))

@@ -118,6 +118,14 @@ def test_draws_and_strata_reach_the_risks():
     assert_follows(PointsModel.of(model), model, X, 0.75)
 
 
+def test_a_short_scale_is_banded_and_contrasted_at_its_own_steps():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"oedema": random.choice([0, 0.5, 1], 300, p=[0.8, 0.1, 0.1])})
+    model = bs.Full().fit(X, X["oedema"] + random.normal(size=300))
+    assert model.points().total(pd.DataFrame({"oedema": [0, 0.5, 1]})).tolist() == [0, 5, 10]
+    assert len(model.points().table) == 4 and model.effects()["contrast"].item() == "per 0.5 units"
+
+
 def test_a_rare_level_without_events_is_named_and_leaves_the_scale_to_the_others():
     X, y = clinic(1000)
     X["sex"] = X["sex"].mask(~y & (X.index < 15), "x")

@@ -185,13 +185,14 @@ def _effect_axis(axes: Axes, rows: pd.DataFrame) -> None:
     if is_ratio:
         low, high = np.exp(np.clip([low, high], -100, 100))
         axes.set_yscale("log")
-        log_ticks(axes.yaxis, high / low)
+        log_ticks(axes.yaxis, high / low, widest=300)
     axes.axhline(float(is_ratio), **GUIDE)
     axes.set(ylim=(low, high), ylabel=style.label(capital(spaced(measure)), 24))
 
 
-def log_ticks(axis: Axis, ratio: float) -> None:
-    steps = (1, 2, 5) if ratio < 60 else (1,)
+def log_ticks(axis: Axis, ratio: float, widest: float = 60) -> None:
+    """Up to the `widest` ratio between its ends, there is room for the 2s and 5s."""
+    steps = (1, 2, 5) if ratio < widest else (1,)
     axis.set_major_locator(LogLocator(subs=steps) if ratio > 5 else MaxNLocator(4))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
