@@ -5,7 +5,9 @@ slopes, so it has limits wherever they have, and of the same kind.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ import pandas as pd
 
 from bayesel.data.codebook import Codebook, Labels
 from bayesel.design.terms import MISSING, Term
+from bayesel.errors import DataError
 from bayesel.fitting.contrasts import Contrast, Contrasts, Wanted, written
 from bayesel.fitting.distributions import round_step, to_step
 from bayesel.fitting.model import LinearModel
@@ -54,7 +57,7 @@ def effect_table(
         chosen = own.asked(contrasts[name]) if contrasts and name in contrasts else own.chosen()
         if not chosen and len(own.variable.choices) != 1:
             blank = Contrast(np.nan, np.nan)
-            found.append(Difference(name, blank, "", np.arange(1), np.full(1, np.nan), NO_RANGE))
+            found.append(Difference(name, blank, "", np.arange(0), np.empty(0), NO_RANGE))
         for given in own.conditions() if chosen else ():
             first, *others = _differences(model, own, chosen, given)
             found += [replace(first, note=_turns(model, own, given)), *others]
@@ -65,26 +68,24 @@ def effect_table(
 
 
 def curve_table(
-    model: LinearModel, level: float = 0.95, like: LinearModel | None = None
+    model: LinearModel, names: Sequence[str], level: float = 0.95, like: LinearModel | None = None
 ) -> pd.DataFrame:
-    """Each variable's effect at every level, or along its range.
+    """The effect of each of these variables at every level, or along its range.
 
-    With `like`, at the variables and values of that model's curves, to be drawn beside them.
+    With `like`, at the values of that model's curves, to be drawn beside them.
     """
-    if like is not None:
-        model = replace(model, distributions=like.distributions)
-    book = Codebook({})
-    own, found = _contrasts(model, book), []
-    for name, shown in (own if like is None else _contrasts(like, book)).items():
-        points = shown.along_curve()
-        if (
-            not points
-            or name not in own
-            or set(own[name].variable.choices) != set(shown.variable.choices)
-        ):
-            continue
-        for given in shown.conditions():
-            found += _differences(model, own[name], points, given)
+    book, found = Codebook({}), []
+    own = _contrasts(model, book)
+    shown = own if like is None else _contrasts(like, book)
+    for name in (name for name in names if name in own and name in shown):
+        points, is_alike = (
+            shown[name].along_curve(),
+            _is_factor(own[name]) == _is_factor(shown[name]),
+        )
+        for given in shown[name].conditions() if points and is_alike else ():
+            # The other model's terms need not be defined at these values.
+            with suppress(DataError):
+                found += _differences(model, own[name], points, given)
     table = _table(model, found, level, "repeated")
     return table[["given", "category", "measure", "value", "estimate", "lower", "upper"]]
 
@@ -93,7 +94,15 @@ def reference_curves(
     models: Mapping[str, LinearModel], references: Mapping[str, LinearModel]
 ) -> pd.DataFrame:
     """The references' curves, with 95% limits, for the variables of each outcome's submodel."""
-    return by_outcome({name: curve_table(references[name], like=models[name]) for name in models})
+    curves = {}
+    for name, model in models.items():
+        reference = replace(references[name], distributions=model.distributions)
+        curves[name] = curve_table(reference, model.encoder.sources, like=model)
+    return by_outcome(curves)
+
+
+def _is_factor(own: Contrasts) -> bool:
+    return own.variable.factor is not None
 
 
 def _contrasts(model: LinearModel, book: Codebook) -> dict[str, Contrasts]:
@@ -154,20 +163,24 @@ def _turns(model: LinearModel, own: Contrasts, given: Mapping[str, Value]) -> st
 def _table(
     model: LinearModel, differences: Sequence[Difference], level: float, selection: str
 ) -> pd.DataFrame:
-    family, rows = model.family, []
-    weights = np.zeros((len(differences), family.width, *model.slopes.shape[1:]))
-    for own, difference in zip(weights, differences, strict=True):
-        for category in range(family.width):
-            own[category, difference.columns, category] = difference.change
-            rows.append(_row(difference, family.slope_suffixes[category]))
-    weights = weights.reshape(len(rows), len(model.slope_names))
-    undefined = np.isnan(weights).any(axis=1)
-    weights[undefined] = 0
+    from scipy.sparse import csr_array  # a model that only predicts need not load it
+
+    family, names = model.family, model.slope_names
+    rows, is_lacking, slopes, changes = [], [], [np.empty(0, int)], [np.empty(0)]
+    for difference, category in product(differences, range(family.width)):
+        rows.append(_row(difference, family.slope_suffixes[category]))
+        moves = difference.change != 0
+        slopes.append(difference.columns[moves] * family.width + category)
+        changes.append(difference.change[moves])
+        reasons = [
+            model.unestimable[names[at]] for at in slopes[-1] if names[at] in model.unestimable
+        ]
+        rows[-1]["note"] = reasons[0] if reasons else difference.note
+        is_lacking.append(bool(reasons) or difference.note == NO_RANGE)
+    cells = np.concatenate(changes), np.concatenate(slopes), np.cumsum(list(map(len, slopes)))
+    weights = csr_array(cells, shape=(len(rows), len(names)))
     columns, caveat = model.uncertainty(weights, level, selection)
-    estimate = np.where(undefined, np.nan, weights @ model.slopes.mean(axis=0).ravel())
-    for at in np.flatnonzero(np.isin(model.slope_names, list(model.unestimable))):
-        for row in np.flatnonzero(weights[:, at]):
-            estimate[row], rows[row]["note"] = np.nan, model.unestimable[model.slope_names[at]]
+    estimate = np.where(is_lacking, np.nan, weights @ model.slopes.mean(axis=0).ravel())
     table = pd.DataFrame(rows, columns=["variable", *COLUMNS], dtype=object)
     notes = ["; ".join(filter(None, [note, caveat])) for note in table["note"]]
     figures = slope_table(family, table["variable"], pd.Series(estimate), columns, notes)
@@ -180,7 +193,6 @@ def _row(difference: Difference, suffix: str) -> dict[str, Any]:
         "contrast": difference.contrast.text,
         "given": difference.given,
         "category": suffix.removeprefix(" -> "),
-        "note": difference.note,
         "value": difference.contrast.value,
         "against": difference.contrast.against,
     }

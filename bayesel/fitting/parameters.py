@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -143,24 +144,24 @@ class Parameters:
         return base_table(self.family, estimate, columns, notes)
 
     def uncertainty(
-        self, contrasts: Array | None, level: float, selection: str = "repeated"
+        self, contrasts: Any, level: float, selection: str = "repeated"
     ) -> tuple[Array, str]:
         """Four rows: the standard error, the limits and the p-value, with NaN where there is none.
 
-        They are of each slope, or of each weighted sum in `contrasts`, which is sums x slopes.
+        They are of each slope, or of each weighted sum in `contrasts`, a sparse sums x slopes.
         The text says why, if limits had to be withheld.
         """
         require_share(level, "level")
         require_known(selection, ["repeated", "ignored"], "selection")
 
         def summed(slopes: Array) -> Array:
-            return slopes if contrasts is None else slopes @ contrasts.T
+            return slopes if contrasts is None else (contrasts @ slopes.T).T
 
         draws, factor = summed(self.slopes.reshape(len(self.slopes), -1)), self.covariance_factor
         factor = None if factor is None else summed(factor[:, self.base.shape[1] :])
         df = self.residual_df if self.slope_df is None else self.slope_df
         if self.slope_df is not None and contrasts is not None:  # the least among a sum's slopes
-            df = np.where(contrasts != 0, self.slope_df, 1e9).min(axis=1, initial=1e9)
+            df = np.where(contrasts.toarray() != 0, self.slope_df, 1e9).min(axis=1, initial=1e9)
         found = self._spread(draws, factor, level, df)
         if selection == "repeated" and self.reselected is not None:
             if not len(self.reselected):

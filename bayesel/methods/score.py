@@ -10,6 +10,7 @@ import pandas as pd
 from bayesel.data.codebook import Codebook
 from bayesel.data.new_rows import read_like
 from bayesel.data.notation import Notation
+from bayesel.docstrings import shared_parameters
 from bayesel.fitting.coefficients import offsets, strata
 from bayesel.fitting.points import Item, PointsModel
 from bayesel.fitting.prediction import risks_by
@@ -90,7 +91,7 @@ class Score:
             names = [f"probability[{label}]" for label in family.labels]
         else:
             names = ["risk" if family.predicts_risk else "rate" if offsets(family) else "mean"]
-        columns = {}
+        columns: dict[str, Array] = {}
         for stratum, where in strata(family).items():
             offset = np.full(len(totals), float(stratum or 0))
             means = family.mean(eta, model.base, offset, self.time).mean(axis=0)
@@ -113,13 +114,9 @@ class Score:
         """
         return self.model.total(read_like(X, self.notations))
 
+    @shared_parameters(total)
     def predict(self, X: object) -> Array:
         """What `risks` gives for each row's total, and its exposure if there is one.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-            New rows, with the model's inputs.
 
         Returns
         -------
@@ -128,13 +125,12 @@ class Score:
         """
         return self.model.predict(read_like(X, self.notations), self.time)
 
+    @shared_parameters(total)
     def predict_risk(self, X: object, times: object = None) -> Array:
         """The risk of the event, for a binary or survival outcome.
 
         Parameters
         ----------
-        X : DataFrame or array
-            New rows, with the model's inputs.
         times : float or list of float, default=None
             For survival, the time or times by which the event occurs. By default `time`.
 

@@ -1,6 +1,6 @@
 """A model written out in full, so that it can be applied without bayesel."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,8 +17,9 @@ from bayesel.fitting.coefficients import (
 )
 from bayesel.fitting.model import LinearModel
 from bayesel.report.arithmetic import columns_written, exact, multiplied
-from bayesel.report.spreadsheet import Spreadsheet, eta_name, fixed_fill, is_filled
+from bayesel.report.spreadsheet import Spreadsheet, eta_name, is_filled
 from bayesel.report.table import Table
+from bayesel.runtime import Array
 from bayesel.wording import joined
 
 HOW_TO_TYPE = (
@@ -64,9 +65,9 @@ class Equation:
 
     @property
     def notes(self) -> list[str]:
-        encoder = self.model.encoder
-        codings = (_coding(encoder, part) for part in encoder.parts.values())
-        return [*_notes(self.model), *filter(None, codings), *_predicted_gaps(encoder)]
+        encoder, fills = self.model.encoder, self._sheet.fills
+        codings = (_coding(part, fills.get(part.name)) for part in encoder.parts.values())
+        return [*_notes(self.model), *filter(None, codings), *_predicted_gaps(encoder, fills)]
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -160,27 +161,23 @@ def _notes(model: LinearModel) -> Iterator[str]:
         yield "An interaction multiplies its parts' columns, after any gaps in them are filled."
 
 
-def _coding(encoder: Encoder, part: Term) -> str:
+def _coding(part: Term, fill: Array | None) -> str:
     sentences = []
     if isinstance(part, Factor):
         sentences.append(
             f"{part.name}[level] is 1 at that level and otherwise 0. "
             f"The reference level is {part.levels[0]}."
         )
-    if (values := fixed_fill(encoder, part)) is not None and part.columns:
-        changes = [f"{c} is {exact(v)}" for c, v in zip(part.columns, values, strict=False)]
+    if fill is not None and part.columns:
+        changes = [f"{c} is {exact(v)}" for c, v in zip(part.columns, fill, strict=False)]
         if part.flags_missing:
             changes.append(f"{part.columns[-1]} is 1")
         sentences.append(f"If {joined(part.sources, 'or')} is missing, {joined(changes)}.")
     return " ".join(sentences)
 
 
-def _predicted_gaps(encoder: Encoder) -> Iterator[str]:
-    parts = [
-        part
-        for part in encoder.parts.values()
-        if is_filled(part) and fixed_fill(encoder, part) is None
-    ]
+def _predicted_gaps(encoder: Encoder, fixed: Container[str]) -> Iterator[str]:
+    parts = [part for part in encoder.parts.values() if is_filled(part) and part.name not in fixed]
     if parts:
         names = joined(dict.fromkeys(name for part in parts for name in part.sources), "or")
         yield f"A missing {names} is predicted from the other inputs, as the calculator does."

@@ -62,15 +62,16 @@ def is_filled(part: Term) -> bool:
     return not isinstance(part, Factor) or (part.fills and not part.required)
 
 
-def fixed_fill(encoder: Encoder, part: Term) -> Array | None:
-    """What a gap's columns become, unless it is refused or predicted from the other inputs."""
-    if encoder.imputer or not is_filled(part):
-        return None
-    span = encoder.spans[part.name]
-    blocks = [set(block.columns) for block in encoder.filler.blocks] if encoder.filler else []
-    if any(block & set(span[: part.crossed]) and block - set(span) for block in blocks):
-        return None
-    return usual_fill(encoder, part)
+def fixed_fills(encoder: Encoder) -> dict[str, Array]:
+    """What a gap's columns become, for the parts where it is neither refused nor predicted."""
+    blocks = encoder.filler.blocks if encoder.filler else ()
+    ties, found = {column: block.columns for block in blocks for column in block.columns}, {}
+    for name, part in encoder.parts.items():
+        span = encoder.spans[name]
+        is_alone = all(tie in span for own in span[: part.crossed] for tie in ties.get(own, ()))
+        if is_alone and is_filled(part) and not encoder.imputer:
+            found[name] = usual_fill(encoder, part)
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +87,12 @@ class Spreadsheet:
         return {name: f"{letters(at)}2" for at, name in enumerate(self.model.inputs)}
 
     @cached_property
-    def _fills(self) -> dict[str, Array | None]:
-        encoder = self.model.encoder
-        return {name: fixed_fill(encoder, part) for name, part in encoder.parts.items()}
+    def fills(self) -> dict[str, Array]:
+        return fixed_fills(self.model.encoder)
 
     def _columns_of(self, part: Term) -> list[str]:
         """With any missing indicator. Where a gap gives no prediction, that is "": it stays 0."""
-        columns, fill = columns_written(part, self._inputs), self._fills[part.name]
+        columns, fill = columns_written(part, self._inputs), self.fills.get(part.name)
         if fill is None:
             return [*columns, ""] if part.flags_missing else columns
         gap = f"OR({', '.join(f'{self._inputs[name]} = {BLANK}' for name in part.sources)})"
@@ -129,9 +129,7 @@ class Spreadsheet:
         encoder, family = self.model.encoder, self.model.family
         levels = {factor.name: factor.levels for factor in encoder.factors} | family.input_levels
         limits = {one.name: one for one in encoder.limits}
-        needed = {
-            n for p in encoder.parts.values() if self._fills[p.name] is None for n in p.sources
-        }
+        needed = {n for p in encoder.parts.values() if p.name not in self.fills for n in p.sources}
         grouping = {name for one in encoder.varying for name in one.grouping.by}
         for name, cell in self._inputs.items():
             if name in grouping:

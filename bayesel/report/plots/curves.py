@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ def effects(
     if outcome is not None:
         require_known(outcome, list(models), "outcome")
     inputs = list(dict.fromkeys(name for one in models.values() for name in one.encoder.sources))
-    for name in (wanted := name_list(variables) or inputs):
+    for name in (wanted := name_list(variables) or inputs[:MOST_PANELS]):
         require_known(name, inputs, "variables")
     found = [
         panel
@@ -68,21 +69,25 @@ def effects(
         axes.set_xlabel(style.label(book.name(panel.variable.name), 32))
         # Panels of one outcome share a scale, so that a weak effect looks weak.
         _effect_axis(axes, pd.concat([one.rows for one in shown if one.outcome == panel.outcome]))
+    left_out = 0 if variables else len(inputs) - len(wanted)
     has_limits = any(one.rows["lower"].notna().any() for one in shown)
     title = "Effects against the median or the reference level"
     title += f", with {percent(level)} limits" if has_limits else ""
-    return style.finish(figure, title + style.first_of(len(shown), len(found)), below=True)
+    return style.finish(
+        figure, title + style.first_of(len(shown), len(found) + left_out), below=True
+    )
 
 
 def _panels(account: Account, outcome: str, level: float, wanted: Sequence[str]) -> list[Panel]:
     model, stored = account.models[outcome], account.tables.get("reference_curves")
-    curves, variables, panels = curve_table(model, level), variables_of(model), []
+    curves, variables, panels = curve_table(model, wanted, level), variables_of(model), []
+    stated = cache(partial(effect_table, model, level))
     references = each_outcome(stored.rows) if stored else {}
     reference = references.get(outcome, references.get("", curves[:0]))
     for name in (name for name in wanted if name in variables):
         rows = curves[curves.index == name]
         if rows.empty:  # its range is not known, so its contrasts stand in for a curve
-            rows = effect_table(model, level).loc[lambda table: table.index == name]  # noqa: B023
+            rows = stated()[stated().index == name]
             rows = rows[rows["value"].notna()].assign(value=lambda own: own["contrast"])
         if rows["estimate"].notna().any():
             panels.append(Panel(outcome, variables[name], rows, reference[reference.index == name]))
@@ -112,7 +117,7 @@ def _curve(axes: Axes, panel: Panel, book: Codebook) -> None:
         colour, values = style.series(index)["color"], rows["value"].to_numpy(float)
         estimate, lower, upper = _figures(rows)
         axes.fill_between(values, lower, upper, color=colour, alpha=0.18, linewidth=0)
-        look = style.series(index) | {"marker": "none"}
+        look: style.Look = style.series(index) | {"marker": "none"}
         axes.plot(values, estimate, label=_key(name, reference, series), **look)
         if len(reference):
             look = {"color": GREY if len(series) == 1 else colour, "linestyle": (0, (1, 1))}
@@ -138,7 +143,8 @@ def _levels(axes: Axes, panel: Panel, book: Codebook) -> None:
         levels = [level for level in reading_order(factor) if level in levels]
     width = 0.5 / len(series)
     for index, (name, rows, reference) in enumerate(series):
-        look, shift = style.series(index) | {"linestyle": "none"}, (index + 0.5) * width - 0.25
+        look: style.Look = style.series(index) | {"linestyle": "none"}
+        shift = (index + 0.5) * width - 0.25
         at = np.array([levels.index(level) for level in rows["value"]]) + shift
         estimate, lower, upper = _figures(rows)
         axes.vlines(at, lower, upper, look["color"], linewidth=1.4)
@@ -150,8 +156,12 @@ def _levels(axes: Axes, panel: Panel, book: Codebook) -> None:
     _own_legend(axes, series)
     names = [book.level(panel.variable.name, written(level)) for level in levels]
     is_crowded = len(names) * max(map(len, names)) > 28
-    slanted = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    axes.set_xticks(range(len(levels)), [style.label(name, 18) for name in names], **slanted)
+    slanted: style.Look = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(
+        range(len(levels)),
+        [style.label(name, 18) for name in names],
+        **(slanted if is_crowded else {}),
+    )
     axes.set_xlim(-0.6, len(levels) - 0.4)
 
 
