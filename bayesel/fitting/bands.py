@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesel.data.codebook import Codebook
 from bayesel.data.columns import as_numbers
+from bayesel.design.level_order import reading_order
 from bayesel.fitting.contrasts import written
 from bayesel.fitting.distributions import round_step, to_step
 from bayesel.fitting.variables import Value, Variable
@@ -52,12 +53,6 @@ class Bands:
         factor = self.variable.factor
         return len(factor.levels) + 1 if factor else len(self.cuts) + 2
 
-    @property
-    def takes_gaps(self) -> bool:
-        """Whether a new patient may lack a value, and is then in a band of their own."""
-        factor = self.variable.factor
-        return factor is None or (factor.fills and not factor.required)
-
     def sample(self, size: int) -> tuple[pd.Series, Array]:
         """Values that stand for the training rows, and their shares. Every band has one."""
         variable, distribution = self.variable, self.variable.distribution
@@ -96,7 +91,17 @@ class Bands:
         cuts = tuple(self.cuts[at] for at in changes)
         return replace(self, cuts=cuts), np.array([0, *(changes + 1), len(self) - 1])
 
-    def names(self, book: Codebook) -> list[str]:
+    def listed(self, book: Codebook) -> list[tuple[int, str]]:
+        """The position and the name of each band that a patient can be in, in reading order."""
+        names, factor = self._names(book), self.variable.factor
+        if factor is None:
+            return list(enumerate(names))
+        places = list(map(factor.levels.index, reading_order(factor)))
+        if factor.fills and not factor.required:
+            places.append(len(self) - 1)
+        return [(at, names[at]) for at in places]
+
+    def _names(self, book: Codebook) -> list[str]:
         variable = self.variable
         if variable.choices:
             return [*(book.level(variable.name, written(one)) for one in variable.choices), UNKNOWN]

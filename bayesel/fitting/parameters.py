@@ -26,7 +26,7 @@ from bayesel.fitting.summary import (
 from bayesel.runtime import Array
 
 NO_FULL_MODEL = "no interval: the rows are too few to allow for the selection"
-OF_A_CURVE = "part of a curve, which effects() gives whole"
+OF_A_CURVE = "part of a curve: see its effects"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

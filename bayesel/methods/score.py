@@ -76,10 +76,7 @@ class Score:
 
     def _rows(self, item: Item) -> list[tuple[str, str, int]]:
         variable = ", ".join(one.variable.name for one in item.bands)
-        named = [
-            [*enumerate(one.names(self.book))][: len(one) - 1 + one.takes_gaps]
-            for one in item.bands
-        ]
+        named = [one.listed(self.book) for one in item.bands]
         cells = (zip(*cell, strict=True) for cell in product(*named))
         return [(variable, ", ".join(names), int(item.points[at])) for at, names in cells]
 

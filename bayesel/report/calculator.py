@@ -14,6 +14,7 @@ from bayesel.data.labels import label_key, label_text
 from bayesel.data.notation import Notation
 from bayesel.design import Encoder
 from bayesel.design.groups import NEW_GROUP, Varying
+from bayesel.design.level_order import in_reading_order, reading_order
 from bayesel.design.limits import Limits
 from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
 from bayesel.design.unshaping import is_shape, log_shift
@@ -22,7 +23,6 @@ from bayesel.families.survival import round_off
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.inputs import input_notations
 from bayesel.report import reading
-from bayesel.report.level_order import in_reading_order, reading_order
 from bayesel.validation.results import Results
 
 Plain = dict[str, Any]

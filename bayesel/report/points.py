@@ -49,7 +49,9 @@ def bedside_score(results: Results, method: str | None) -> Iterator[Block]:
         note = " ".join(["Add up the points, and find the total in the next table.", *score.notes])
         yield Heading(titled("A bedside score", account, score.outcome))
         yield Table.of(titled("Points", account, score.outcome), score.table, note, keys=2)
-        yield _risks(score, titled("From the total to the prediction", account, score.outcome))
+        yield _risks(
+            results, score, titled("From the total to the prediction", account, score.outcome)
+        )
         rows = reading.rows_of(results.rounding, method=method, outcome=score.outcome)
         if rows.empty:
             yield (
@@ -66,7 +68,7 @@ def methods(results: Results, method: str | None) -> Iterator[str]:
         yield METHODS + (IN_EACH_SPLIT if is_validated else "")
 
 
-def _risks(score: Score, title: str) -> Table:
+def _risks(results: Results, score: Score, title: str) -> Table:
     data, is_mean = score.risks, score.model.family.predicts_mean
     shown = data.map(number if is_mean else _percent).rename(columns=capital)
     shown.insert(0, "Total", data.index.astype(str))
@@ -75,8 +77,7 @@ def _risks(score: Score, title: str) -> Table:
         shown = pd.concat([shown.iloc[at].reset_index(drop=True) for at in parts], axis=1)
     note = f"A point adds {score.per_point:.3g} to the linear predictor."
     if score.time is not None:
-        time = score.book.name(str(score.model.family.time_column))
-        note = f"Risks are by {time} = {score.time:g}. {note}"
+        note = f"Risks are by {reading.time_of(results, score.outcome, score.time)}. {note}"
     return Table(title, shown.fillna(""), data.reset_index(), note)
 
 

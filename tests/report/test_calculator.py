@@ -16,10 +16,10 @@ from bayesel.data.labels import natural_order
 from bayesel.data.notation import Notation
 from bayesel.data.units import unit_key
 from bayesel.design.expressions import OPERATIONS
+from bayesel.design.level_order import in_reading_order
 from bayesel.design.terms import TERMS
 from bayesel.report.calculator import calculator, model_values
 from bayesel.report.equation import equation
-from bayesel.report.level_order import in_reading_order
 from bayesel.report.page import report_html
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesel.errors.BayeselWarning")

@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from bayesel.data.codebook import Codebook
 from bayesel.data.labels import name_list
+from bayesel.design.level_order import reading_order
 from bayesel.errors import require_known
 from bayesel.fitting.contrasts import written
 from bayesel.fitting.effects import curve_table, effect_table
@@ -19,7 +20,6 @@ from bayesel.fitting.model import LinearModel
 from bayesel.fitting.tables import each_outcome
 from bayesel.fitting.variables import Variable, variables_of
 from bayesel.methods.account import Account
-from bayesel.report.level_order import reading_order
 from bayesel.report.plots import style
 from bayesel.report.plots.style import GREY, GUIDE, NothingToPlot, Plot
 from bayesel.report.wording import capital, spaced
@@ -155,7 +155,7 @@ def _levels(axes: Axes, panel: Panel, book: Codebook) -> None:
             axes.plot(at, _figures(reference)[0], label="reference model", **look)
     _own_legend(axes, series)
     names = [book.level(panel.variable.name, written(level)) for level in levels]
-    is_crowded = len(names) * max(map(len, names)) > 28
+    is_crowded = len(names) * max(map(len, names)) > 22
     slanted: style.Look = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(
         range(len(levels)),
