@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bayesel.errors import counted
-from bayesel.report import reading
+from bayesel.report import participants, reading
 from bayesel.report.reading import rows_of
 from bayesel.report.table import Table
 from bayesel.validation.adequacy import DEVELOPMENT, VALIDATION
@@ -21,7 +21,8 @@ def _cohorts(results: Results, method: str | None) -> Iterator[tuple[str, pd.Dat
     """What to call each cohort and outcome, with its criteria."""
     rows = rows_of(results.sample_size, method=method or "")
     for (cohort, outcome), own in rows.groupby(["cohort", "outcome"], sort=False):
-        yield f"The {cohort} cohort{reading.for_outcome(results, outcome)}", own
+        name = participants.cohort_name(results, cohort)
+        yield f"The {name}{reading.for_outcome(results, outcome)}", own
 
 
 def _has(row: pd.Series) -> str:
@@ -36,7 +37,8 @@ def too_small(results: Results, method: str | None) -> Iterator[str]:
         claims += ", and any difference between methods,"
     for subject, rows in _cohorts(results, method):
         first, unmet = rows.iloc[0], rows[rows["needed"] > rows["patients"]]
-        subject += "," if "," in subject else ""
+        if len(results.outcomes) > 1:
+            subject += ","
         rarer = min(first["events"], first["patients"] - first["events"])
         is_scarce = (
             rarer < LEAST_EVENTS
@@ -58,7 +60,7 @@ def too_small(results: Results, method: str | None) -> Iterator[str]:
                 f"{LEAST_EVENTS} of each outcome. So {doubt}."
             )
         elif len(unmet := rows[rows["needed"] > FAR_SHORT * rows["patients"]]):
-            needs = (f"{row.needed:,} for {row.criterion}" for row in unmet.itertuples())
+            needs = (f"{row.needed:,} to have the {row.criterion}" for row in unmet.itertuples())
             yield (
                 f"{subject} is too small for precise figures: it has {_has(first)}, and would "
                 f"need {joined(needs)}."

@@ -1,27 +1,36 @@
 """The tables and sentences on follow-up and on proportional hazards."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from bayesel.fitting.proportional_hazards import GLOBAL, Shift, consequence, fails, failure
 from bayesel.fitting.tables import each_outcome
-from bayesel.report import reading
+from bayesel.report import participants, reading
 from bayesel.report.naming import codebook
 from bayesel.report.reading import rows_of
 from bayesel.report.table import Table
 from bayesel.validation.results import Results
 
 
+def _rounded(time: float) -> float:
+    return round(time) if time >= 100 else float(f"{time:.3g}")
+
+
 def _time(results: Results, outcome: str, time: float) -> str:
-    return reading.time_of(results, outcome, float(f"{time:.4g}")).removeprefix("time ")
+    return reading.time_of(results, outcome, _rounded(time)).removeprefix("time ")
 
 
 def _median(results: Results, row: pd.Series) -> str:
     if pd.isna(row["median"]):
         return "Too few patients were censored to estimate the median follow-up."
     quartiles = row[["first_quartile", "third_quartile"]]
-    spread = " (quartiles {:.4g} and {:.4g})".format(*quartiles) if quartiles.notna().all() else ""
+    spread = (
+        " (quartiles {:g} and {:g})".format(*map(_rounded, quartiles))
+        if quartiles.notna().all()
+        else ""
+    )
     median = _time(results, row["outcome"], row["median"])
     return f"Median follow-up was {median}{spread}, by the reverse Kaplan-Meier method."
 
@@ -31,10 +40,13 @@ def follow_up(results: Results, method: str | None) -> Iterator[Table]:
     for _, row in results.follow_up.iterrows():
         rows = rows_of(results.at_risk, cohort=row["cohort"], outcome=row["outcome"])
         unused = ["cohort", "outcome", *([] if rows["competing"].any() else ["competing"])]
-        title = f"Follow-up in the {row['cohort']} cohort"
+        title = f"Follow-up in the {participants.cohort_name(results, row['cohort'])}"
         note = f"{_median(results, row)} Counts and the observed risk are cumulative."
         title += reading.for_outcome(results, row["outcome"])
-        yield Table.of(title, rows.drop(columns=unused), note)
+        table = Table.of(title, rows.drop(columns=unused), note)
+        if unit := _time(results, row["outcome"], 0).partition(" ")[2]:
+            table = replace(table, shown=table.shown.rename(columns={"Time": f"Time ({unit})"}))
+        yield table
 
 
 def _tests(results: Results, method: str | None) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -79,14 +91,15 @@ def proportional_hazards(results: Results, method: str | None) -> Iterator[Table
 
 
 def methods(results: Results) -> Iterator[str]:
-    model = next(iter(results.models.values()), None)
+    model, book = next(iter(results.models.values()), None), codebook(results)
     for family in () if model is None else (one.family for one in model.models_.values()):
         if family.entry_column:
             yield (
-                f"Patients were at risk from {family.entry_column} (delayed entry). Measures at "
-                "the horizon were weighted by the inverse chance of being under observation."
+                f"Patients were at risk from {book.term(family.entry_column)} (delayed entry). "
+                "Measures at the horizon were weighted by the inverse chance of being under "
+                "observation."
             )
-        for column in family.input_levels:
+        for column in map(book.term, family.input_levels):
             yield f"The baseline hazard was stratified by {column}, and C was taken within strata."
         if family.default_time is not None:
             yield f"Follow-up was cut at {family.default_time:g}."
