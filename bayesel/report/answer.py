@@ -28,10 +28,10 @@ TESTS = (
 OVERALL = ("brier", "log_score")
 # Each yields sentences about the leading method, if something is wrong. The gravest come first.
 CONCERNS = (
-    sample_size.too_small,
     concerns.performance,
     transport_concerns.between_sites,
     transport_concerns.between_subgroups,
+    sample_size.too_small,
     survival.not_proportional,
     concerns.missing_inputs,
     concerns.own_warnings,

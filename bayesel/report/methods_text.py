@@ -82,7 +82,8 @@ def _models(results: Results) -> Iterator[str]:
 
 def _gaps(results: Results) -> Iterator[str]:
     if participants.is_complete(results):
-        yield "No predictor value was missing, so the following rule for gaps was not needed."
+        yield "No predictor value was missing."
+        return
     handling: dict[str, list[str]] = {}
     for name, account in results.accounts.items():
         handling.setdefault(account.imputation, []).append(f"“{name}”")
@@ -91,6 +92,9 @@ def _gaps(results: Results) -> Iterator[str]:
             yield f"{capital(how)}."
         else:
             yield f"For {joined(names) if len(handling) > 1 else 'each method'}, {how}."
+
+
+def _extremes(results: Results) -> Iterator[str]:
     if any(account.holds_extremes for account in results.accounts.values()):
         yield (
             "Any number far beyond the rest of its column was held at the end of the others' "
@@ -169,7 +173,7 @@ def _software(results: Results) -> Iterator[str]:
 PARAGRAPHS = (
     (_data, sample_size.methods, participants.statistics),
     (_models, survival.methods),
-    (_gaps,),
+    (_gaps, _extremes),
     (_validation, transport.methods_sentences, _software),
 )
 

@@ -105,7 +105,9 @@ def _characteristics(results: Results, title: str, parts: Parts) -> Table:
         headings.append(f"{name} (n = {rows['rows'].max():,.0f})")
         headings += ["SMD"] if name in compared else []
     lines = []
-    for variable, rows in data.groupby("variable", sort=False):
+    outcomes = set(results.outcomes["outcome"])
+    variables = data.groupby("variable", sort=False)
+    for variable, rows in sorted(variables, key=lambda one: one[0] in outcomes):
         smd = rows.groupby("heading")["smd"].first().dropna().map("{:.2f}".format).to_dict()
         for name, cells in _lines(book, str(variable), rows):
             line = [name]
@@ -120,11 +122,17 @@ def _characteristics(results: Results, title: str, parts: Parts) -> Table:
 
 def _lines(book: Codebook, variable: str, rows: pd.DataFrame) -> Iterator[tuple[str, dict]]:
     """Each line's name, and its cells by heading."""
-    name, levels = book.term(variable), in_reading_order(list(rows["level"].unique()))
+    name, levels = book.term(variable), list(rows["level"].unique())
+    # A code that only a later cohort has comes last, but belongs among the others.
+    levels = in_reading_order(
+        sorted(levels, key=int) if all(map(str.isdecimal, levels)) else levels
+    )
+    known = rows.dropna(subset="share").droplevel(1)
 
     def counts_of(level: str) -> dict[str, str]:
-        own = rows[rows["level"] == level].dropna(subset="share").droplevel(1)
-        return {str(row.Index): _share(row.count, row.share) for row in own.itertuples()}
+        own = known[known["level"] == level]
+        found = map(_share, own["count"], own["share"])
+        return dict.fromkeys(known.index, _share(0, 0)) | dict(zip(own.index, found, strict=True))
 
     if levels == [""]:
         yield name, _quartiles(rows.droplevel(1)[list(QUARTILES)].dropna())

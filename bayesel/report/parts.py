@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayesel.report import model_tables, reading, tables
+from bayesel.report import model_tables, points, reading, tables
 from bayesel.report.blocks import Block, Heading, Lines
 from bayesel.report.equation import equation
 from bayesel.report.naming import codebook
@@ -13,6 +13,12 @@ from bayesel.report.table import Table
 from bayesel.validation.results import AVERAGE, Results
 
 ALTERNATIVES = "alternatives"
+SPELLED_OUT = {
+    "c_index": "C is the concordance index.",
+    "auc": "AUC is the area under the ROC curve.",
+    "rmse": "RMSE is the root mean squared error.",
+    "ici": "ICI is the integrated calibration index.",
+}
 
 
 def _of(results: Results, outcome: str) -> str:
@@ -36,13 +42,22 @@ def overview(results: Results, method: str | None) -> Iterator[Table]:
     if len(results.methods) == 1 or (main["metric"] == "c_index").any():
         main = main[main["metric"] != "terms"]  # for room: the section on selection has them
     for piece in _pieces(results, main, "Performance", reading.main_schemes(results)):
-        yield tables.scores(results, *piece)
+        yield _explained(results, tables.scores(results, *piece), piece[0])
+
+
+def _explained(results: Results, table: Table, rows: pd.DataFrame) -> Table:
+    """A journal's table must be understood without the text."""
+    sentences = [text for metric, text in SPELLED_OUT.items() if metric in set(rows["metric"])]
+    outcome = rows["outcome"].iloc[0]
+    if (horizon := results.settings["horizons"].get(outcome)) is not None:
+        sentences.append(f"Risks are by {reading.time_of(results, outcome, horizon)}.")
+    return replace(table, note=" ".join([table.note, *sentences]))
 
 
 def every_metric(results: Results, method: str | None) -> Iterator[Table]:
     schemes = reading.main_schemes(results)
     for piece in _pieces(results, results.estimates, "Every measure", schemes):
-        yield tables.every_score(results, *piece)
+        yield _explained(results, tables.every_score(results, *piece), piece[0])
 
 
 def supplementary(results: Results, method: str | None) -> Iterator[Table]:
@@ -104,6 +119,8 @@ def effects(results: Results, method: str | None) -> Iterator[Block]:
             f"This section is about “{method}”. Performance had no say in that choice, unless the "
             "authors made it."
         )
+    if results.methods[method].get("existing"):
+        yield "The effects are those of the existing model, and were not estimated in this study."
     yield from model_tables.effects(results, method)
 
 
@@ -134,6 +151,23 @@ def equations(results: Results, method: str | None) -> Iterator[Block]:
         codes = ["; ".join(map(" = ".join, book.levels(name).items())) for name in inputs]
         key = pd.DataFrame({"name": [*inputs], "label": map(book.name, inputs), "codes": codes})
         yield Table.of("The names in the equation", key, exact=True, wraps=True)
+
+
+def validated_score(results: Results, method: str | None) -> Iterator[Block]:
+    if (results.rounding["method"] == method).any():
+        yield from points.bedside_score(results, method)
+
+
+def score_methods(results: Results, method: str | None) -> Iterator[str]:
+    if (results.rounding["method"] == method).any():
+        yield from points.methods(results, method)
+
+
+def unvalidated_score(results: Results, method: str | None) -> Iterator[Block]:
+    """It is for trying out, and has no place in a paper."""
+    if not (results.rounding["method"] == method).any():
+        yield from points.bedside_score(results, method)
+        yield from points.methods(results, method)
 
 
 def for_spreadsheets(results: Results, method: str | None) -> Iterator[Table]:

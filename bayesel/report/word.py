@@ -62,7 +62,8 @@ class Paper:
             self._set_style(style, *look)
         self.document.styles["Equation"].font.name = "Courier New"
         self.document.styles["Figure"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
-        self.document.styles["Figure Caption"].paragraph_format.keep_together = True
+        for style in ("Figure Caption", "Equation"):
+            self.document.styles[style].paragraph_format.keep_together = True
         about = self.document.core_properties
         about.title, about.author, about.comments = xml_text(name)[:255], "", ""
         about.created = about.modified = datetime.now(UTC)

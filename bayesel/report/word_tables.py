@@ -15,7 +15,7 @@ from bayesel.report.table import INDENT, Table, is_figure
 
 # In points, for the table styles' font.
 CAPITAL, LETTER, NARROW, PADDING = 6.5, 4.7, 2.9, 12
-LONGEST_WORD, LEAST_TEXT = 170, 110
+LONGEST_WORD, LEAST_TEXT, FAIR_TEXT = 170, 55, 110
 SHORT_TABLE = 20
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
@@ -48,7 +48,7 @@ def _width(heading: str, cells: list[str]) -> tuple[float, float]:
     word = _length(word for text in [heading, *cells] for word in text.split())
     figure, text = _length(filter(is_figure, cells)), _length(filterfalse(is_figure, cells))
     least = max(min(1.1 * word, LONGEST_WORD), figure, min(text, LEAST_TEXT))
-    return least + PADDING, max(least, text, min(1.1 * _length([heading]), LEAST_TEXT)) + PADDING
+    return least + PADDING, max(least, text, min(1.1 * _length([heading]), FAIR_TEXT)) + PADDING
 
 
 def _widths(shown: pd.DataFrame) -> list[tuple[float, float]]:
@@ -60,7 +60,7 @@ def pieces(table: Table, shown: pd.DataFrame, room: float) -> Iterator[pd.DataFr
     shown = shown.map(xml_text).rename(
         columns=lambda name: xml_text(name).replace(" (n =", "\n(n =")
     )
-    if sum(least for least, _ in _widths(shown)) > room:
+    if sum(max(least, min(most, FAIR_TEXT)) for least, most in _widths(shown)) > room:
         shown = shown.map(lambda cell: cell.replace(" (", "\n(", 1) if is_figure(cell) else cell)
     needed = [least for least, _ in _widths(shown)]
     keys = piece = list(range(len(needed)))[: table.keys]

@@ -186,6 +186,7 @@ def test_every_method_has_a_sentence(name):
 
 def test_the_methods_follow_the_settings_but_list_no_patients_fold():
     X, y, _ = OUTCOMES["binomial"](60, 0)
+    X.loc[0, "a"] = np.nan
     method = bs.Stepwise(direction="backward", criterion="aic", force=["b"], impute="chained")
     resampled = bs.BootstrapFrequency(resamples=[list(range(60))] * 2)
     results = bs.compare({"step": method, "boot": resampled}, X, y, [], random_state=7)
