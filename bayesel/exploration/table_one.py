@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bayesel.data.codebook import Codebook
 from bayesel.data.columns import as_factor
 from bayesel.data.findings import refuse_rows
 from bayesel.data.frames import as_table
+from bayesel.data.labelling import GivenLabels, study_labels
 from bayesel.design.profiles import profile, standardised_differences
 from bayesel.errors import DataError, require_known
 from bayesel.exploration.groups import cross_table, described, occupied, quantile_groups
@@ -26,7 +28,12 @@ LEAST_EXPECTED = 5
 
 
 def characteristics(
-    X: object, y: object = None, *, family: FamilySpec = None, cohorts: object = None
+    X: object,
+    y: object = None,
+    *,
+    family: FamilySpec = None,
+    cohorts: object = None,
+    labels: GivenLabels = None,
 ) -> pd.DataFrame:
     """Counts and percentages, or medians and quartiles, as text, and how the groups differ.
 
@@ -42,6 +49,8 @@ def characteristics(
         What y means. By default two values are binomial and other numbers Gaussian.
     cohorts : str or array-like, default=None
         A column of X, or a label for each row, by which to compare the rows as well.
+    labels : dict, DataFrame or path, default=None
+        As in `compare`. With these, or those that `read_table` found, the first column is `label`.
 
     Returns
     -------
@@ -59,17 +68,18 @@ def characteristics(
     >>> table.loc[("mean radius", "median [quartiles]"), "all"]
     '13.37 [11.7, 15.78]'
     """
-    whole, labels = as_table(X), None
+    book = Codebook(study_labels(labels, X, y))
+    whole, named = as_table(X), None
     if isinstance(cohorts, str):
         require_known(cohorts, list(whole.columns), "cohorts")
-        labels, X = whole[cohorts], whole.drop(columns=cohorts)
+        named, X = whole[cohorts], whole.drop(columns=cohorts)
     elif cohorts is not None:
-        labels = _labels(cohorts, whole.index)
+        named = _labels(cohorts, whole.index)
     table, groupings, rows = described(X, y, family)
     variables: dict[str, Variable] = {name: _variable(column) for name, column in table.items()}
-    if labels is not None:
+    if named is not None:
         variables = groupings | variables
-        groupings = groupings | {str(labels.name): _cohorts(labels.iloc[rows])}
+        groupings = groupings | {str(named.name): _cohorts(named.iloc[rows])}
 
     everyone = pd.Categorical.from_codes(np.zeros(len(table), int), ["all"])
     # The tests need independent rows, so they take the first of each patient's.
@@ -79,6 +89,11 @@ def characteristics(
         others = {other: values for other, values in variables.items() if values is not groups}
         parts.append(_compared(others, groups, tested).add_prefix(f"{name}: "))
     joined = pd.concat(parts, axis=1, sort=False).rename_axis(["variable", "level"])
+    if book.labels:
+        lines = (
+            f"{book.term(name)}: {book.level(name, level)}" for name, level in joined.index[1:]
+        )
+        joined.insert(0, "label", ["", *lines])
     return joined.fillna({name: "" for name in joined if not name.endswith((": smd", ": p_value"))})
 
 

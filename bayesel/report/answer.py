@@ -25,7 +25,7 @@ TESTS = (
     intervals.DELONG,
     intervals.BOOTSTRAP,
 )
-OVERALL = ("brier", "log_score")
+OVERALL = {"brier": "Brier score", "log_score": "log score"}
 # Each yields sentences about the leading method, if something is wrong. The gravest come first.
 CONCERNS = (
     concerns.performance,
@@ -264,9 +264,9 @@ def _verdict(results: Results, pairs: pd.DataFrame) -> Iterator[str]:
 def _other_wins(results: Results, pairs: pd.DataFrame) -> Iterator[str]:
     """Methods that rank patients equally well may still differ in the risks that they give."""
     metrics: dict[str, list[str]] = {}
-    for metric in OVERALL:
+    for metric, label in OVERALL.items():
         wins = _wins(results, pairs, metric).items()
         if text := "; ".join(f"“{name}” over {quoted(rows['baseline'])}" for name, rows in wins):
-            metrics.setdefault(text, []).append(reading.metric_labels(results)[metric])
+            metrics.setdefault(text, []).append(label)
     for text, labels in metrics.items():
         yield f"Clearly better in {joined(labels)}: {text}."

@@ -87,7 +87,7 @@ PARTS = (
     Part("model", parts.coefficients, SUPPLEMENT, "Coefficients"),
     Part("model", parts.equations, SUPPLEMENT),
     Part("model", parts.for_spreadsheets, None, "For a spreadsheet"),
-    Part("model", parts.validated_score),
+    Part("model", parts.validated_score, SUPPLEMENT),
     Part("model", parts.unvalidated_score, None, "A bedside score"),
     Part("model", parts.other_effects, None, "Effects in the other final models"),
     Part("diagnostics", concerns.other_warnings, SUPPLEMENT),
@@ -95,7 +95,6 @@ PARTS = (
     Part("diagnostics", parts.diagnostics, SUPPLEMENT),
     Part("diagnostics", parts.fit_notes, None, "Notes that the fits made"),
     Part("methods", lambda results, _: methods_text.paragraphs(results)),
-    Part("methods", parts.score_methods),
     Part("methods", lambda results, _: methods_text.settings(results), SUPPLEMENT, "Settings"),
     Part("tripod", tripod.checklist, SUPPLEMENT),
 )

@@ -13,7 +13,7 @@ from bayesel.errors import counted
 from bayesel.fitting.characteristics import DEVELOPMENT
 from bayesel.report import reading
 from bayesel.report.level_order import in_reading_order
-from bayesel.report.naming import codebook, outcome_described
+from bayesel.report.naming import outcome_described
 from bayesel.report.reading import rows_of
 from bayesel.report.table import INDENT, Table
 from bayesel.report.wording import capital
@@ -66,9 +66,18 @@ def _cohorts(results: Results) -> Parts:
     return {capital(cohort_name(results, name)): rows for name, rows in by_cohort(results).items()}
 
 
+def _book(results: Results) -> Codebook:
+    """An outcome of 0 and 1, whose event is 1, reads as no and yes unless it has other labels."""
+    labels, table = dict(results.labels), results.characteristics
+    for outcome in rows_of(results.outcomes, kind="binary")["outcome"]:
+        if rows_of(table, variable=outcome)["level"].unique().tolist() == ["0", "1"]:
+            labels[outcome] = {"levels": {"0": "no", "1": "yes"}, **labels.get(outcome, {})}
+    return Codebook(labels)
+
+
 def _classes(results: Results) -> Parts:
     """All the rows of the one cohort that is split by its outcome, then each class."""
-    table, book = results.characteristics, codebook(results)
+    table, book = results.characteristics, _book(results)
     outcome, split = results.outcomes["outcome"].iloc[0], table[table["group"] != ""]
     if split.empty:
         return {}
@@ -98,7 +107,7 @@ def table_by_outcome(results: Results, method: str | None) -> Iterator[Table]:
 
 
 def _characteristics(results: Results, title: str, parts: Parts) -> Table:
-    data, book = pd.concat(parts, names=["heading", None]), codebook(results)
+    data, book = pd.concat(parts, names=["heading", None]), _book(results)
     compared = [name for name, rows in parts.items() if rows["smd"].notna().any()]
     headings = ["Characteristic"]
     for name, rows in parts.items():

@@ -153,21 +153,19 @@ def equations(results: Results, method: str | None) -> Iterator[Block]:
         yield Table.of("The names in the equation", key, exact=True, wraps=True)
 
 
-def validated_score(results: Results, method: str | None) -> Iterator[Block]:
-    if (results.rounding["method"] == method).any():
+def _score(results: Results, method: str | None, validated: bool) -> Iterator[Block]:
+    if (results.rounding["method"] == method).any() == validated:
         yield from points.bedside_score(results, method)
-
-
-def score_methods(results: Results, method: str | None) -> Iterator[str]:
-    if (results.rounding["method"] == method).any():
         yield from points.methods(results, method)
+
+
+def validated_score(results: Results, method: str | None) -> Iterator[Block]:
+    return _score(results, method, validated=True)
 
 
 def unvalidated_score(results: Results, method: str | None) -> Iterator[Block]:
     """It is for trying out, and has no place in a paper."""
-    if not (results.rounding["method"] == method).any():
-        yield from points.bedside_score(results, method)
-        yield from points.methods(results, method)
+    return _score(results, method, validated=False)
 
 
 def for_spreadsheets(results: Results, method: str | None) -> Iterator[Table]:

@@ -32,6 +32,8 @@ def in_words(results: Results, rows: pd.DataFrame, brief: bool) -> pd.DataFrame:
     """The rows with each figure as text, in `cell`, and its metric's label, in `measure`."""
     labels = reading.metric_labels(results) | (_SHORT if brief else {})
     figures = [with_limits(row, _DIGITS.get(row["metric"], 3), brief) for _, row in rows.iterrows()]
+    for at in (rows["metric"] == "terms").to_numpy().nonzero()[0] if not brief else ():
+        figures[at] = figures[at].removesuffix(".0")
     return rows.assign(cell=figures, measure=rows["metric"].map(labels))
 
 

@@ -23,6 +23,7 @@ from bayesel.validation.results import Results
 PAGE, MARGIN = (Cm(21), Cm(29.7)), Cm(2.2)
 WIDTH, TALLEST = (PAGE[0] - 2 * MARGIN) / Pt(1), 600  # in points
 DOTS_PER_INCH = 300
+LARGEST_SCALE = 0.85  # at which two square figures fit on a page
 FONT = "Times New Roman"
 DEVELOPING = ("cohort", "selection", "model", "performance")
 VALIDATING = ("cohort", "performance", "selection", "model")
@@ -129,9 +130,10 @@ class Paper:
 
     def _drawing(self, drawing: Drawing) -> None:
         width, height = 72 * drawing.plot.get_size_inches()
-        scale, image = min(1, WIDTH / width, TALLEST / height), BytesIO()
+        scale, image = min(LARGEST_SCALE, WIDTH / width, TALLEST / height), BytesIO()
         drawing.plot.savefig(image, format="png", dpi=round(DOTS_PER_INCH * scale))
         picture = self.text("", "Figure").add_run().add_picture(image, Pt(scale * width))
+        picture._inline.attrib.update({f"dist{side}": "0" for side in "TBLR"})
         picture._inline.docPr.set("descr", xml_text(drawing.title))
         caption = self._caption("Figure", f"{drawing.title}.", "Figure Caption")
         caption.add_run(f" {xml_text(drawing.caption)}")

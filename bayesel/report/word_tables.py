@@ -88,6 +88,10 @@ def _rule(cell: Any, *sides: str) -> None:
         element(borders, side, val="single", sz=6, space=0, color="000000")
 
 
+def _is_within(line: list[str]) -> bool:
+    return line[0][:1] in ("", INDENT)
+
+
 def add_table(document: Any, shown: pd.DataFrame, room: float) -> None:
     widths = [Pt(width) for width in _shared_out(shown, room)]
     table = document.add_table(0, len(widths))
@@ -103,6 +107,7 @@ def add_table(document: Any, shown: pd.DataFrame, room: float) -> None:
             element(properties, "tblHeader")
         # A short table stays on one page. A long one keeps its ends with its title and its note.
         is_kept = len(shown) <= SHORT_TABLE or not 2 < place < len(shown) - 1
+        is_kept = is_kept or (_is_within(lines[place + 1]) and not _is_within(line))
         style = "TableHeading" if place == 0 else "TableText" if is_kept else "TableTextBreaking"
         for cell, text in zip(row.cells, line, strict=True):
             paragraph = cell.paragraphs[0]

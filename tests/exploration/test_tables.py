@@ -99,3 +99,9 @@ def test_copies_of_a_patients_row_do_not_sharpen_the_tests():
     y, rows = pd.Series(random.integers(2, size=80), name="y"), np.arange(80).repeat(4)
     once, often = bs.characteristics(X, y), bs.characteristics(X.iloc[rows], y.iloc[rows])
     pd.testing.assert_series_equal(often["y: p_value"], once["y: p_value"])
+
+
+def test_labels_stand_beside_the_names():
+    labels = {"item": {"label": "Frail", "levels": {"yes": "frail"}}}
+    table = bs.characteristics(*two_by_two(130, 77), labels=labels)
+    assert list(table.loc[("item", "yes")])[:2] == ["Frail: frail", "207 (43.2%)"]
