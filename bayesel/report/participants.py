@@ -13,12 +13,7 @@ from bayesel.design.profiles import LEAST_KNOWN, MOST_VARIABLES, QUARTILES
 from bayesel.errors import counted
 from bayesel.fitting.characteristics import DEVELOPMENT
 from bayesel.report import reading
-<<<<<<< ours
-from bayesel.report.level_order import in_reading_order
 from bayesel.report.naming import outcome_described
-=======
-from bayesel.report.naming import codebook, outcome_described
->>>>>>> theirs
 from bayesel.report.reading import rows_of
 from bayesel.report.table import INDENT, Table
 from bayesel.report.wording import capital
