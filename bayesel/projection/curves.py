@@ -135,7 +135,7 @@ class ScoredSearch:
         No term is chosen here, so leave-one-out has no near tie to mislead it, and it is less noisy
         than K-fold. Where its weights are poor it is too high, and can only rule a signal out.
         """
-        if self.validation.name != "kfold" or self.has_gap:
+        if self.validation.name != "kfold":
             return self.scores.gain(name)
         slopes = self.search.design.matrix.shape[1] * self.cohort.families[name].width
         if (apparent := self.fits[0][name]["loss"]) > SURE_GAIN + SURE_GAIN_PER_SLOPE * slopes:
