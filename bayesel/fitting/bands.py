@@ -124,10 +124,9 @@ def _has_fractional_steps(variable: Variable) -> bool:
 
 def _centiles(variable: Variable, shares: Array) -> Array:
     """Between the stored quantiles. The range's ends are extremes, so they count for little."""
-    if _has_fractional_steps(variable):
-        return np.array(variable.at(*shares))
     limits, groups = variable.limits, len(variable.quantiles) + 1
-    assert limits is not None
+    if limits is None or _has_fractional_steps(variable):  # a constant has no limits
+        return np.array(variable.at(*shares))
     shares = shares.clip(0.7 / groups, 1 - 0.7 / groups)
     known = np.clip([limits.low, *variable.quantiles, limits.high], limits.low, limits.high)
     found = np.interp(shares, np.linspace(0, 1, groups + 1), known)

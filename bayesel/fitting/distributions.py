@@ -75,8 +75,9 @@ def distributions_of(
         factor.name: Distribution.of_levels(factor, columns[factor.name], weights)
         for factor in encoder.factors
     }
-    for limits in encoder.limits:
-        found[limits.name] = Distribution.of_numbers(as_numbers(columns[limits.name]), weights)
+    for name in dict.fromkeys(name for term in encoder.terms for name in term.sources):
+        if name not in found:
+            found[name] = Distribution.of_numbers(as_numbers(columns[name]), weights)
     return found
 
 

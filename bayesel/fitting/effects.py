@@ -55,7 +55,7 @@ def effect_table(
     found: list[Difference] = []
     for name, own in _contrasts(model, Codebook.of(labels)).items():
         chosen = own.asked(contrasts[name]) if contrasts and name in contrasts else own.chosen()
-        if not chosen and len(own.variable.choices) != 1:
+        if not chosen and any(part.crossed for part in own.variable.parts):
             blank = Contrast(np.nan, np.nan)
             found.append(Difference(name, blank, "", np.arange(0), np.empty(0), NO_RANGE))
         for given in own.conditions() if chosen else ():

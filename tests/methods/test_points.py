@@ -126,6 +126,15 @@ def test_a_short_scale_is_banded_and_contrasted_at_its_own_steps():
     assert len(model.points().table) == 4 and model.effects()["contrast"].item() == "per 0.5 units"
 
 
+def test_a_column_that_is_one_value_or_empty_counts_by_its_gaps():
+    X = pd.DataFrame({"noted": [1.0, np.nan] * 20})
+    model = bs.Full().fit(X, 3.0 * X["noted"].isna() + np.tile([1, 1, -1, -1], 10))
+    assert model.points().total(X[:2]).tolist() == [0, 10]
+    assert model.effects()[["contrast", "estimate"]].to_numpy().tolist() == [
+        ["missing", pytest.approx(3)]
+    ]
+
+
 def test_a_rare_level_without_events_is_named_and_leaves_the_scale_to_the_others():
     X, y = clinic(1000)
     X["sex"] = X["sex"].mask(~y & (X.index < 15), "x")

@@ -75,7 +75,7 @@ def test_a_search_shows_its_table_and_the_size(projected):
     assert_allclose(marks(elpd)[:, 0], path.table["elpd_diff"])
     assert_allclose(np.diff(bars(elpd))[:, 0], 2 * path.table["elpd_diff_se"])
     assert_allclose(marks(auc, "reference")[:, 0], path.reference["auc"].iloc[0])
-    assert elpd.patches[0].get_label() == "suggested size: 2"
+    assert elpd.patches[0].get_label() == "fixed size: 2"
     assert_allclose(marks(path.plot.costs().axes[0]), path.table[["cost", "auc"]])
     assert_allclose(path.plot.stability().axes[0].collections[0].get_array(), path.stability.T)
     model, (axes,) = results.models["projection"], ResultsPlots(results).ratios(dropped=True).axes
