@@ -96,7 +96,7 @@ class Filler:
         for block in self.blocks:
             if incomplete[columns := np.array(block.columns)].any():
                 own = gaps[:, columns]
-                lacks_all = own.all(axis=1)
+                lacks_all = np.all(own, axis=1)
                 own[lacks_all] = False
                 yield block, columns, Patterns.of(own), lacks_all
 
@@ -111,7 +111,7 @@ class Filler:
         """The value of each gap, row by row."""
         standard = (matrix - self.centre) / self.scale
         np.copyto(standard, 0, where=gaps)
-        incomplete = gaps.any(axis=0)
+        incomplete = np.any(gaps, axis=0)
         for block, columns, patterns, _ in self._with_gaps(gaps):
             if not patterns:
                 continue

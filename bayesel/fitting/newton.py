@@ -65,19 +65,19 @@ def maximise(
 
     Parameters outside the mask `free` keep their starting values. `inverse_factor` is an
     approximate one to begin with, for each member or for all, and `score` the objective and
-    gradient at the start. Given for each member, both are overwritten. A member has converged
-    when its next step would gain less than about `tolerance` in log-likelihood.
+    gradient at the start. A member has converged when its next step would gain less than about
+    `tolerance` in log-likelihood.
     """
     objective = Ridged(likelihood, ridge)
     theta = np.array(start, float)
     count, size = theta.shape
     members = np.arange(count) if members is None else members
     free = None if free is None else np.broadcast_to(free, theta.shape)
-    value, gradient = score or objective.score(theta, members)
+    value, gradient = map(np.copy, score) if score else objective.score(theta, members)
     fresh = np.full(count, inverse_factor is None)
     if inverse_factor is None:
         inverse_factor = objective.inverse_factor(theta, members, free)
-    elif inverse_factor.shape != (count, size, size):
+    else:
         inverse_factor = np.broadcast_to(inverse_factor, (count, size, size)).copy()
     tolerance *= likelihood.unit
     expected, length = np.full(count, np.inf), np.ones(count)

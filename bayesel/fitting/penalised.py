@@ -154,7 +154,7 @@ class PenalisedPath:
                 return True
             outside = np.where(self.working, -np.inf, by_group)
             if breached := np.count_nonzero(outside >= tolerance):
-                wanted = min(breached, 200) + max(LOOKAHEAD, self.working.sum() // 2)
+                wanted = min(int(breached), 200) + max(LOOKAHEAD, int(self.working.sum()) // 2)
                 self.working[np.argsort(-outside, kind="stable")[:wanted]] = True
                 self._focus()
             if self.information is None or worst > STALE * previous:
