@@ -64,7 +64,12 @@ def recalibrate(
 
     padding = ((0, 0), (0, slopes.size))
     whole, factor = np.pad(theta, padding), None
-    if (old := _slope_errors(model)) is not None:
+    old = _slope_errors(model)
+    if (
+        old is None and with_slope and slopes.size == 1 and not model.groups
+    ):  # an only slope is fitted afresh
+        old = np.zeros((1, 1, 1))
+    if old is not None:
         wide = unbound.on(design.matrix)
         scaled = (old * factors * design.scale[width:, None]).reshape(len(old), -1)
         moves = np.vstack([np.pad(moves, padding), _absorbed(wide, whole, inverse_factor, scaled)])
@@ -102,6 +107,8 @@ def _standardised(model: LinearModel, columns: Array) -> Design:
 def _slope_errors(model: LinearModel) -> Array | None:
     """Rows x columns x width, whose products sum to the slopes' covariance, if they have one."""
     draws, shape = len(model.slopes), model.slopes.shape[1:]
+    if model.groups:  # the errors of their effects have no place among the slopes'
+        return None
     if draws > 1 and not model.clustered:
         deviations = (model.slopes - model.slopes.mean(axis=0)).reshape(draws, -1)
         errors = np.linalg.qr(deviations / np.sqrt(draws - 1), mode="r")

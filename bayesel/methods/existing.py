@@ -90,9 +90,6 @@ class Existing(Method):
     def check_update(self, how: str) -> None:
         """Refuse an update that it cannot have."""
 
-    def keep_validation(self, estimates: pd.DataFrame) -> None:
-        """An update takes its validated figures into its record."""
-
     def scores(self, metric: Any) -> bool:
         """Whether its predictions are of the kind that this metric needs."""
         return True

@@ -120,12 +120,6 @@ class Updated(Existing):
             "bayesel": bayesel.__version__,
         }
 
-    def keep_validation(self, estimates: pd.DataFrame) -> None:
-        wanted = estimates[estimates["metric"] != "terms"]
-        for entry in self.updates_[-len(self.models_) :]:
-            rows = wanted[wanted["outcome"] == entry["outcome"]]
-            entry["validation"] = rows[FIGURES].reset_index(drop=True)
-
     def describe(self) -> Account:
         """The tables of the original's search say nothing of this model, and are left behind."""
         account = self.original.developed()
@@ -143,3 +137,11 @@ class Updated(Existing):
 
     def _findings(self) -> Account:
         return replace(self.describe(), selected=self.selected_, candidates=self.candidates_)
+
+
+def keep_validation(model: Any, estimates: pd.DataFrame) -> None:
+    """Put its validated figures in the record of a model's last update. It may be a saved one."""
+    wanted = estimates[estimates["metric"] != "terms"]
+    for entry in model.updates_[-len(model.models_) :]:
+        rows = wanted[wanted["outcome"] == entry["outcome"]]
+        entry["validation"] = rows[FIGURES].reset_index(drop=True)

@@ -95,29 +95,35 @@ def _recalibrate(logit, cases, controls, with_slope):  # type: ignore[no-untyped
     0.29 ms for a slope on 500 rows, against 0.05 ms here. With it, the optimism correction of
     `Full` and `Stepwise` on those rows took 29% longer.
     """
-    if not (cases.any() and controls.any()):
+    events = others = centre = 0.0
+    low_case = low_control = np.inf
+    high_case = high_control = -np.inf
+    for row in range(len(logit)):
+        events, others = events + cases[row], others + controls[row]
+        centre += (cases[row] + controls[row]) * logit[row]
+        if cases[row] > 0:
+            low_case, high_case = min(low_case, logit[row]), max(high_case, logit[row])
+        if controls[row] > 0:
+            low_control, high_control = min(low_control, logit[row]), max(high_control, logit[row])
+    overlap = min(high_case - low_control, high_control - low_case)
+    if not (events > 0 and others > 0) or (with_slope and overlap <= 1e-9):
         return np.nan
-    x, weights = logit.copy(), cases + controls
-    x_case, x_control = x[cases > 0], x[controls > 0]
-    overlap = min(x_case.max() - x_control.min(), x_control.max() - x_case.min())
-    if with_slope and overlap <= 1e-9:
-        return np.nan
-    centre = (weights * x).sum() / weights.sum()
-    x -= centre
-    a = np.log(cases.sum() / controls.sum())
-    b = 0.0 if with_slope and np.abs(x).max() > 10 else 1.0
+    centre /= events + others
+    reach = max(max(high_case, high_control) - centre, centre - min(low_case, low_control))
+    a, b = np.log(events / others), 0.0 if with_slope and reach > 10 else 1.0
     best, gain, step_a, step_b = -np.inf, 0.0, 0.0, 0.0
     for _ in range(500):
         value = score_a = score_b = aa = ab = bb = 0.0
-        for row in range(len(x)):
-            linear = a + b * x[row]
+        for row in range(len(logit)):
+            x, weight = logit[row] - centre, cases[row] + controls[row]
+            linear = a + b * x
             odds = np.exp(-abs(linear))
             rarer, surprises = odds / (1 + odds), controls[row] if linear > 0 else cases[row]
-            value -= surprises * abs(linear) + weights[row] * np.log1p(odds)
-            residual = (weights[row] * rarer - surprises) * (1 if linear > 0 else -1)
-            variance = weights[row] * rarer * (1 - rarer)
-            score_a, score_b = score_a + residual, score_b + residual * x[row]
-            aa, ab, bb = aa + variance, ab + variance * x[row], bb + variance * x[row] ** 2
+            value -= surprises * abs(linear) + weight * np.log1p(odds)
+            residual = (weight * rarer - surprises) * (1 if linear > 0 else -1)
+            variance = weight * rarer * (1 - rarer)
+            score_a, score_b = score_a + residual, score_b + residual * x
+            aa, ab, bb = aa + variance, ab + variance * x, bb + variance * x**2
         if value < best + 1e-4 * gain - 1e-12 * abs(best):
             gain, step_a, step_b = gain / 2, step_a / 2, step_b / 2
             a, b = a - step_a, b - step_b

@@ -24,6 +24,7 @@ class Metric:
     A `distance` of an estimated curve from its ideal is raised by the curve's own noise.
 
     Sites are pooled on its `scale`, if it has one, with its textbook `error` where there is one.
+    One that is not `at_horizon` is of all follow-up, and so the same at each.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Metric:
     scale: Link | None = None
     error: Callable[[Scored], float] | None = None
     in_subgroups: bool = True
+    at_horizon: bool = True
 
     def measure(self, family: Family, outcome: Outcome, prediction: Prediction) -> float:
         return self.of(Scored(family, outcome, prediction))
@@ -77,7 +79,7 @@ _SHARE, _POSITIVE, _UP_TO_ONE = (0, 1), (0, inf), (-inf, 1)
 # The first metric of a kind is its headline.
 # fmt: off
 METRICS = (
-    _ranking("c_index", "C", _SURVIVAL, _plain(discrimination.c_index)),
+    _ranking("c_index", "C", _SURVIVAL, _plain(discrimination.c_index), at_horizon=False),
     _ranking("c_index", "C", _ORDINAL, _plain(discrimination.ordinal_c_index)),
     _ranking("auc", "AUC", WITH_RISK, lambda s: s.risks.auc(), error=standard_errors.of_auc),
     _ranking("auc", "AUC", ("nominal",), _plain(discrimination.multiclass_auc)),
@@ -95,7 +97,8 @@ METRICS = (
     Metric("ranked_probability_score", "Ranked probability score", _ORDINAL, "low",
            _plain(accuracy.ranked_probability_score), _SHARE),
     Metric("calibration_slope", "Calibration slope", (*WITH_RISK, *WITH_MEAN, *_ORDINAL), 1,
-           calibration.calibration_slope, scale=IDENTITY, error=standard_errors.of_slope),
+           calibration.calibration_slope, scale=IDENTITY, error=standard_errors.of_slope,
+           at_horizon=False),
     Metric("calibration_intercept", "Calibration intercept", (*WITH_RISK, *WITH_MEAN), 0,
            calibration.calibration_intercept, scale=IDENTITY, error=standard_errors.of_intercept),
     Metric("observed_expected", "Observed / expected", (*WITH_RISK, "count"), 1,

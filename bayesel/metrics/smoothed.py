@@ -26,7 +26,17 @@ class CalibrationErrors:
 
     @classmethod
     def of(cls, risks: Risks) -> "CalibrationErrors":
-        return cls(*_errors(*risks.ordered))
+        distinct, cases, controls = risks.ordered
+        events = cases[1:] - cases[:-1]
+        weights = events + (controls[1:] - controls[:-1])
+        rising = weights.nonzero()[0][::-1]
+        x, events, weights = distinct[rising], events[rising], weights[rising]
+        smooth, passed = np.empty(len(x)), np.zeros(len(x) + 1)
+        if len(x):
+            total = weights.cumsum(out=passed[1:])[-1]
+            needed = min(max(int(SPAN * total + 1e-7), 2), total) - 1e-7
+            _lowess(x, events, weights, passed, needed, smooth)
+        return cls(np.abs(smooth - x), weights)
 
     def mean(self) -> float:
         return ratio(self.errors @ self.weights, self.weights.sum())
@@ -44,37 +54,37 @@ class CalibrationErrors:
 
 
 @njit(cache=True)
-def _errors(distinct, cases, controls):  # type: ignore[no-untyped-def]
-    events = np.diff(cases)[::-1]
-    weights = events + np.diff(controls)[::-1]
-    known = weights > 0
-    x, events, weights = distinct[::-1][known], events[known], weights[known]
-    if not len(x):
-        return x, weights
-    passed, extent = np.append(0.0, weights.cumsum()), x[-1] - x[0]
-    needed = min(max(np.floor(SPAN * passed[-1] + 1e-7), 2.0), passed[-1]) - 1e-7
-    smooth, left, right, last, at = np.empty(len(x)), 0, 0, 0, 0
+def _lowess(x, events, weights, passed, needed, smooth):  # type: ignore[no-untyped-def]
+    """Fill `smooth` at the rising `x`. `passed` is 0 and then the running sum of the weights.
+
+    Plain loops, as array expressions would take seconds to compile in every worker.
+    """
+    size, extent = len(x), x[-1] - x[0]
+    left = right = end = last = at = 0
     while True:
         # The narrowest window round this risk that holds the span's weight only ever moves right.
         while passed[right + 1] - passed[left] < needed:
             right += 1
-        width, further = max(x[at] - x[left], x[right] - x[at]), right
+        further = right
         while left < at:
-            while further < len(x) and passed[further + 1] - passed[left + 1] < needed:
+            while further < size and passed[further + 1] - passed[left + 1] < needed:
                 further += 1
-            if further == len(x) or x[further] - x[at] >= x[at] - x[left]:
+            if further == size or x[further] - x[at] >= x[at] - x[left]:
                 break
             left, right = left + 1, further
-            width = max(x[at] - x[left], x[right] - x[at])
-        end = max(np.searchsorted(x, x[at] + width), at + 1)
+        width = max(x[at] - x[left], x[right] - x[at])
+        while end < size and (end <= at or x[end] - x[at] < width):
+            end += 1
         near = x[left:end], events[left:end], weights[left:end]
         smooth[at] = _local_line(*near, x[at], width, extent)
         for between in range(last + 1, at):
             share = (x[between] - x[last]) / (x[at] - x[last])
             smooth[between] = share * smooth[at] + (1 - share) * smooth[last]
-        if at == len(x) - 1:
-            return np.abs(smooth - x), weights
-        last, at = at, max(at + 1, np.searchsorted(x, x[at] + DELTA * extent, "right") - 1)
+        if at == size - 1:
+            return
+        last, at = at, at + 1
+        while at + 1 < size and x[at + 1] <= x[last] + DELTA * extent:
+            at += 1
 
 
 @njit(cache=True, fastmath={"reassoc", "contract", "nnan", "nsz"}, error_model="numpy")

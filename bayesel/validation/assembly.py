@@ -12,6 +12,7 @@ from bayesel.data.plain import plain
 from bayesel.errors import FitError, counted, listed
 from bayesel.methods.base import Method
 from bayesel.methods.existing import Existing
+from bayesel.methods.updated import keep_validation
 from bayesel.runtime import one_thread
 from bayesel.validation import adequacy, description, existing, follow_up, views
 from bayesel.validation.characteristics import study_characteristics
@@ -49,8 +50,11 @@ def assemble(plan: Plan, done: Done, models: Mapping[str, Method]) -> Results:
         _gather(plan, done, FINAL, FINAL)
     tables = views.without_unscored(study, _tables(plan, by_scheme))
     tables, further = views.by_horizon(study, views.with_subgroups(plan, tables))
-    for name, model in existing.among(models).items():
-        model.keep_validation(tables["estimates"][tables["estimates"]["method"] == name])
+    for name, model in existing.among(study.methods).items():
+        if model.is_update and name in models:
+            keep_validation(
+                models[name], tables["estimates"][tables["estimates"]["method"] == name]
+            )
     fits = [(s, name, fit) for s in plan.splits for name, fit in done[s.name].items()]
     failures = [(s.scheme, s.name, m, fit.failure.anonymous) for s, m, fit in fits if fit.failure]
     noted = Counter((s.scheme, m, note) for s, m, fit in fits for note in dict.fromkeys(fit.notes))

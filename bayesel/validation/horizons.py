@@ -17,6 +17,8 @@ from bayesel.validation.inputs import by_outcome
 from bayesel.validation.study import AVERAGE
 from bayesel.wording import joined
 
+OF_THE_FIRST_ONLY = ("rounding", "risk_shifts")
+
 
 def read_horizons(
     horizon: object, cohorts: Mapping[str, Cohort], usual: Mapping[str, Sequence[float]]
@@ -105,6 +107,9 @@ def at_horizon(results: Any, horizon: float) -> dict[str, Any]:
         table = getattr(results, name)
         others = table[~table["outcome"].isin([*moved, AVERAGE])]
         changed[name] = pd.concat([rows, others] if len(others) else [rows], ignore_index=True)
+    for name in OF_THE_FIRST_ONLY:
+        table = getattr(results, name)
+        changed[name] = table[~table["outcome"].isin(moved)]
     horizons = settings["horizons"] | dict.fromkeys(moved, float(horizon))
     thresholds = settings["threshold"]
     if not isinstance(thresholds, dict):

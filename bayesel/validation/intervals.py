@@ -18,7 +18,8 @@ SHIFTED = "location-shifted bootstrap"
 SUBTRACTED = "bootstrap percentile of apparent - optimism"
 SPREAD = "spread: quantiles over splits"
 NONE = "none"
-NOISE_TIMES = 2
+# Of 0, 0.5, 1 and 1.5, the least that kept lower limits above the truth in at most 3% of cohorts.
+NOISE_TIMES = 1.5
 # The notes on a figure that is not its scheme's usual one.
 OPTIMISTIC = "optimistic if its terms were chosen on these rows"
 PLUS_632, OUT_OF_BAG = "the .632+ figure", "the out-of-bag figure"
@@ -95,10 +96,18 @@ def percentiles(
     return np.where(is_distance, less_noise(lower, values, resampled), lower), upper
 
 
+def expanded(level: float, size: float) -> float:
+    """The level whose percentiles are as wide as a t interval from so few (Hesterberg 2015)."""
+    if not 1 < size < np.inf:
+        return level
+    reach = stats.t.ppf((1 + level) / 2, size - 1) * np.sqrt(size / (size - 1))
+    return float(2 * stats.norm.cdf(reach) - 1)
+
+
 def less_noise(lower: Array, values: Array, resampled: Array) -> Array:
     """The lower limit of a distance, which could otherwise never reach a true distance of 0.
 
-    Noise adds to a distance in quadrature: once in the sample, and as much again in a resample.
+    Noise adds to a distance in quadrature: once in the sample, and once more in a resample.
     """
     noise = np.maximum(mean(resampled**2) - values**2, variance(resampled))
     return np.sqrt(np.maximum(np.minimum(lower, values).clip(0) ** 2 - NOISE_TIMES * noise, 0))

@@ -152,12 +152,26 @@ class Study:
     def is_distance(self) -> Array:
         return np.array([metric.distance for _, metric in self.columns])
 
+    @cached_property
+    def _repeated(self) -> dict[int, int]:
+        """For each column that is the same at a further horizon, its place at the first."""
+        first: dict[tuple[object, ...], int] = {}
+        found = {}
+        for place, (name, metric) in enumerate(self.own_columns):
+            outcome, *rows = self.subgroups.get(name, (name,))
+            key = (self.further.get(outcome, outcome), *rows, metric.name)
+            if first.setdefault(key, place) != place and not metric.at_horizon:
+                found[place] = first[key]
+        return found
+
     def scores(self, scored: Mapping[str, Scored], terms: Mapping[str, int] | None = None) -> Array:
         """A value for each of `columns`. `terms` counts each outcome's."""
-        parts, values = self.divided(scored), []
-        for name, metric in self.own_columns:
+        parts, values = self.divided(scored), list[float]()
+        for place, (name, metric) in enumerate(self.own_columns):
             if terms and metric.name == TERMS.name:
-                values.append(float(terms[name]))
+                values.append(terms[name])
+            elif place in self._repeated:
+                values.append(values[self._repeated[place]])
             else:
                 values.append(metric.of(parts[name]) if name in parts else np.nan)
         return self.with_averages(values)

@@ -8,7 +8,7 @@ curve <- function(y, p) roc(y, p, direction = "<", quiet = TRUE)
 figures <- function(y, p) {
   v <- rms::val.prob(p, y, pl = FALSE)
   at <- coords(curve(y, p), 0.45 - 1e-9, ret = c("ppv", "npv", "tp", "fp"))
-  list(auc = v[["C (ROC)"]], brier = v[["Brier"]], calibration_slope = v[["Slope"]],
+  list(auc = as.numeric(auc(curve(y, p))), brier = v[["Brier"]], calibration_slope = v[["Slope"]],
        ici = v[["Eavg"]], e90 = v[["E90"]], ppv = at$ppv, npv = at$npv,
        net_benefit = (at$tp - at$fp * 0.45 / 0.55) / length(y),
        calibration_intercept = coef(glm(y ~ offset(qlogis(p)), binomial))[[1]],

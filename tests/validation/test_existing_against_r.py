@@ -24,7 +24,7 @@ def gbsg():
 @pytest.fixture(scope="module")
 def binary(gbsg):
     models = {
-        "equation": bs.Published(EQUATION, trust="nodes"),
+        "equation": bs.Published(EQUATION),
         "coarse": bs.Published(column="coarse"),
     }
     return bs.validate(models, gbsg, gbsg["status"], by="meno", threshold=0.45, resamples=5)
@@ -33,7 +33,7 @@ def binary(gbsg):
 @pytest.fixture(scope="module")
 def cox():
     table, columns = support.survival_data("rotterdam"), ["age", "nodes", "hormon"]
-    model = bs.Full(family=bs.Cox("dtime", "death"), trust=["nodes"])
+    model = bs.Full(family=bs.Cox("dtime", "death"))
     return model.fit(table[columns], table[["dtime", "death"]])
 
 
@@ -63,7 +63,7 @@ def test_a_subgroup_has_the_figures_of_its_own_rows(binary, gbsg, level):
 
 
 def test_a_logistic_update_is_glms(gbsg):
-    score = bs.Published(EQUATION, trust="nodes")
+    score = bs.Published(EQUATION)
     (shifted,) = score.update(gbsg, gbsg["status"], schemes=[]).updates_
     assert shifted["intercept"] == approx(R["binary"]["intercept"], abs=1e-7)
     (scaled,) = score.update(gbsg, gbsg["status"], "slope", schemes=[]).updates_
@@ -108,7 +108,7 @@ def test_pooling_is_metafors(case):
 def test_the_sites_errors_and_their_summary_are_those_of_glm_proc_and_metafor():
     table = support.survival_data("rotterdam")
     sites = bs.Sites(np.maximum(table["year"] // 2, 992))
-    X, method = table[["age", "nodes", "grade"]], bs.Full(trust=["nodes"])
+    X, method = table[["age", "nodes", "grade"]], bs.Full()
     results = bs.compare(method, X, table["death"], sites, importance=False, random_state=1)
     pooled = results.heterogeneity.set_index("metric")
     for metric, expected in R["sites"].items():

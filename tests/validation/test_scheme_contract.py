@@ -28,7 +28,7 @@ GIVEN = {
     "cv": [CV],
     "optimism": [bs.Optimism(4)],
     "cv_external": [CV, EXTERNAL],
-    "external_sites": [ExternalSites(PATIENTS % 2)],
+    "external_sites": [ExternalSites(10 + PATIENTS % 2)],
 }
 METHODS = {"full": bs.Full(), "fewer": bs.Full(formula="a + b")}
 OPTIONS = {"groups": PATIENTS, "random_state": 1}

@@ -24,6 +24,8 @@ from bayesel.validation.schemes.cross_validation import RepeatedCV
 from bayesel.validation.scoring import Scorer, counts_patients
 
 SHUFFLES = 10
+# Of a subgroup's events. With 13, DeLong's 95% interval held the truth in 87% of cohorts.
+FEWEST_FOR_DELONG = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +143,15 @@ class External(Scheme):
         level, error = records.study.options.level, _delong_errors(records)
         is_method = np.arange(values.shape[1])[:, None] < len(records.methods)
         is_distance = is_method & records.study.is_distance
-        limits = intervals.percentiles(intervals.mean(values), resampled, level, is_distance)
-        found = Estimates.of(values, *limits, intervals.BOOTSTRAP)
+        centres, limits = intervals.mean(values), np.empty((2, *values.shape[1:]))
+        sizes = _subgroup_sizes(records)
+        for size in np.unique(sizes):
+            own, wider = sizes == size, intervals.expanded(level, size)
+            limits[..., own] = intervals.percentiles(
+                centres[:, own], resampled[..., own], wider, is_distance[:, own]
+            )
+        error[:, sizes < FEWEST_FOR_DELONG] = np.nan
+        found = Estimates.of(values, limits[0], limits[1], intervals.BOOTSTRAP)
         delong = intervals.from_error(values, error, np.inf, level, intervals.DELONG)
         return found.unless(~np.isnan(error), delong)
 
@@ -188,6 +197,17 @@ class FoldsOnExternal(Scheme):
 
     def _mean(self, records: SchemeRecords, values: Array) -> Estimates:
         return intervals.spread(values, records.study.options.level)
+
+
+def _subgroup_sizes(records: SchemeRecords) -> Array:
+    """For each column, its subgroup's patients of the scarcer class, or infinity if it has none."""
+    study, cohort = records.study, records.study.externals[records.name]
+    codes, sizes = study.subgroup_codes(cohort), {}
+    for key, one in study.subgroups.items():
+        outcome = cohort.outcomes[one.outcome].take(codes[:, one.column] == one.code)
+        patients_in_a_row = outcome.independent_units / max(len(outcome), 1)
+        sizes[key] = cohort.families[one.outcome].limiting_size(outcome) * patients_in_a_row
+    return np.array([sizes.get(name, np.inf) for name, _ in study.columns])
 
 
 def _delong_errors(records: SchemeRecords) -> Array:
