@@ -61,13 +61,13 @@ def imputation(rows):
     beside("Cox, 5 imputations", rows, lambda: method.fit(X, y), code)
 
 
-def coverage(cohorts=100):
+def coverage(cohorts=100, kinds=("linear", "binary", "cox", "interaction", "patients")):
     tests = Path(__file__).parents[1] / "tests"
     sys.path += [str(tests), str(tests / "methods")]
     from test_multiple_imputation import planted
 
     row("Outcome", "Imputations", "Largest bias", "Coverage of each slope")
-    for kind in ("linear", "binary", "cox", "interaction", "patients"):
+    for kind in kinds:
         for count in (1, 5):
             found = []
             for seed in range(1000, 1000 + cohorts):

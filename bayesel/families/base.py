@@ -3,7 +3,7 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -21,6 +21,7 @@ Tensor = Any  # PyTensor's
 Data = Mapping[str, Tensor]
 Members = Array | slice
 RowScore = tuple[Array, Array, Array]
+RowDensity = Callable[[Array, Array], Array]
 ALL = slice(None)
 INTERCEPT_SD = 5.0
 
@@ -267,6 +268,16 @@ class Likelihood(ABC):
         """The objective of a perfect fit, from which deviance is measured."""
         return 0.0
 
+    def fitted_dispersion(self, theta: Array) -> Array:
+        return np.ones(len(theta))
+
+    def row_density(self, theta: Array, dispersion: Array) -> RowDensity:
+        """The log density, up to a constant, of some rows at draws x rows x width of other etas.
+
+        All else stays as in this one fit. Imputation weighs candidate values by it.
+        """
+        raise NotImplementedError
+
     def robust_meat(self, theta: Array) -> Array | None:
         """The gradient's variance, where the information does not estimate it."""
         return None
@@ -368,6 +379,12 @@ class Pointwise(Likelihood):
     def with_dispersion(self, base: Array, dispersion: Array) -> Array:
         """The whole base, from the solver's and any dispersion."""
         return base
+
+    def row_density(self, theta: Array, dispersion: Array) -> RowDensity:
+        base = self.with_dispersion(theta[0, : self.n_base], dispersion)
+        return lambda rows, eta: self.held_out(self.outcome.take(rows)).log_density(
+            eta, np.tile(base, (len(eta), 1))
+        )
 
     def total_weight(self, members: Members = ALL) -> Array:
         return of_members(self.weights, members).sum(axis=1)

@@ -13,10 +13,11 @@ from typing import Self
 
 import numpy as np
 
-from bayesel.families.base import ALL, Family, Likelihood, Members, Outcome
+from bayesel.families.base import ALL, Family, Likelihood, Members, Outcome, RowDensity
 from bayesel.families.baseline import Blocks
 from bayesel.families.censoring import CensoringCurves
 from bayesel.families.event_times import EventTimes, exits
+from bayesel.families.links import bounded_exp
 from bayesel.families.products import longest_row
 from bayesel.families.risk_sets import add_rows, risk_sums, running_sums, sums_between, thin
 from bayesel.families.survival import Survival
@@ -182,6 +183,16 @@ class PartialLikelihood(Likelihood):
         expected = np.empty(len(self.order))
         expected[self.order] = np.maximum(self._state(theta[0])[4], 0) / self.rows.weights
         return expected
+
+    def row_density(self, theta: Array, dispersion: Array) -> RowDensity:
+        """Given Breslow's baseline at these slopes."""
+        expected, fitted = self.expected_events(theta), self.matrix @ theta[0]
+
+        def density(rows: Array, eta: Array) -> Array:
+            moves = eta[..., 0] - fitted[rows]
+            return (self.outcome.y[rows] == 1) * moves - expected[rows] * bounded_exp(moves)
+
+        return density
 
     def null_jumps(self) -> tuple[Array, Array]:
         """The hazard's jumps without terms, and the part of each that Efron spares its events."""

@@ -2,9 +2,9 @@
 
 Two things differ from mice's defaults, each because it biases slopes toward zero. A number that is
 one column takes its donor's residual and not its value (Morris, White and Royston 2014): where gaps
-go with the outcome, the nearest donors all lie to one side. And where no regression on the outcome
-can agree with the model, further rounds choose among candidate values by the model's own
-likelihood (Bartlett and others 2015).
+go with the outcome, the nearest donors all lie to one side. And since no regression on the outcome
+agrees with a Cox model, a curve, an interaction or a skewed number, further rounds choose among
+candidate values by the model's own likelihood (Bartlett and others 2015).
 """
 
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ from bayesel.design import Encoder
 from bayesel.design.expressions import Columns, evaluate
 from bayesel.design.limits import hold
 from bayesel.design.terms import Factor, Spline, Term
-from bayesel.families import Pointwise
+from bayesel.families import Likelihood
 from bayesel.families.products import linear_predictors
 from bayesel.fitting.donors import Drawn, classified, matched
 from bayesel.runtime import Array
 
-ROUNDS, CANDIDATES, DONORS = 5, 10, 10
+FIRST_ROUNDS, ROUNDS_APART, CANDIDATES = 25, 6, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +46,11 @@ class Variable:
     def is_one_number(self) -> bool:
         return len(self.columns) == 1 and not self.is_category
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether it enters the model as a line or as levels, and in no interaction."""
-        return len(self.terms.terms) == 1 and (self.is_category or self.is_one_number)
-
 
 class ChainedEquations:
     """Each variable is predicted from the terms that do not read it, the `setting` and `outcomes`.
 
-    Both are rows x columns. With a `model` of the outcome, the further rounds are made for a time
-    to an event, or if an incomplete variable has a curve or an interaction.
+    Both are rows x columns. The further rounds need a `model` of the outcome.
     """
 
     def __init__(
@@ -66,7 +60,7 @@ class ChainedEquations:
         setting: Array,
         outcomes: Array,
         clusters: Array | None,
-        model: Pointwise | None,
+        model: Likelihood | None,
     ) -> None:
         columns = hold(encoder.limits, dict(table.items()))[0]
         self.encoder, self.observed = encoder, encoder.observe(columns, len(table))
@@ -82,8 +76,7 @@ class ChainedEquations:
             if part.crossed and np.isnan(self.observed[:, encoder.spans[part.name][0]]).any():
                 by_input.setdefault(part.sources, []).append(part)
         self.variables = [self._variable(parts, columns, clusters) for parts in by_input.values()]
-        is_linear = all(one.is_linear for one in self.variables)
-        self.model = None if model is None or (is_linear and not model.family.needs_time) else model
+        self.model = model
 
     def _variable(self, parts: list[Term], table: Columns, clusters: Array | None) -> Variable:
         spans, first = self.encoder.spans, parts[0]
@@ -105,15 +98,22 @@ class ChainedEquations:
         return Variable(columns, terms, values, np.flatnonzero(~known), is_category, patient)
 
     def matrices(self, count: int, seed: int) -> Iterator[Array]:
-        """The terms' columns in each of `count` completed tables, from independent chains."""
-        draw = Drawn()
-        for random in np.random.default_rng(seed).spawn(count):
-            chain = _Chain(self, random)
-            for one in self.variables * (ROUNDS if len(self.variables) > 1 else 1):
+        """The terms' columns in each of `count` completed tables, some rounds apart in a chain."""
+        chain, draw = _Chain(self, np.random.default_rng(seed)), Drawn()
+
+        def regress(rounds: int) -> None:
+            # A lone variable's regression does not depend on its own imputed values.
+            for one in self.variables * (rounds if len(self.variables) > 1 else 1):
                 chain.regress(one)
-            for _ in range(0 if self.model is None else ROUNDS):
-                chain.weigh_all(draw)
-            yield self.encoder.assemble(chain.parts)
+
+        regress(ROUNDS_APART)
+        for rounds in [FIRST_ROUNDS, *[ROUNDS_APART] * (count - 1)]:
+            if self.model is None:
+                regress(rounds)
+            else:
+                for _ in range(rounds):
+                    chain.weigh_all(draw)
+            yield self.encoder.assemble(chain.parts.copy())
 
 
 class _Chain:
@@ -162,10 +162,7 @@ class _Chain:
         count = 1 if with_outcome else CANDIDATES
         if not one.is_category:
             gram = self.gram if matrix is self.matrix else matrix.T @ matrix
-            # Gaps at one end would share a few residuals, whose error no imputation would show.
-            wide = np.count_nonzero(~np.isnan(values)) // 2 if one.is_one_number else 0
-            pool = max(DONORS * count, wide)
-            return matched(matrix, gram, used, values, wanted, count, pool, self.random)
+            return matched(matrix, gram, used, values, wanted, count, self.random)
         draw = one.draws[with_outcome]
         donors = classified(matrix[:, used[1:]], values, wanted, count, draw, self.random)
         return donors, np.zeros(donors.shape)
@@ -191,7 +188,9 @@ class _Chain:
         model = self.equations.model
         assert model is not None
         terms = slice(1, 1 + self.n_terms)
-        theta, base = draw(model.on(self.matrix[:, terms].copy()), self.random)
+        model = model.on(self.matrix[:, terms].copy())
+        theta, dispersion = draw(model, self.random)
+        density = model.row_density(theta, dispersion)
         slopes = theta[:, model.n_base :].reshape(1, self.n_terms, -1)
         for one in self.equations.variables:
             if one.patient is not None:  # the likelihood takes a patient's rows as independent
@@ -202,10 +201,8 @@ class _Chain:
             donors, distances = np.vstack([one.gaps, drawn[0]]), np.pad(drawn[1], [(1, 0), (0, 0)])
             eta = linear_predictors(self.matrix[one.gaps, terms], slopes)
             eta = eta + self._moves(one, self._columns(one, donors, distances), slopes[0])
-            rows = model.held_out(model.outcome.take(one.gaps))
-            weights = np.nan_to_num(
-                rows.log_density(eta, base.repeat(len(eta), axis=0)), nan=-np.inf
-            )
+            weights = np.nan_to_num(density(one.gaps, eta), nan=-np.inf)
+            weights /= draw.excess
             weights[1:][donors[1:] == one.gaps] = -np.inf  # a row is not its own donor
             picks = (weights + self.random.gumbel(size=weights.shape)).argmax(axis=0)
             self._take(one, *(np.choose(picks, found) for found in (donors, distances)))

@@ -4,13 +4,17 @@ A gap takes the value of a donor row, so every transform and spline of the varia
 with it. The regression's parameters are drawn too, which makes the imputations proper.
 """
 
+from typing import cast
+
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
-from bayesel.families import Binomial, Family, Multinomial, Outcome, Pointwise
+from bayesel.families import Binomial, Family, Likelihood, Multinomial, Outcome, Pointwise
 from bayesel.fitting.newton import Ridged, maximise
+from bayesel.fitting.pilot import derivatives
 from bayesel.runtime import Array
 
+DONORS = 10  # for each candidate. Near ones keep a skewed number's shape.
 RIDGE = 0.25  # a prior standard deviation of 2, which keeps a separated level finite
 ROUND_OFF = 1e-12
 
@@ -22,13 +26,12 @@ def matched(
     values: Array,
     wanted: Array,
     count: int,
-    pool: int,
     random: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Predictive mean matching on the `used` columns, of which the first is the intercept.
 
-    For `count` x `wanted` rows: a donor among the `pool` nearest rows that have one of `values`,
-    and how far the row's predicted value lies above the donor's.
+    For `count` x `wanted` rows: a donor among the nearest rows that have one of `values`, and how
+    far the row's predicted value lies above the donor's.
     """
     known, slopes = ~np.isnan(values), np.zeros(matrix.shape[1])
     gram = (gram - matrix[~known].T @ matrix[~known])[np.ix_(used, used)]
@@ -40,15 +43,13 @@ def matched(
     sigma = np.sqrt(squares / random.chisquare(max(len(fitted) - len(used), 1)))
     slopes[used] += sigma * solve_triangular(factor.T, random.normal(size=len(used)))
     means = matrix[wanted] @ slopes
-    found = _nearest(fitted, means, count, pool, random)
+    found = _nearest(fitted, means, count, random)
     return np.flatnonzero(known)[found], means - fitted[found]
 
 
-def _nearest(
-    fitted: Array, means: Array, count: int, pool: int, random: np.random.Generator
-) -> Array:
+def _nearest(fitted: Array, means: Array, count: int, random: np.random.Generator) -> Array:
     """`count` x `means`: the positions of random picks among the nearest of `fitted`."""
-    order, size = np.argsort(fitted), min(pool, len(fitted))
+    order, size = np.argsort(fitted), min(DONORS * count, len(fitted))
     fitted = fitted[order]
     # The run of nearest values moves on by one each time that a mean passes such a midpoint.
     first = np.searchsorted((fitted[:-size] + fitted[size:]) / 2, means)
@@ -60,13 +61,17 @@ def _nearest(
 
 
 class Drawn:
-    """Draws of a regression's parameters, from fits that each start at the last."""
+    """Draws of a regression's parameters, from fits that each start at the last.
+
+    `excess` is how many times more the outcome varied in the last fit than its family allows.
+    """
 
     def __init__(self) -> None:
         self.theta: Array | None = None
+        self.excess = 1.0
 
-    def __call__(self, likelihood: Pointwise, random: np.random.Generator) -> tuple[Array, Array]:
-        """Theta, and the whole base with any noise scale."""
+    def __call__(self, likelihood: Likelihood, random: np.random.Generator) -> tuple[Array, Array]:
+        """Theta, and any dispersion."""
         if self.theta is None:
             self.theta = maximise(likelihood, likelihood.start(), ridge=RIDGE, tolerance=1e-3).theta
         factor = Ridged(likelihood, RIDGE).inverse_factor(self.theta, np.arange(1))
@@ -75,8 +80,14 @@ class Drawn:
         if likelihood.family.has_noise_scale:
             df = max(float(likelihood.residual_df(np.array([fit.theta.size]))[0]), 1)
             dispersion = likelihood.fitted_dispersion(fit.theta) * df / random.chisquare(df)
-        theta = fit.theta + np.sqrt(dispersion) * random.normal(size=fit.theta.shape) @ factor[0]
-        return theta, likelihood.with_dispersion(theta[0, : likelihood.n_base], dispersion)[None]
+        if likelihood.family.may_be_overdispersed:
+            residuals, curvatures = derivatives(cast(Pointwise, likelihood), fit.theta)
+            self.excess = max(float((residuals**2).sum() / curvatures.sum()), 1)
+        theta = (
+            fit.theta
+            + np.sqrt(dispersion * self.excess) * random.normal(size=fit.theta.shape) @ factor[0]
+        )
+        return theta, dispersion
 
 
 def classified(
@@ -87,7 +98,8 @@ def classified(
     _, first, numbers = np.unique(codes[known], return_index=True, return_inverse=True)
     family: Family = Binomial() if len(first) == 2 else Multinomial(levels=range(len(first)))
     likelihood = family.pointwise(Outcome.of(numbers)).on(matrix[known])
-    theta, base = draw(likelihood, random)
+    theta = draw(likelihood, random)[0]
+    base = likelihood.base(theta)
     shares = family.mean(likelihood.on(matrix[wanted]).eta(theta), base, np.zeros(len(wanted)))[0]
     below = (1 - shares)[:, None] if family.is_binary else shares.cumsum(axis=1)[:, :-1]
     return known[first][(below < random.random((count, len(wanted), 1))).sum(axis=2)]

@@ -12,7 +12,7 @@ from bayesel.fitting.chained_equations import ChainedEquations
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.maximum_likelihood import fit_maximum_likelihood
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.pilot import overdispersed, with_residuals
+from bayesel.fitting.pilot import with_residuals
 from bayesel.runtime import Array
 
 LEAST_CORRELATION = 0.1  # of an auxiliary term with a variable or its gaps, as in mice's quickpred
@@ -31,9 +31,8 @@ def fit_imputed(
     pairs, first = cohort.families.items(), next(iter(cohort.outcomes.values()))
     outcomes = [family.imputation_columns(cohort.outcomes[name]) for name, family in pairs]
     setting = np.hstack([_setting(outcome) for outcome in cohort.outcomes.values()])
-    # Several outcomes are related in a way that no model states, and extra variance is in none.
-    is_modelled = len(pairs) == 1 and not overdispersed(cohort)
-    model = next(iter(cohort.families.values())).pointwise(first) if is_modelled else None
+    # Several outcomes are related in a way that no model states.
+    model = next(iter(cohort.families.values())).likelihood(first) if len(pairs) == 1 else None
     chains = ChainedEquations(
         encoder, cohort.table, setting, np.hstack(outcomes), first.clusters, model
     )

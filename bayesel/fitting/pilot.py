@@ -61,7 +61,7 @@ def _examined(cohort: Cohort, design: Design) -> Outcome:
     spent = 1 + len(shares) + on_groups
     if not is_certain and likelihood.overdispersion(theta, spent) > OVERDISPERSED_BELOW:
         return outcome
-    residuals, curvatures = _derivatives(likelihood, theta)
+    residuals, curvatures = derivatives(likelihood, theta)
     # A fit makes its own residuals too small, by the degrees of freedom that it spends.
     stretch = _stretch(rows, spent)
     restored = stretch * residuals
@@ -88,7 +88,7 @@ def _lasso_slopes(cohort: Cohort, design: Design) -> Array:
     return best[path.likelihood.n_base :].reshape(-1, family.width)
 
 
-def _derivatives(likelihood: Pointwise, theta: Array) -> tuple[Array, Array]:
+def derivatives(likelihood: Pointwise, theta: Array) -> tuple[Array, Array]:
     """Rows x width, by central differences in each linear predictor, which serve every family."""
     eta, base, step = likelihood.eta(theta), likelihood.base(theta), STEP * likelihood.unit**0.5
     shifts = step * np.eye(likelihood.family.width)[:, None]

@@ -10,6 +10,7 @@ from bayesel.report.reading import rows_of
 from bayesel.report.table import Table
 from bayesel.validation.adequacy import DEVELOPMENT, VALIDATION
 from bayesel.validation.results import Results
+from bayesel.validation.sample_size import ASSUMED
 from bayesel.validation.size_criteria import EVENTS, LEAST_EVENTS
 from bayesel.wording import joined
 
@@ -49,10 +50,11 @@ def too_small(results: Results, method: str | None) -> Iterator[str]:
         if first["purpose"] == DEVELOPMENT and len(unmet):
             parameters = counted(int(first["parameters"]), "candidate parameter")
             further = f", and {doubt}" if is_scarce and len(results.estimates) else ""
+            assumed = ", if performance is modest" if first["basis"] == ASSUMED else ""
             yield (
                 f"{subject} is too small: it has {_has(first)}, and Riley's criteria ask for "
-                f"{rows['needed'].max():,} patients for {parameters}. The model may be unstable "
-                f"and overfitted{further}."
+                f"{rows['needed'].max():,} patients for {parameters}{assumed}. The model may be "
+                f"unstable and overfitted{further}."
             )
         elif is_scarce and len(results.estimates):
             yield (

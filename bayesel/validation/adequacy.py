@@ -10,6 +10,7 @@ from bayesel.families import Family, Outcome
 from bayesel.families.censoring import weights_at
 from bayesel.fitting.censoring_score import patients
 from bayesel.methods.existing import Existing
+from bayesel.metrics import Scored, metrics_for
 from bayesel.validation.sample_size import Categories, Kind, Numbers, Times, needed
 from bayesel.validation.study import Study
 
@@ -17,6 +18,7 @@ SAMPLE_SIZE = ["cohort", "method", "outcome", "purpose", "criterion", "needed", 
 SAMPLE_SIZE += ["events", "parameters", "basis"]
 DEVELOPMENT, VALIDATION = "development", "validation"
 HIGHEST = 0.99  # a figure nearer 1 would make any handful of rows enough
+LEAST_GAIN = 0.005
 
 
 def sample_size_table(
@@ -25,6 +27,7 @@ def sample_size_table(
     """A row for each cohort, final model, outcome and criterion.
 
     The expected performance is the validated one, where that is clearly better than chance.
+    Without validation it is the apparent one, shrunk for the parameters.
     """
     found = []
     is_external = estimates["scheme"].str.contains("external")
@@ -40,10 +43,17 @@ def sample_size_table(
             about = {"cohort": label, "outcome": name, "patients": _patients(outcome)}
             about["events"] = np.nan if events is None else round(patients(outcome) @ events)
             for method, model in models.items():
-                is_developed = label not in study.externals and not isinstance(model, Existing)
+                is_developed = label not in study.externals and not isinstance(
+                    study.methods[method], Existing
+                )
                 parameters = max(model.n_columns_, 1) * family.width if is_developed else None
                 own = scored[(scored["method"] == method) & (scored["outcome"] == name)]
-                size = needed(kind, parameters, **_performance(family, own))
+                expected = _performance(family, own)
+                if own.empty and parameters and not study.methods[method].can_memorise:
+                    table, horizon = study.table_of(method, cohort.table), study.horizons.get(name)
+                    prediction = model.models_[name].assess(table, outcome, horizon)
+                    expected = _shrunken(kind, Scored(family, outcome, prediction), parameters)
+                size = needed(kind, parameters, **expected)
                 shared = {"method": method, "parameters": parameters or np.nan}
                 shared["purpose"] = VALIDATION if parameters is None else DEVELOPMENT
                 shared["basis"] = size.basis
@@ -84,13 +94,30 @@ def _kind(family: Family, outcome: Outcome, horizon: float | None) -> Kind | Non
     return Times(rate, horizon - float(np.min(start)), follow_up, risk, known) if rate else None
 
 
-def _performance(family: Family, rows: pd.DataFrame) -> dict[str, Any]:
-    option, metric, chance = "r2", "r2", 0.0
+def _measure(family: Family) -> tuple[str, str, float]:
+    """The option of `needed`, the metric that gives it, and that metric's value by chance."""
     if family.predicts_risk:
-        option, metric, chance = "auc", "c_index" if family.needs_time else "auc", 0.5
+        return "auc", "c_index" if family.needs_time else "auc", 0.5
+    return "r2", "r2", 0.0
+
+
+def _performance(family: Family, rows: pd.DataFrame) -> dict[str, Any]:
+    option, metric, chance = _measure(family)
     rows = rows[rows["metric"] == metric].dropna(subset="estimate")
     # Of several schemes the least flattering counts. One without limits is taken at its word.
     if rows.empty or not rows["lower"].fillna(rows["estimate"]).max() > chance:
         return {}
     value = min(rows["estimate"].min(), HIGHEST)
-    return {option: float(value)} if value > chance + 0.005 else {}
+    return {option: float(value)} if value > chance + LEAST_GAIN else {}
+
+
+def _shrunken(kind: Kind, apparent: Scored, parameters: int) -> dict[str, Any]:
+    """The apparent R² times van Houwelingen's factor, unless most of it is overfitting."""
+    option, name, chance = _measure(apparent.family)
+    values = [metric.of(apparent) for metric in metrics_for(apparent.family) if metric.name == name]
+    if not values or not values[0] > chance + LEAST_GAIN:
+        return {}
+    value = min(values[0], HIGHEST)
+    r2 = kind.r2_of(value) if option == "auc" else value
+    factor = 1 + parameters / (_patients(apparent.outcome) * np.log1p(-r2))
+    return {"r2": min(factor * r2, HIGHEST * kind.largest_r2)} if factor > 0.5 else {}

@@ -100,7 +100,10 @@ def risk_shift_table(study: Study, models: Mapping[str, Any]) -> pd.DataFrame:
     """For each final model whose hazards are not proportional, the consequence at each horizon."""
     found, cohort = [], study.cohort
     for method, model in models.items():
-        if isinstance(model, Existing) or (tests := model.proportional_hazards_) is None:
+        if (
+            isinstance(study.methods[method], Existing)
+            or (tests := model.proportional_hazards_) is None
+        ):
             continue
         for name, own in each_outcome(tests).items():
             name = name or next(iter(model.models_))

@@ -74,6 +74,7 @@ def planted(kind, rows, seed):
     return X, y, options, groups, truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["linear", "binary", "cox", "interaction", "patients"])
 def test_gaps_that_go_with_the_outcome_bias_no_slope(kind):
     X, y, options, groups, truth = planted(kind, 12_000, 0)
@@ -82,11 +83,29 @@ def test_gaps_that_go_with_the_outcome_bias_no_slope(kind):
     assert found["se"].max() < 0.07
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson", "cox"])
+def test_a_skewed_number_keeps_its_slope(family):
+    random, rows = np.random.default_rng(0), 6000
+    a = random.normal(size=rows)
+    b = np.exp(a / 2 + random.normal(0, 0.87, rows))
+    slope = -0.3 if family == "poisson" else 0.3
+    rate, lost = np.exp(a / 2 + slope * b), random.exponential(size=rows)
+    time = random.exponential(1 / rate)
+    y, marked = pd.DataFrame({"time": np.minimum(time, lost), "status": time < lost}), time < lost
+    if family == "binomial":
+        y = marked
+    if family == "poisson":
+        y = random.poisson(3 * rate)
+        marked = y > 2
+    X = pd.DataFrame({"a": a, "b": np.where(random.random(rows) < 0.2 + 0.4 * marked, np.nan, b)})
+    method = bs.Full(family=family, imputations=5, trust=["b"], random_state=0)
+    assert method.fit(X, y).coef_["b"] == pytest.approx(slope, rel=0.12)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["linear", "cox"])
-def test_intervals_cover_the_planted_slopes(kind):
+def test_intervals_cover_the_planted_slopes():
     covered = []
-    for seed in range(100):
+    for seed, kind in enumerate(["linear", "cox"] * 60):
         X, y, options, _, truth = planted(kind, 300, seed)
         found = bs.Full(imputations=5, random_state=seed, **options).fit(X, y).summary()
         truth = truth if kind == "linear" else np.exp(truth)

@@ -158,6 +158,7 @@ def test_a_fading_effect_is_reported_with_its_cost_at_the_horizon():
     assert results.risk_shifts["mean"].item() == pytest.approx(errors.mean(), abs=0.015)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 3])
 def test_the_check_keeps_its_level_with_or_without_repeated_patients(copies):
     p_values = []
