@@ -123,17 +123,17 @@ class LatentNumber(Latent):
 
 
 @dataclass(frozen=True)
-class LatentBinary(LatentNumber, Binomial):  # type: ignore[misc]
+class LatentBinary(LatentNumber, Binomial):  # type: ignore[misc, override]
     """Probit and other links, and events among trials that vary more than a binomial's."""
 
 
 @dataclass(frozen=True)
-class LatentCount(LatentNumber, Poisson):  # type: ignore[misc]
+class LatentCount(LatentNumber, Poisson):  # type: ignore[misc, override]
     """Counts with further zeros, or with another link."""
 
 
 @dataclass(frozen=True)
-class LatentMeasurement(LatentNumber, Gaussian):  # type: ignore[misc]
+class LatentMeasurement(LatentNumber, Gaussian):  # type: ignore[misc, override]
     """Student's t, the beta and other continuous distributions."""
 
     @property
@@ -163,7 +163,7 @@ class LatentMeasurement(LatentNumber, Gaussian):  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
-class LatentOrdinal(Latent, Ordinal):  # type: ignore[misc]
+class LatentOrdinal(Latent, Ordinal):  # type: ignore[misc, override]
     """Cumulative ("ordinal") or stopping-ratio ("sratio") categories, with any link."""
 
     calculator_rule = ""

@@ -1,7 +1,7 @@
 """New outcomes from a fitted model: simulated, or as an interval."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,12 +58,7 @@ def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) ->
         frozen = family.predictive(eta[..., None], base, own)
         mean = weights @ family.mean(eta[..., None], base, own.offset)
         for side, share in enumerate(tails(level)):
-            limits[rows, side] = _quantile(
-                lambda y, cdf=frozen.cdf, w=weights: w @ cdf(y),
-                share,
-                mean,
-                family,  # type: ignore[misc]
-            )
+            limits[rows, side] = _quantile(frozen, weights, share, mean, family)
     return limits
 
 
@@ -72,7 +67,7 @@ def _unknown_outcome(model: LinearModel, table: pd.DataFrame) -> Outcome:
     encode_new_rows(model.encoder, table)
     outcome = Outcome.of(np.ones(len(table)), offset=model.family.offset_of(table))
     trials = getattr(model.family, "trials", None)
-    if trials in table:
+    if trials is not None and trials in table:
         return replace(outcome, trials=complete_numbers(table, trials, "count of trials"))
     return outcome
 
@@ -139,8 +134,12 @@ def _mixture(model: LinearModel, table: pd.DataFrame) -> tuple[Array, Array, Arr
     return eta, base, np.outer(weights, weights).ravel() / weights.sum() ** 2
 
 
-def _quantile(cdf: Callable[[Array], Array], share: float, mean: Array, family: Family) -> Array:
-    """For each row, the least value whose `cdf` reaches the share, by bisection."""
+def _quantile(frozen: Any, weights: Array, share: float, mean: Array, family: Family) -> Array:
+    """For each row, the least value at which the mixture reaches the share, by bisection."""
+
+    def cdf(y: Array) -> Array:
+        return weights @ frozen.cdf(y)
+
     is_count, step = not family.has_noise_scale, np.abs(mean) / 2 + 1e-6
     if is_count:
         mean, step = np.round(mean), np.ceil(step)

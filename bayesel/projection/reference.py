@@ -345,7 +345,10 @@ class Reference:
         if self.outside is None:  # a formula for the reference may read more than the candidates
             known = self.cohort.table.dropna(axis=1, how="all").columns
             columns = list(dict.fromkeys([*columns, *known.intersection(as_table(X).columns)]))
-        return read_cohort(X, y, families, only=columns, like=self.cohort.table[columns])
+        # A column that no common term reads may be a grouping, in which new levels are welcome.
+        common = {name for term in self.design.encoder.terms for name in term.sources}
+        like, open_levels = self.cohort.table[columns], {*columns} - common
+        return read_cohort(X, y, families, keep=open_levels, only=columns, like=like)
 
     def start_search(self, options: SearchOptions, test: Cohort | None = None) -> ScoredSearch:
         options = replace(options, exclude=self._terms(options.exclude, "exclude"))

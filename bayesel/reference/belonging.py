@@ -27,9 +27,9 @@ def require_variables(idata: Any, needed: Collection[str], known: Collection[str
 
 def require_observed(idata: Any, name: str, y: Array) -> None:
     """A sampler records the outcome beside the draws."""
-    if not hasattr(idata, "observed_data"):
+    recorded = idata.observed_data.data_vars if hasattr(idata, "observed_data") else {}
+    if not recorded:
         return
-    recorded = idata.observed_data.data_vars
     if name not in recorded:
         raise DataError(f"{NOT_ITS_DRAWS}: they were fitted to {listed(recorded)}, not {name!r}.")
     values = np.ravel(recorded[name])

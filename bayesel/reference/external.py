@@ -14,7 +14,7 @@ from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import Formula, parse_candidates
 from bayesel.errors import DataError
-from bayesel.families import FamilySpec
+from bayesel.families import Family, FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
 from bayesel.reference.belonging import require_fit
 from bayesel.reference.latent import as_latent
@@ -100,7 +100,7 @@ def _rows_of(values: Any, rows: Array) -> Any:
 
 def outside_family(X: Any, y: Any, family: FamilySpec, link: str | None) -> OutsideFamily:
     """Where the family is not named, y decides it as for any method."""
-    if isinstance(family, Mapping | None):
+    if not isinstance(family, str | Family):
         found = list(read_cohort(X, y, family, only=()).families.values())
         if len(found) > 1:
             raise DataError("from_draws takes one outcome.")

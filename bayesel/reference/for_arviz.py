@@ -75,13 +75,17 @@ def of_posterior(posterior: Posterior, variables: Mapping[str, Any]) -> Any:
 def of_submodel(model: LinearModel, cohort: Cohort, name: str) -> Any:
     likelihood = cohort.families[name].pointwise(cohort.outcomes[name])
     eta, base, variables = model.eta_draws(cohort.table), model.base, coefficient_draws(model)
+    for varying, draws in zip(model.encoder.varying, model.groups, strict=True):
+        variables[f"{varying.name}_sigma"] = draws.sd
     if not model.family.has_likelihood_per_row:
         # A baseline of jumps gives no density, so it is put in the reference's intervals.
         level = eta.mean(axis=1, keepdims=True)
         eta = eta - level
         # At a hazard of 1 in each, minus the gradient is the exposure that its events share.
         exposure = -likelihood.row_score(eta[..., 0], np.zeros((len(eta), likelihood.n_base)))[1]
-        base = np.log((likelihood.events() + 0.01) / exposure)  # type: ignore[attr-defined]
+        # Each hazard is drawn from its posterior: its best value would flatter the submodel in loo.
+        events = likelihood.events() + 0.1  # type: ignore[attr-defined]
+        base = np.log(np.random.default_rng(0).gamma(events, size=exposure.shape) / exposure)
         variables = {n: v for n, v in variables.items() if n not in model.family.base_names}
         variables |= dict(zip(likelihood.family.base_names, (base - level[:, 0]).T, strict=True))
     return inference_data(variables, likelihood, eta, base)

@@ -58,7 +58,7 @@ def by_draw(values: Any, shape: tuple[int, ...]) -> Array | None:
 def read_eta(values: Any, rows: int, family: Family) -> Array:
     """Draws x rows x width. With a column for every category, the first is taken from the rest."""
     width = family.width
-    shapes = [(rows,)] if width == 1 else []
+    shapes: list[tuple[int, ...]] = [(rows,)] if width == 1 else []
     if family.slope_suffixes != ("",):
         shapes += [(rows, width), (rows, width + 1)]
     found = [eta for shape in shapes if (eta := by_draw(values, shape)) is not None]

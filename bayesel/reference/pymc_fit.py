@@ -98,37 +98,47 @@ class PymcFit(OutsideFit):
         return self.model[given]
 
     def _evaluated(self) -> dict[str, Array]:
-        """Each of the tensors in every draw."""
-        import pytensor
-        from pytensor.graph.traversal import ancestors
+        """Each of the tensors in every draw, from the nearest variables that were recorded."""
+        held = self.idata.posterior.data_vars
+        stored = [one for one in self.model.deterministics if one.name in held]
+        tensors = list(self.tensors.values())
+        stored = [
+            one for one in _reached(tensors, [*stored, *self.model.free_RVs]) if one in stored
+        ]
+        if stored and all(one.name in held for one in _reached(stored, self.model.free_RVs)):
+            self._refuse_stale(stored)
+        return dict(zip(self.tensors, self._computed(tensors, stored), strict=True))
 
-        model, posterior = self.model, self.idata.posterior
-        stored = [one for one in model.deterministics if one.name in posterior.data_vars]
-        reached = set(ancestors(self.tensors.values(), blockers=model.free_RVs))
-        inputs = [one for one in model.free_RVs if one in reached]
-        stored = [one for one in stored if one in reached]
-        belonging.require_variables(self.idata, [one.name for one in inputs], posterior.data_vars)
-
-        def flat(variable: Any) -> Array:
-            values = posterior[variable.name].transpose("chain", "draw", ...).values
-            return values.reshape(-1, *values.shape[2:]).astype(variable.dtype)
-
-        # NumPy runs these few operations sooner than they could be compiled.
-        outputs = [*self.tensors.values(), *stored]
-        function = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
-        try:
-            results = [function(*draw) for draw in zip(*map(flat, inputs), strict=True)]
-        except (TypeError, ValueError, IndexError) as error:
-            reason = str(error).splitlines()[0]
-            raise DataError(f"{belonging.NOT_ITS_DRAWS}: their shapes differ. {reason}") from error
-        for variable, value in zip(stored, results[0][len(self.tensors) :], strict=True):
-            recorded = flat(variable)[0]
+    def _refuse_stale(self, stored: list[Any]) -> None:
+        for variable, value in zip(stored, self._computed(stored, [], slice(1)), strict=True):
+            recorded = self._recorded(variable)[:1]
             if recorded.shape != value.shape or not np.allclose(recorded, value, 1e-4, 1e-6):
                 raise DataError(
                     f"{belonging.NOT_ITS_DRAWS}: the model computes another {variable.name!r} "
                     "from them. Have its data been changed since?"
                 )
-        return dict(zip(self.tensors, map(np.array, zip(*results, strict=True)), strict=False))
+
+    def _recorded(self, variable: Any) -> Array:
+        values = self.idata.posterior[variable.name].transpose("chain", "draw", ...).values
+        return values.reshape(-1, *values.shape[2:]).astype(variable.dtype)
+
+    def _computed(
+        self, outputs: list[Any], stored: list[Any], draws: slice = slice(None)
+    ) -> list[Array]:
+        """Draws of the outputs, from those of the free variables and of these `stored` ones."""
+        import pytensor
+
+        inputs, held = _reached(outputs, [*stored, *self.model.free_RVs]), self.idata.posterior
+        belonging.require_variables(self.idata, [one.name for one in inputs], held.data_vars)
+        # NumPy runs these few operations sooner than they could be compiled.
+        function = pytensor.function(inputs, outputs, mode="FAST_COMPILE")
+        each = zip(*(self._recorded(one)[draws] for one in inputs), strict=True)
+        try:
+            results = [function(*draw) for draw in each]
+        except (TypeError, ValueError, IndexError) as error:
+            reason = str(error).splitlines()[0]
+            raise DataError(f"{belonging.NOT_ITS_DRAWS}: their shapes differ. {reason}") from error
+        return [np.array(values) for values in zip(*results, strict=True)]
 
     def draws(self) -> Mapping[str, Any]:
         found, outside = dict(self.found), self.outside
@@ -170,6 +180,14 @@ class PymcFit(OutsideFit):
 
     def variables(self) -> Mapping[str, Any]:
         return dict(self.idata.posterior.data_vars)
+
+
+def _reached(outputs: list[Any], variables: list[Any]) -> list[Any]:
+    """Those of the variables on which the outputs depend, other than through another of them."""
+    from pytensor.graph.traversal import ancestors
+
+    found = set(ancestors(outputs, blockers=variables))
+    return [variable for variable in variables if variable in found]
 
 
 def _observed_variable(model: Any, name: str | None) -> Any:

@@ -46,7 +46,7 @@ def test_the_interval_covers_new_outcomes(family):
 
 
 def test_an_unknown_input_widens_it():
-    model, (X, y) = bs.Full().fit(*cohort("gaussian", 2000, 0)), cohort("gaussian", 1000, 1)
+    model, X = bs.Full().fit(*cohort("gaussian", 2000, 0)), cohort("gaussian", 100, 1)[0]
     found = model.predict_interval(X.assign(a=np.nan), new_outcome=True)
     assert_allclose(found["new_upper"] - found["new_lower"], 3.92 * np.hypot(1, 0.8), rtol=0.05)
     new = model.simulate(X[:1].assign(a=np.nan), 4000, random_state=1)

@@ -42,29 +42,39 @@ def gaussian(eta, other):
     return pm.Normal("y", eta, other, observed=REAL)
 
 
-# fmt: off
 @pytest.mark.parametrize(
     ("likelihood", "options", "name"),
     [
         (gaussian, {}, "gaussian"),
         (lambda e, o: pm.StudentT("y", nu=4, mu=e, sigma=o, observed=REAL), {}, "t"),
         (lambda e, o: pm.Bernoulli("y", logit_p=e, observed=EVENTS > 2), {}, "binomial"),
-        (lambda e, o: pm.Bernoulli("y", pm.math.invprobit(e), observed=EVENTS > 2),
-         {"link": "probit"}, "binomial"),
+        (
+            lambda e, o: pm.Bernoulli("y", pm.math.invprobit(e), observed=EVENTS > 2),
+            {"link": "probit"},
+            "binomial",
+        ),
         (lambda e, o: pm.Binomial("y", 5, logit_p=e, observed=EVENTS), {}, "binomial"),
-        (lambda e, o: pm.NegativeBinomial("y", mu=pt.exp(e), alpha=o, observed=COUNTS),
-         {}, "negative_binomial"),
+        (
+            lambda e, o: pm.NegativeBinomial("y", mu=pt.exp(e), alpha=o, observed=COUNTS),
+            {},
+            "negative_binomial",
+        ),
         (lambda e, o: pm.Gamma("y", o, o / pt.exp(e), observed=np.exp(REAL)), {}, "gamma"),
         (lambda e, o: pm.Beta("y", mu=pt.sigmoid(e), nu=9 * o, observed=expit(REAL)), {}, "beta"),
-        (lambda e, o: pm.ZeroInflatedPoisson("y", o, pt.exp(e), observed=COUNTS),
-         {}, "zero_inflated_poisson"),
+        (
+            lambda e, o: pm.ZeroInflatedPoisson("y", o, pt.exp(e), observed=COUNTS),
+            {},
+            "zero_inflated_poisson",
+        ),
         (lambda e, o: pm.OrderedLogistic("y", e, [0, 1.5], observed=GRADES), {}, "ordinal"),
         (lambda e, o: pm.OrderedProbit("y", e, [0, 1.5], observed=GRADES), {}, "ordinal"),
-        (lambda e, o: pm.HurdlePoisson("y", o, pt.exp(e), observed=COUNTS),
-         {"family": "hurdle_poisson", "eta": "eta", "psi": "other"}, "hurdle_poisson"),
+        (
+            lambda e, o: pm.HurdlePoisson("y", o, pt.exp(e), observed=COUNTS),
+            {"family": "hurdle_poisson", "eta": "eta", "psi": "other"},
+            "hurdle_poisson",
+        ),
     ],
 )
-# fmt: on
 def test_the_likelihood_is_read_from_the_model(likelihood, options, name):
     model = model_with(likelihood)
     submodel = bs.Reference.from_pymc(model, IDATA, X, **options).project(list(X))
@@ -83,14 +93,30 @@ def test_other_models_draws_are_refused():
 
     model = model_with(gaussian)
     refused("their shapes differ", model_with(gaussian, X[["a", "b"]]))
-    refused("it lacks 'slopes', 'other'", model, inference_data(posterior=posterior_of({"level": DRAWS["level"]})))
+    refused(
+        "it lacks 'slopes', 'other'",
+        model,
+        inference_data(posterior=posterior_of({"level": DRAWS["level"]})),
+    )
     refused("X has 119 rows", model, table=X[1:])
     refused("family is poisson, but 'y' is normal", model, family="poisson")
-    stale = DRAWS | {"slopes": (("column",), DRAWS["slopes"]), "eta": (("row",), np.zeros((2, 20, ROWS)))}
+    stale = DRAWS | {
+        "slopes": (("column",), DRAWS["slopes"]),
+        "eta": (("row",), np.zeros((2, 20, ROWS))),
+    }
     refused("computes another 'eta'", model, inference_data(posterior=posterior_of(stale)))
     varying = model_with(lambda e, o: pm.Normal("y", e, o * pt.exp(e), observed=REAL))
     refused("one sigma for all rows", varying)
     refused("cannot be read", model_with(lambda e, o: pm.Cauchy("y", e, o, observed=REAL)))
+
+
+def test_a_recorded_predictor_stands_for_the_variables_behind_it():
+    eta = DRAWS["level"][..., None] + DRAWS["slopes"] @ X.to_numpy().T
+    idata = inference_data(
+        posterior=posterior_of({"eta": (("row",), eta), "other": DRAWS["other"]})
+    )
+    found = bs.Reference.from_pymc(model_with(gaussian), idata, X).project(list(X)).coefficients
+    assert_allclose(found[list(X)], DRAWS["slopes"].reshape(-1, 3), atol=1e-4)
 
 
 def test_rows_left_out_do_not_reach_the_density():
@@ -134,7 +160,9 @@ def test_a_bart_reference_is_projected_and_refitted():
         options = {"chains": 1, "cores": 1, "random_seed": 1, "progressbar": False}
         idata = pm.sample(150, tune=150, compute_convergence_checks=False, **options)
     sampler = bs.Sampler(chains=2, draws=50, tune=100, target_accept=0.8)
-    reference = bs.Reference.from_pymc(model, idata, X, formula="rcs(a, 4) + b + c", sampler=sampler)
+    reference = bs.Reference.from_pymc(
+        model, idata, X, formula="rcs(a, 4) + b + c", sampler=sampler
+    )
     path = reference.search(validate="kfold", folds=2)
     assert {*path.ranking[:2]} == {"rcs(a, 4)", "b"}
     assert reference.project(path.ranking[:2]).coef_["b"] == pytest.approx(1, abs=0.25)
