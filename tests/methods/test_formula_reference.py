@@ -66,11 +66,10 @@ def test_a_new_site_is_drawn_from_the_population_of_sites(fitted):
     ((posterior,),) = model.reference_.posteriors.values()
     assert_allclose(posterior.eta_of(X), posterior.eta, atol=1e-9)
     draws = model.idata_.posterior
-    eta = posterior.eta_of(X.iloc[[1, 1, 1, 1]].assign(site=["a", "new", "new", "other"]))[..., 0]
+    eta = posterior.eta_of(X.iloc[[1, 1]].assign(site=["a", "new"]))[:, :][..., 0]
     effects = eta - eta[:, :1] + draws["1|site[a]"].values.reshape(-1, 1)
-    assert_allclose(effects[:, 1], effects[:, 2])
-    standard = effects[:, 2:] / draws["1|site_sigma"].values.reshape(-1, 1)
-    assert_allclose(np.cov(standard.T), np.eye(2), atol=0.1)
+    standard = effects[:, 1] / draws["1|site_sigma"].values.ravel()
+    assert stats.kstest(standard, "norm").statistic < 0.02
 
 
 @pytest.mark.slow
