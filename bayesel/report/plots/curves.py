@@ -122,7 +122,7 @@ def _curve(axes: Axes, panel: Panel, book: Codebook) -> None:
         if len(reference):
             look = {"color": GREY if len(series) == 1 else colour, "linestyle": (0, (1, 1))}
             axes.plot(reference["value"].to_numpy(float), _figures(reference)[0], **look)
-            axes.plot([], [], label="reference model", **look | {"color": GREY})
+            axes.plot([], [], label="reference model", color=GREY, linestyle=look["linestyle"])
     _own_legend(axes, series)
     low, high, median = values[0], values[-1], panel.variable.median
     if low > 0 and high - median > SKEW_FOR_LOG_AXIS * (median - low):
