@@ -33,7 +33,7 @@ class Pace:
     """How much of some work is done, and how long the rest will take.
 
     `workers` units are under way at once, or None if that may change. The units `done` beforehand
-    took no time.
+    took no time. If it `is_warm`, the first unit has nothing to start or compile.
     """
 
     def __init__(
@@ -42,7 +42,9 @@ class Pace:
         done: int = 0,
         workers: int | None = 1,
         clock: Callable[[], float] = time.monotonic,
+        is_warm: bool = False,
     ) -> None:
+        self._is_warm = is_warm
         self.total, self._workers, self._clock = total, workers, clock
         self._marks = [(done, clock())]
 
@@ -66,8 +68,9 @@ class Pace:
             return ""
         # Each worker's first unit also pays for starting and compiling, so it is only a bound.
         is_bound = last <= workers or self._workers is None
-        if is_bound:
-            if marks[-1][1] - marks[0][1] < DWARFS_THE_START:
+        if is_bound or self._is_warm:
+            is_bound = not self._is_warm
+            if is_bound and marks[-1][1] - marks[0][1] < DWARFS_THE_START:
                 return ""
             each = (marks[-1][1] - marks[0][1]) / math.ceil((done - marks[0][0]) / workers)
         else:
@@ -187,13 +190,15 @@ def step(
     done: int = 0,
     workers: int | None = 1,
     shown: bool = True,
+    is_warm: bool = False,
 ) -> Iterator[Callable[..., None]]:
     """Name some work while it runs. It gives `advance(units=1)`, which any thread may call.
 
     The `total` units should each take about as long. Without a total, only the title is shown.
     Work that is not `shown` hides its inner steps too, unless a step around it is being shown.
+    `done`, `workers` and `is_warm` are those of a `Pace`.
     """
-    steps, pace = _OPEN.get(), Pace(total, done, workers)
+    steps, pace = _OPEN.get(), Pace(total, done, workers, is_warm=is_warm)
     if steps is None:
         screen = _screen() if shown else None
         steps = [(title, pace)] if screen else []

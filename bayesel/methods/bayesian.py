@@ -16,7 +16,7 @@ from bayesel.methods.workspace import Workspace
 from bayesel.projection.projector import pooled
 from bayesel.projection.reference import Reference
 from bayesel.reference.prior_check import PriorCheck, check_prior
-from bayesel.reference.priors import Horseshoe, Prior
+from bayesel.reference.priors import Prior
 from bayesel.reference.recipe import Recipe
 from bayesel.reference.regression import Regression
 from bayesel.reference.replicates import CHECK_NOTE, misfit_notes
@@ -108,7 +108,7 @@ class Bayesian(Method):
         return self.impute or ("chained" if self.imputations > 1 else "regression")
 
     def _prior(self) -> Prior:
-        return Horseshoe(expected_terms=getattr(self, "expected_terms", None))
+        raise NotImplementedError
 
     def _recipe(self, seed: int = 0) -> Recipe:
         sampler = self.sampler or Sampler()

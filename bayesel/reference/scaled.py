@@ -69,14 +69,14 @@ class Scaled:
     def _by_nuts(
         self, prior: Prior, data: Values, group_data: Values, sampler: Sampler, seed: int
     ) -> Chains:
-        from bayesel.reference.compiled import nutpie_model
+        from bayesel.reference.compiled import Target
         from bayesel.reference.nuts import sample_nuts
 
         likelihood = self.likelihood
         evidence, pull = rough_evidence(likelihood, prior, data)
         values = {"columns": likelihood.matrix.T, **data, "evidence": evidence, "pull": pull}
         values |= likelihood.twin_data() | group_data
-        return sample_nuts(nutpie_model(values, likelihood, prior), sampler, seed)
+        return sample_nuts(Target(values, likelihood, prior), sampler, seed)
 
     @cached_property
     def start(self) -> Array:

@@ -19,6 +19,7 @@ from bayesel.reference.priors.moves import (
     choose_weak,
     compiled,
     dot,
+    inner,
     sweep_order,
 )
 from bayesel.runtime import Array
@@ -68,7 +69,7 @@ class HorseshoeMoves(Moves):
         _propose(*state, *gaussian, *plan, self.fixed, self.tau0, self.rarely, dispersion, random)
 
 
-@compiled
+@inner
 def _recentre(scales, slopes, fixed, tau0, random):  # type: ignore[no-untyped-def]
     """Move tau with the slopes fixed, and with most of the products tau lambda fixed too.
 
@@ -130,7 +131,7 @@ def _refresh(all_scales, all_slopes, fixed, tau0, slab_shape, slab_variance, rar
         _recentre(scales, slopes, fixed, tau0[chain], random)
 
 
-@compiled
+@inner
 def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, tether, rarely, random):  # type: ignore[no-untyped-def]
     """Each local scale with its own slope integrated out, and then that slope.
 
@@ -167,7 +168,7 @@ def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, teth
         slopes[j] = slope
 
 
-@compiled
+@inner
 def _stretch(scales, slopes, residual, factor, diagonal, target, fixed, power, tau0, random):  # type: ignore[no-untyped-def]
     """Stretch tau together with the slopes that the data hardly inform, and their scales.
 

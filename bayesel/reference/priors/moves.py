@@ -5,6 +5,7 @@ chain's residual is its slopes times `factor`, less `target`.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from numba import njit
 from bayesel.reference.priors.base import Values
 from bayesel.runtime import Array
 
-compiled = njit(cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+_njit = partial(njit, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+compiled = _njit(cache=True)
+inner = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)  # only kernels call it
 
 
 class Gaussian(NamedTuple):
@@ -88,7 +91,7 @@ class Moves:
         _propose(*state[1:], *gaussian[:2], *plan, self.fixed, dispersion, random)
 
 
-@compiled
+@inner
 def dot(first, second):  # type: ignore[no-untyped-def]
     total = 0.0
     for index in range(len(first)):
@@ -96,19 +99,19 @@ def dot(first, second):  # type: ignore[no-untyped-def]
     return total
 
 
-@compiled
+@inner
 def add(total, multiple, values):  # type: ignore[no-untyped-def]
     for index in range(len(total)):
         total[index] += multiple * values[index]
 
 
-@compiled
+@inner
 def below_exp(value, exponent):  # type: ignore[no-untyped-def]
     """value < exp(exponent), mostly without the exponential."""
     return value < 1 + exponent or value < math.exp(exponent)
 
 
-@compiled
+@inner
 def sweep_order(columns, free, backwards):  # type: ignore[no-untyped-def]
     order, count = np.empty(len(columns), np.int64), 0
     for step in range(len(columns)):
@@ -118,7 +121,7 @@ def sweep_order(columns, free, backwards):  # type: ignore[no-untyped-def]
     return order[:count]
 
 
-@compiled
+@inner
 def choose_weak(scales, slopes, residual, factor, diagonal, target, fixed, power, random):  # type: ignore[no-untyped-def]
     """The slopes that the data hardly inform, and their part of the fit.
 

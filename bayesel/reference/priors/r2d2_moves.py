@@ -18,6 +18,7 @@ from bayesel.reference.priors.moves import (
     choose_weak,
     compiled,
     dot,
+    inner,
     sweep_order,
 )
 from bayesel.runtime import Array
@@ -59,7 +60,7 @@ class R2D2Moves(Moves):
         _propose(*state, *gaussian, *plan, self.fixed, self.noise, shapes, dispersion, random)
 
 
-@compiled
+@inner
 def _total(scales):  # type: ignore[no-untyped-def]
     total = 0.0
     for scale in scales:
@@ -67,7 +68,7 @@ def _total(scales):  # type: ignore[no-untyped-def]
     return total
 
 
-@compiled
+@inner
 def _sweep(
     scales, slopes, residual, factor, diagonal, fixed, power, noise, shapes, order, tether, random
 ):  # type: ignore[no-untyped-def]
@@ -101,7 +102,7 @@ def _sweep(
         slopes[j] = slope
 
 
-@compiled
+@inner
 def _stretch(
     scales, slopes, residual, factor, diagonal, target, fixed, power, noise, shapes, random
 ):  # type: ignore[no-untyped-def]
