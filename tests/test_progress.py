@@ -111,3 +111,13 @@ def test_a_study_shows_its_splits_unless_the_caller_does(at_once):
     assert terminal.getvalue() == ""
     bs.compare(*study, random_state=1)
     assert re.search(r"Splits \d/7", terminal.getvalue())
+
+
+def test_work_with_no_start_up_has_a_time_remaining_after_its_first_unit():
+    now = [0.0]
+    pace = Pace(4, clock=lambda: now[0], is_warm=True)
+    assert pace.remaining() == ""
+    now[0] = 10
+    pace.advance()
+    now[0] = 14
+    assert pace.remaining() == "about 26 s remaining"

@@ -275,11 +275,11 @@ class Gibbs:
             self.adapt(WARM_UP[-1])
 
     def draw(self, iterations: int) -> dict[str, Array]:
-        """Chains x ... of the PyMC model's variables, and the chances of being `accepted`."""
+        """Chains x ... of the PyMC model's variables, and how often steps 2 and 4 are `accepted`."""
         accepted = sum(self._iterate() for _ in range(iterations)) / iterations
         base = self.point.theta[:, : self.n_base].copy()
         return {
             "base": self.likelihood.with_dispersion(base, self.dispersion[:, None]),
             "slopes": self.slopes,
-            "accepted": accepted,
+            "accepted": accepted[:, [0, 2]],
         } | self.moves.recorded(self.scales)

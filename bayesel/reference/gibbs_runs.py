@@ -72,7 +72,7 @@ def _until_mixed(gibbs: Gibbs, sampler: Sampler) -> Chains:
         standard = sampler.standard(1 if run.iterations <= 2 * first else 2)
         diverging, accepted = np.zeros((CHAINS, run.iterations), bool), run.variable("accepted")
         # Chains that are mostly rejected may agree with each other, and yet all miss a tail.
-        share = accepted[..., [0, 2]].mean(axis=(0, 1)).min()
+        share = accepted.mean(axis=(0, 1)).min()
         # The slopes' diagnostics cost the most, and the others' usually fail first.
         model = {
             name: run.variable(name) for name in run.kept[0] if name not in ("slopes", "accepted")

@@ -63,7 +63,7 @@ def readable_model(
             pm.Deterministic(_unused(label), in_units[index])
 
         distribution, observed = likelihood.pymc_outcome(everything, base)
-        model.register_rv(distribution, _unused(name), observed=observed, dims="row")
+        model.register_rv(distribution, _unused(name), observed=observed, dims=("row",))
         if (likelihood.outcome.weights != 1).any():
             # The observed variable has counted each row once already.
             each = pm.logp(distribution, observed) * (likelihood.outcome.weights - 1)

@@ -33,23 +33,36 @@ def test_the_outcomes_density_is_that_of_the_coefficients_in_the_datas_units(kin
     expected = fit.likelihood.log_density(eta[None], np.array([base]))[0]
     np.testing.assert_allclose(density, expected, rtol=1e-4, atol=1e-4)
     assert list(model.coords["column"]) == fit.model.slope_names
+    assert model.named_vars_to_dims[observed.name] == ("row",)
     assert observed.name == next(iter(method.regressions_))
     assert method.prior_check(draws=20).simulated.shape == (20, 60)
 
 
+def test_each_row_counts_as_often_as_it_stands_for():
+    X, y, _ = OUTCOMES["binomial"](60, 1)
+    counts = np.random.default_rng(0).integers(1, 5, 60)
+    method = bs.Horseshoe(sampler=GIBBS.for_folds(), random_state=0).fit(X, y, counts=counts)
+    model = method.to_pymc()
+    (density,) = model.logp(model.observed_RVs[0], sum=False)
+    density, total = evaluate(model, [density, model.datalogp], 0)
+    assert total == pytest.approx(counts @ density)
+
+
 @pytest.mark.slow
-def test_pm_sample_gives_the_fits_posterior_with_weights():
+def test_group_terms_have_bambis_names_and_the_fits_posterior():
     import pymc as pm
 
-    X, y, _ = OUTCOMES["gaussian"](80, 1)
-    weights = np.random.default_rng(0).lognormal(0, 0.7, 80)
-    method = bs.Horseshoe(prior="r2d2", sampler=GIBBS, random_state=0)
-    method.fit(X, 30 * y, sample_weight=weights)
+    X, y, _ = OUTCOMES["gaussian"](150, 2)
+    random = np.random.default_rng(0)
+    site = random.integers(10, size=150)
+    X, y = X.assign(site=[f"s{number}" for number in site]), 9 * (y + random.normal(size=10)[site])
+    formula = "a + b + (1|site)"
+    method = bs.Projection(formula=formula, validate=None, draws=50, random_state=0).fit(X, y)
     with method.to_pymc():
         options = {"chains": 2, "cores": 1, "progressbar": False, "nuts_sampler": "nutpie"}
-        posterior = pm.sample(1000, tune=400, random_seed=0, **options).posterior
-    ours = method.model_of().coefficients
-    slopes = np.concatenate(posterior["slopes"].values)
-    theirs = np.column_stack([*(posterior[n].values.ravel() for n in ours.columns[:2]), slopes])
-    assert (abs(theirs.mean(axis=0) - ours.mean()) < 0.2 * ours.std()).all()
-    np.testing.assert_allclose(theirs.std(axis=0), ours.std(), rtol=0.15)
+        theirs = pm.sample(1000, tune=300, random_seed=0, **options).posterior
+    ours = method.to_arviz().posterior
+    pairs = [(theirs[name], ours[name]) for name in ("Intercept", "sigma", "1|site_sigma")]
+    for found, expected in [*pairs, (theirs["slopes"].sel(column="a"), ours["a"])]:
+        assert abs(float(found.mean() - expected.mean())) < 0.2 * float(expected.std())
+        assert float(found.std()) == pytest.approx(float(expected.std()), rel=0.15)
