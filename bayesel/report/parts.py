@@ -1,6 +1,6 @@
 """The results' rows, cut into the tables of a report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -13,6 +13,7 @@ from bayesel.report.table import Table
 from bayesel.validation.results import AVERAGE, Results
 
 ALTERNATIVES = "alternatives"
+CHECKS = {"predictive_check", "imputation"}
 SPELLED_OUT = {
     "c_index": "C is the concordance index.",
     "auc": "AUC is the area under the ROC curve.",
@@ -97,18 +98,23 @@ def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
     yield Table.of("Terms in each final model", table, wraps=True)
 
 
+def _findings(results: Results, name: str, keys: Container[str]) -> Iterator[Table]:
+    """Those of a fit's own tables that have these keys."""
+    account = results.accounts[name]
+    own = {key: table for key, table in account.tables.items() if key in keys}
+    subject = f"{name}: " if len(results.methods) > 1 else ""
+    return model_tables.findings(replace(account, tables=own), subject)
+
+
 def searches(results: Results, method: str | None) -> Iterator[Table]:
     for name, account in reading.fitted(results).items():
-        own = dict(account.tables)
-        if name == method:
-            own.pop(ALTERNATIVES, None)
-        yield from model_tables.findings(replace(account, tables=own), f"{name}: ")
+        elsewhere = {*CHECKS, ALTERNATIVES} if name == method else CHECKS
+        yield from _findings(results, name, account.tables.keys() - elsewhere)
 
 
 def alternatives(results: Results, method: str | None) -> Iterator[Table]:
-    if method and ALTERNATIVES in (account := results.accounts[method]).tables:
-        own = {ALTERNATIVES: account.tables[ALTERNATIVES]}
-        yield from model_tables.findings(replace(account, tables=own))
+    if method is not None:
+        yield from _findings(results, method, [ALTERNATIVES])
 
 
 def effects(results: Results, method: str | None) -> Iterator[Block]:
@@ -184,4 +190,6 @@ def diagnostics(results: Results, method: str | None) -> Iterator[Block]:
     if results.failures.empty:
         yield "No fit failed."
     yield from model_tables.sampling(results)
+    for name in reading.fitted(results):
+        yield from _findings(results, name, CHECKS)
     yield from tables.diagnostics(results)
