@@ -197,7 +197,7 @@ def _note(results: Results, data: pd.DataFrame, compared: list[str]) -> str:
 
 
 def kept_inputs(results: Results, method: str | None) -> list[str]:
-    if method in results.models:
+    if method and method in results.models:
         return results.models[method].inputs_
     # A scikit-learn estimator is not in saved results, but its terms are.
     return list(results.accounts[method].selected or []) if method else []
