@@ -36,7 +36,7 @@ class Cohorts:
     externals: list[External]
     roles: dict[str, str]
     hidden: list[str]
-    horizons: dict[str, float] | None
+    horizons: dict[str, list[float]] | None
     notes: list[str]
 
 

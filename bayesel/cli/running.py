@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -170,7 +169,7 @@ def _with_files(source: Provenance, given: Given, out: Path) -> Provenance:
         *given.get("models", ()),
         *given.get("saved", ()),
     ]
-    files += filterfalse(is_condition, given.get("external", ()))
+    files += [text for text in given.get("external", ()) if not is_condition(text)]
     inputs = [Path(name).expanduser() for name in files if name]
     extras = {study_file.NAME: study_file.study_text(str(context.command.name), context.params)}
     if running := context.meta.get(study_file.NAME):

@@ -50,7 +50,8 @@ def run_update(given: Given) -> None:
     schemes: list[Scheme] = [Optimism(given["optimism"])] if given["optimism"] else []
     if cv or not schemes:
         schemes.append(RepeatedCV(**cv))
-    study = partial(update_study, *models.values(), how=given["how"], schemes=schemes)
+    (model,) = models.values()
+    study = partial(update_study, model, how=given["how"], schemes=schemes)
     results = _run(given, models, f"Updating {', '.join(models)}", study)
     if out is None:
         click.echo("\nTo keep the updated model, add --out FILE.bayesel or --out DIR.", err=True)
@@ -170,5 +171,5 @@ class _File:
             }
         )
         y.attrs = table.attrs  # the unit of time
-        horizon = typed_times(",".join(given["horizon"])) if given["horizon"] else None
-        return found | {"y": y, "family": None, "horizon": horizon, "sample_weight": weights}
+        times = typed_times(",".join(given["horizon"])) if given["horizon"] else None
+        return found | {"y": y, "family": None, "horizon": times, "sample_weight": weights}

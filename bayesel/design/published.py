@@ -93,6 +93,13 @@ class LinearPredictor:
         pairs = dict.fromkeys(pair for piece in self.pieces for pair in piece.labels)
         return {name: [label for own, label in pairs if own == name] for name, _ in pairs}
 
+    def unnamed(self, levels: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+        """By column, those of these levels that it does not name."""
+        named = {n: [_spelled(n, one, levels[n]) for one in own] for n, own in self.labels.items()}
+        return {
+            name: [one for one in levels[name] if one not in own] for name, own in named.items()
+        }
+
     def encoded(self, levels: Mapping[str, Sequence[str]]) -> tuple[Encoder, Array]:
         """Its terms and each column's slope, given all the levels of the columns with labels."""
         spelled = {
@@ -100,7 +107,11 @@ class LinearPredictor:
             for name, labels in self.labels.items()
             for label in labels
         }
-        factors = {name: _factor(name, levels[name], spelled) for name in self.labels}
+        # Each factor is against a level that the equation does not name.
+        factors = {
+            name: Factor(name, tuple(dict.fromkeys([*(own or [OTHER]), *levels[name]])), fills=True)
+            for name, own in self.unnamed(levels).items()
+        }
         parts: dict[tuple[Term, ...], dict[tuple[int, ...], float]] = defaultdict(dict)
         for piece, slope in self.pieces.items():
             own: dict[Term, int] = {_number(piece): 0} if piece.numbers else {}
@@ -181,7 +192,9 @@ def _expanded(node: ast.expr) -> Sum:
 def _atom(node: ast.expr) -> Sum:
     for call in (one for one in ast.walk(node) if isinstance(one, ast.Call)):
         if isinstance(call.func, ast.Constant):
-            raise DataError(f"The equation lacks an operator, such as *, after {call.func.value}.")
+            raise DataError(
+                f"The equation lacks an operator, such as *, after {text_of(call.func)}."
+            )
         if call_name(call) == _LABEL:
             raise DataError(
                 "In an equation, quotes are for a label, as in 0.4 * (sex == 'male'), with the "
@@ -214,10 +227,3 @@ def _spelled(name: str, label: str, levels: Sequence[str]) -> str:
     if place not in range(len(levels)):
         raise DataError(f"No row of {name!r} is {label!r}. It holds {listed(levels)}.")
     return levels[place]
-
-
-def _factor(name: str, levels: Sequence[str], spelled: Mapping[tuple[str, str], str]) -> Factor:
-    """Against a level that the equation does not name."""
-    named = [level for (own, _), level in spelled.items() if own == name]
-    others = [level for level in levels if level not in named] or [OTHER]
-    return Factor(name, tuple(dict.fromkeys([*others, *named])), fills=True)

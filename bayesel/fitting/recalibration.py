@@ -111,7 +111,7 @@ def _slope_errors(model: LinearModel) -> Array | None:
         return None
     if draws > 1 and not model.clustered:
         deviations = (model.slopes - model.slopes.mean(axis=0)).reshape(draws, -1)
-        errors = np.linalg.qr(deviations / np.sqrt(draws - 1), mode="r")
+        errors = np.linalg.qr(deviations / np.sqrt(draws - 1)).R
     elif model.covariance_factor is not None:
         errors = model.covariance_factor[:, model.base.shape[1] :]
     else:

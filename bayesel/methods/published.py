@@ -204,7 +204,7 @@ class PublishedModel(Existing):
         return metric.name != "log_score" or not has_spread
 
     def read(self, table: pd.DataFrame) -> pd.DataFrame:
-        problems, read = Problems(), {}
+        problems, read = Problems(), dict[str, Any]()
         table = self._present(table, problems)
         for name, column in table.items():
             with problems.noting():
@@ -296,6 +296,9 @@ class PublishedModel(Existing):
                 f"An input is missing in {counted(gaps, 'row')}, and is predicted from the other "
                 "inputs in this cohort, without the outcome."
             )
+        for name, others in self._predictor.unnamed(self._levels).items():
+            if len(others) > 1:  # one of them may be a slip, or another spelling of a named one
+                self.notes_.append(f"Its equation treats {listed(others)} of {name!r} alike.")
         if self._ranks_only:
             lacking = "" if given.ranks_only else "Without a baseline risk it only ranks patients. "
             self.notes_.append(f"{lacking}It gives no risks, so only discrimination is measured.")

@@ -78,6 +78,8 @@ class Updated(Existing):
             old = getattr(original.models_[name], "linear", original.models_[name])
             if not family.needs_time and old.family.input_columns != family.input_columns:
                 raise DataError(f"The model and {family.describe()} differ in their exposure.")
+            if old.family.link.name != family.link.name:
+                raise DataError(f"The model is {old.family.name}, and cannot become {family.name}.")
             with one_thread():
                 new = recalibrate(
                     old, cohort.table, family, cohort.outcomes[name], self.how == "slope"

@@ -39,7 +39,7 @@ class CalibrationErrors:
         return cls(np.abs(smooth - x), weights)
 
     def mean(self) -> float:
-        return ratio(self.errors @ self.weights, self.weights.sum())
+        return ratio(float(self.errors @ self.weights), self.weights.sum())
 
     def quantile(self, share: float) -> float:
         """R's usual quantile, of each error repeated as often as its weight says."""

@@ -36,7 +36,7 @@ def each_model(named: Mapping[str, object]) -> dict[str, object]:
     """With each file loaded, and a study's final models in its place."""
     found: dict[str, object] = {}
     for name, given in named.items():
-        model = outputs.load(given) if is_file(given) else given
+        model: Any = outputs.load(given) if is_file(given) else given
         if not hasattr(model, "accounts"):
             found[name] = model
             continue

@@ -18,7 +18,8 @@ def update_study(model: object, X: object, y: object, how: str, **options: Any) 
         ORIGINAL: existing.as_existing(model),
         UPDATED: Updated(existing.as_existing(model), how),
     }
-    results = compare(methods, X, y, **{"importance": False} | options)
+    options.setdefault("importance", False)
+    results = compare(methods, X, y, **options)
     if UPDATED not in results.models:
         failures = results.failures.query("scheme == 'final' and method == @UPDATED")
         raise FitError(failures["reason"].iloc[0])
