@@ -211,7 +211,7 @@ class _Chain:
         """Candidates x gaps x width: how far each moves the linear predictor from the first."""
         spans, columns = self.encoder.spans, self.encoder.columns_of(one.terms.names)
         needed = [c for name, span in one.terms.spans.items() for c in spans[name][: len(span)]]
-        parts = np.tile(self.parts[np.ix_(one.gaps, needed)], (len(candidates), 1, 1))
+        parts = np.tile(self.parts[one.gaps[:, None], needed], (len(candidates), 1, 1))
         parts[..., [needed.index(column) for column in one.columns]] = candidates
         matrix = one.terms.assemble(parts.reshape(-1, len(needed))) / self.equations.scale[columns]
         eta = (matrix @ slopes[columns]).reshape(*candidates.shape[:2], -1)

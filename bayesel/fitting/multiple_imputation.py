@@ -116,7 +116,7 @@ def _compact(factor: Array, n_base: int) -> Array:
     Only the least of the directions that move a long baseline hazard and no slope are lost.
     """
     size = factor.shape[1] - n_base
-    rotated = np.linalg.qr(np.roll(factor, size, axis=1), mode="r")
+    rotated = np.asarray(np.linalg.qr(np.roll(factor, size, axis=1), mode="r"))
     rest = rotated[size:]
     if len(rest) > MOST_BASE_DIRECTIONS:
         rest = np.linalg.eigh(rest @ rest.T)[1][:, -MOST_BASE_DIRECTIONS:].T @ rest

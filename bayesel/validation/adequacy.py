@@ -41,7 +41,7 @@ def sample_size_table(
                 continue
             events = family.event_counts(outcome).get("events") if family.predicts_risk else None
             about = {"cohort": label, "outcome": name, "patients": _patients(outcome)}
-            about["events"] = np.nan if events is None else round(patients(outcome) @ events)
+            about["events"] = np.nan if events is None else round(float(patients(outcome) @ events))
             for method, model in models.items():
                 is_developed = label not in study.externals and not isinstance(
                     study.methods[method], Existing
@@ -65,7 +65,7 @@ def sample_size_table(
 def _patients(outcome: Outcome) -> int:
     """Each patient counts once however many rows they have, and weights count as Kish's size."""
     if outcome.clusters is None:
-        return round(outcome.weights @ outcome.trials)
+        return round(float(outcome.weights @ outcome.trials))
     totals = np.bincount(outcome.clusters, outcome.weights) / np.maximum(
         np.bincount(outcome.clusters), 1
     )

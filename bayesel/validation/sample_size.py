@@ -24,7 +24,7 @@ ASSUMED = f"{DEFAULT_SHARE:.0%} of the largest possible R², for want of an esti
 class SampleSize:
     """What `sample_size` found. Print it to read it.
 
-    Attributes
+    Parameters
     ----------
     rows : int
         The patients needed, which is the most that any criterion asks.
@@ -38,6 +38,12 @@ class SampleSize:
         The R² that was given, converted or assumed.
     basis : str
         The performance that was assumed, in words.
+
+    Examples
+    --------
+    >>> import bayesel as bs
+    >>> bs.sample_size(parameters=24, prevalence=0.174, r2=0.288).criteria["rows"].tolist()
+    [623, 662, 221]
     """
 
     rows: int
