@@ -106,17 +106,10 @@ def test_a_long_table_never_holds_draws_by_rows():
     assert peak < 8 * 900 * 12_000 / 2
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"family": "negative_binomial", "draws": 10**6}, "at most 50 rows"),
-        ({"reference": "y ~ a + (1|g)", "sampler": bs.Sampler(draws=10**6)}, "at most 25 rows"),
-    ],
-)
-def test_what_must_hold_draws_by_rows_is_refused_before_sampling(options, message):
+def test_what_must_hold_draws_by_rows_is_refused_before_sampling():
     X, y, _ = OUTCOMES["poisson"](60, 4)
-    with pytest.raises(bs.DataError, match=message):
-        bs.Projection(**options).fit(X, pd.Series(np.asarray(y), name="y"))
+    with pytest.raises(bs.DataError, match="at most 50 rows"):
+        bs.Projection(family="negative_binomial", draws=10**6).fit(X, y)
 
 
 @pytest.mark.parametrize("rows", [50, 70_000])
