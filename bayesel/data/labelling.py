@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from bayesel.data.units import is_unit, unit_key
 from bayesel.data.workbooks import workbook_grid
 from bayesel.errors import DataError, listed
 
-GivenLabels = Mapping[str, Any] | pd.DataFrame | str | Path | None
+GivenLabels: TypeAlias = Mapping[str, Any] | pd.DataFrame | str | Path | None
 
 # The best heading first.
 HEADINGS = {

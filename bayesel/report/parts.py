@@ -80,8 +80,8 @@ def optimism(results: Results, method: str | None) -> Iterator[Table]:
 
 
 def kept_terms(results: Results, method: str | None) -> Iterator[Table]:
-    """With one method, the answer lists them."""
-    if len(results.methods) == 1:
+    """With one method, or a model and its update, the answer lists them."""
+    if len(results.methods) - len(reading.updated(results)) <= 1:
         return
     book, rows = codebook(results), list[tuple[str, int | None, str]]()
     for name, account in results.accounts.items():
@@ -125,7 +125,9 @@ def effects(results: Results, method: str | None) -> Iterator[Block]:
             f"This section is about “{method}”. Performance had no say in that choice, unless the "
             "authors made it."
         )
-    if results.methods[method].get("existing"):
+    if method in reading.updated(results):
+        yield "The effects are those of the existing model, after any rescaling by the update."
+    elif method not in reading.developed(results):
         yield "The effects are those of the existing model, and were not estimated in this study."
     yield from model_tables.effects(results, method)
 

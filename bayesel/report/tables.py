@@ -16,8 +16,8 @@ from bayesel.validation.intervals import NONE, is_spread
 from bayesel.validation.results import Results
 
 MAIN_METRICS = (
-    "auc",
     "c_index",
+    "auc",
     "rmse",
     "brier",
     "calibration_slope",
