@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import bayesel as bs
+from bayesel.cli import main
 
 OUTCOMES = {
     "gaussian": lambda random, eta: eta + random.normal(size=len(eta)),
@@ -82,3 +84,21 @@ def test_survival_times_have_the_predicted_risk():
     new = model.simulate(X[:3], 4000, random_state=1)
     assert_allclose((new <= 1).mean(axis=0), model.predict_risk(X[:3], 1), atol=0.03)
     assert np.isinf(new[new > 2]).all()
+
+
+def test_the_command_line_gives_the_same_limits(tmp_path):
+    X, y = cohort("gamma", 50, 0)
+    model, files = (
+        bs.Full(family="gamma").fit(X, y),
+        [tmp_path / n for n in ("m.bayesel", "new.csv")],
+    )
+    model.save(files[0])
+    X.to_csv(files[1], index=False)
+    out = tmp_path / "out.csv"
+    run = CliRunner().invoke(
+        main, ["predict", *map(str, files), "--new-outcome", "--out", str(out)]
+    )
+    assert run.exit_code == 0, run.output
+    limits = ["new_lower", "new_upper"]
+    found = pd.read_csv(out)[limits]
+    assert_allclose(found, model.predict_interval(X, new_outcome=True)[limits], rtol=1e-4)

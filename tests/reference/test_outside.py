@@ -157,6 +157,7 @@ def test_a_latent_submodel_can_be_validated_and_reported(tmp_path):
     assert "Φ(η)" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_arviz_compares_and_plots_the_reference_and_its_submodels():
     reference = bs.Reference.from_draws(X, Y, labelled(ETA, "obs"), sigma=SIGMA)
@@ -188,3 +189,14 @@ def test_the_predictive_check_passes_the_true_family_and_finds_heavy_tails_and_z
     assert check.loc["share of zeros", "p_value"] < 0.005
     right = bs.Reference.from_draws(X, counts, eta, "zero_inflated_poisson", psi=0.7)
     assert right.predictive_check().loc["share of zeros", "p_value"] > 0.02
+
+
+def test_projection_can_be_latent_and_reports_its_check():
+    options = {"size": 1, "validate": None, "shapes": "linear", "random_state": 1}
+    sampler = bs.Sampler(engine="gibbs", draws=100, rough=True)
+    model = bs.Projection(latent=True, sampler=sampler, **options).fit(X, Y)
+    # It keeps the true noise of 1, where an exact projection adds what b and c explain.
+    assert model.model_of().coefficients["sigma"].mean() == pytest.approx(1, abs=0.05)
+    exact = model.reference_.project(["a"]).coefficients["sigma"].mean()
+    assert exact == pytest.approx(np.linalg.norm([1, *SLOPES[1:]]), abs=0.12)
+    assert model.account().tables["predictive_check"].rows["p_value"].min() > 0.005
