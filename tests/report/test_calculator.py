@@ -56,13 +56,17 @@ def fitted_models():
         X = X.assign(noise0=X["noise0"] + X["a"], g=X["g"].mask(X.index % 11 == 0))
         new = X.assign(a=X["a"].mask(X.index % 2 == 0), b=X["b"].mask(X.index % 3 == 0))
         yield f"{kind} by likelihood", bs.Full(family=family).fit(X, y).model_of(), new
-        projected = laplace_reference(X, y, family, draws=30).project(["a", "b", "g"], draws=30)
+        projected = laplace_reference(X, y, family, draws=30).projected(["a", "b", "g"], draws=30)
         yield f"{kind} projected", projected, new
         yield f"{kind} clustered", replace(projected, clustered=True), new
     X, y, _ = OUTCOMES["cox"](150, 0)
     family, y = bs.Cox(entry="start", strata="g"), y.assign(start=y["time"] * (X["b"] > 1) / 2)
     yield "strata by likelihood", bs.Full(family=family).fit(X, y).model_of(), X
-    yield "strata projected", laplace_reference(X, y, family, draws=30).project(["a"], draws=30), X
+    yield (
+        "strata projected",
+        laplace_reference(X, y, family, draws=30).projected(["a"], draws=30),
+        X,
+    )
     X, y, _ = OUTCOMES["poisson"](150, 0)
     X = X.assign(years=np.log(X["years"]))
     yield "offset", bs.Full(family=bs.Poisson(offset="years")).fit(X, y).model_of(), X
@@ -360,7 +364,7 @@ def test_the_equation_says_what_a_gap_becomes():
 def test_a_bayesian_equation_gives_the_mean_risk_at_the_first_event():
     X, y, family = OUTCOMES["cox"](150, 0)
     X = X[["a"]] + 2000
-    model = laplace_reference(X, y, family, draws=200).project(["a"], draws=200)
+    model = laplace_reference(X, y, family, draws=200).projected(["a"], draws=200)
     time = model.family.fitted_baseline.first_event
     log_hazard = equation("y", model, time).tables[0].data["log H(t)"].iloc[0]
     by_hand = -np.expm1(-np.exp(log_hazard + model.slopes.mean() * X["a"].mean()))
