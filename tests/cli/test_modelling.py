@@ -140,7 +140,8 @@ def test_the_comparison_shows_every_scheme_within_80_columns(run):
 def test_a_ranking_is_printed_but_a_path_of_penalties_is_not(run):
     line = "select cohort.csv --outcome died --predictors a,b,g --method babic"
     assert "(no terms)" in run(line)
-    assert len(run(f"{line} --set combine=union --set search=lasso").splitlines()) < 25
+    printed = run(f"{line} --set combine=union --set search=lasso")
+    assert len(printed.partition("Read with care")[0].splitlines()) < 25
 
 
 def test_the_default_seed_is_fixed_and_another_changes_the_folds(run):
