@@ -42,6 +42,7 @@ STYLES = {
     "Table Text": (9, False, 1.5, 1.5, True),
     "Table Text Breaking": (9, False, 1.5, 1.5, False),
     "Table Note": (9, False, 3, 10, False),
+    "Table End": (1, False, 0, 0, False),
     "Equation": (9, False, 0, 6, False),
 }
 
@@ -125,8 +126,11 @@ class Paper:
                 self.text("", "Table Text Breaking")
                 self.text("Continued", "Table Text")
             add_table(self.document, piece, WIDTH)
-        cut = f" The first {len(shown)} of {len(table.shown):,} rows are shown."
-        self.text(table.note + cut if len(shown) < len(table.shown) else table.note, "Table Note")
+        note = table.note
+        if len(shown) < len(table.shown):
+            note += f" The first {len(shown)} of {len(table.shown):,} rows are shown."
+        # An empty note of full height could make a blank last page.
+        self.text(note, "Table Note" if note else "Table End")
 
     def _drawing(self, drawing: Drawing) -> None:
         width, height = 72 * drawing.plot.get_size_inches()
