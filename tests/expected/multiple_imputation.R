@@ -22,14 +22,15 @@ rules <- list(
   cox = table_of(with(small, coxph(Surv(time, status) ~ a + b, eps = 1e-11))))
 
 # The whole procedure, on the Mayo Clinic's primary biliary cirrhosis cohort.
+# Ascites is left out: it nearly separates the deaths, so its slope would show only the priors.
 d <- with(pbc, data.frame(time, died = as.integer(status == 2), age, bili = log(bili), albumin,
-                          copper = log(copper), platelet, ascites = factor(ascites)))
+                          copper = log(copper), platelet, hepato = factor(hepato)))
 d$hazard <- nelsonaalen(d, time, died)
 used <- make.predictorMatrix(d)
 used[, "time"] <- 0
 timed <- mice(d, m = 100, predictorMatrix = used, printFlag = FALSE)
 binary <- mice(d[setdiff(names(d), c("time", "hazard"))], m = 100, printFlag = FALSE)
-terms <- "~ age + bili + albumin + copper + platelet + ascites"
+terms <- "~ age + bili + albumin + copper + platelet + hepato"
 pbc_fits <- list(
   cox = table_of(with(timed, coxph(as.formula(paste("Surv(time, died)", terms))))),
   binomial = table_of(with(binary, glm(as.formula(paste("died", terms)), binomial))))

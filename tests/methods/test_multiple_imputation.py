@@ -33,14 +33,13 @@ def test_pooling_equals_mice(family, columns):
 @pytest.mark.parametrize("family", ["cox", "binomial"])
 def test_the_whole_procedure_agrees_with_mice_on_a_real_cohort(family):
     pbc, truth = support.survival_data("pbc"), R["pbc"][family]
-    X = pbc[["age", "bili", "albumin", "copper", "platelet", "ascites"]]
+    X = pbc[["age", "bili", "albumin", "copper", "platelet", "hepato"]]
     X = X.assign(bili=np.log(X["bili"]), copper=np.log(X["copper"]))
     y = pd.DataFrame({"time": pbc["time"], "status": pbc["status"] == 2})
     method = bs.Full(family=family, imputations=30, random_state=1)
     found = method.fit(X, y if family == "cox" else y["status"]).summary()
     distances = (found["coefficient"] - truth["coefficient"]) / truth["se"]
-    # All but one of those with ascites died, and there mice's pseudo-observations shrink the slope.
-    assert_allclose(distances if family == "cox" else distances.drop("ascites"), 0, atol=0.4)
+    assert_allclose(distances, 0, atol=0.4)
     assert_allclose(found["se"], truth["se"], rtol=0.15)
 
 
