@@ -1,8 +1,8 @@
-"""The baBIC study's simulation, on the ageing cohort and within a time budget.
+"""The baBIC study's simulation, on the ageing cohort.
 
 Each replicate draws Harden-Kropko training and test outcomes for the cohort's covariates. Models
 are chosen and fitted on the first and scored on the second. Finished replicates are appended to
-the results file, so a run can be stopped, continued, or summarised with --minutes 0.
+the results file, so a run can be stopped, continued, or summarised with --replicates 0.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from bayesel.runtime import derive_seed
 # A scenario takes its true coefficients from this method's models of the cohort.
 SCENARIOS = {"1 common": "babic", "2 individual": "individual", "3 full": "full"}
 CELLS = list(itertools.product(SCENARIOS, ["cohort", "25%"]))
-COMPARATORS = ["babic", "individual", "union", "intersection", "full"]
+METHODS = ["babic", "individual", "union", "intersection", "full", "projection"]
 KEY = ["scenario", "censoring", "replicate"]
 
 
@@ -87,28 +87,14 @@ def read_results(path):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def run(study, path, seconds, projection_share):
-    """Projection goes first, and what it leaves of its share goes to the other methods."""
-    start, records = time.monotonic(), read_results(path)
-
-    def work(names, limit):
-        done = {(*(record[part] for part in KEY), record["method"]) for record in records}
-        for replicate in itertools.count():
-            for cell in CELLS:
-                # The latest fit is the best guide to the next: the first includes compiling.
-                latest = {record["method"]: record["seconds"] for record in records}
-                if not (wanted := [name for name in names if (*cell, replicate, name) not in done]):
-                    continue
-                if time.monotonic() - start + sum(latest.get(name, 0) for name in wanted) >= limit:
-                    return
-                new = list(study.replicate((*cell, replicate), wanted))
-                with path.open("a") as file:
-                    file.write("".join(json.dumps(record) + "\n" for record in new))
-                records.extend(new)
-                print(*cell, replicate, *wanted, sep=", ", file=sys.stderr)
-
-    work([*COMPARATORS, "projection"], seconds * projection_share)
-    work(COMPARATORS, seconds)
+def run(study, path, replicates):
+    done = {tuple(record[part] for part in KEY) for record in read_results(path)}
+    for replicate, cell in itertools.product(range(replicates), CELLS):
+        if (*cell, replicate) not in done:
+            records = list(study.replicate((*cell, replicate), METHODS))
+            with path.open("a") as file:
+                file.write("".join(json.dumps(record) + "\n" for record in records))
+            print(*cell, replicate, sep=", ", file=sys.stderr)
 
 
 def measures(record, study):
@@ -168,23 +154,20 @@ def summarise(study, records):
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
     add = arguments.add_argument
-    add("--minutes", type=float, default=30, help="this run's budget of clock time (default: 30)")
-    add("--projection-share", type=float, default=0.6, help="of the budget (default: 0.6)")
+    add("--replicates", type=int, default=20, help="of each setting (default: 20)")
     add("--results", type=Path, default=Path("babic_simulation.jsonl"))
     add("--workloads", type=Path, help="a folder with ageing.csv")
     add("--rows", type=int, help="use only the cohort's first rows, for a trial")
     add("--terms", type=int, help="use only the cohort's first terms, for a trial")
     add("--seed", type=int, default=1)
     options = arguments.parse_args()
-    if not 0 <= options.projection_share <= 1:
-        arguments.error("--projection-share must lie from 0 to 1")
     warnings.simplefilter("ignore")
     X, y = read_ageing(workload("ageing", options.workloads))
     study = Study(X.iloc[: options.rows, : options.terms], y.iloc[: options.rows], options.seed)
     if any(record["stamp"] != study.stamp for record in read_results(options.results)):
         arguments.error(f"{options.results} is from another cohort or seed: name another file")
     try:
-        run(study, options.results, 60 * options.minutes, options.projection_share)
+        run(study, options.results, options.replicates)
     except KeyboardInterrupt:
         print("Stopped. The finished replicates are kept.", file=sys.stderr)
     summarise(study, read_results(options.results))
