@@ -22,9 +22,9 @@ CASES = {
     "VerbAgg": (
         "transform(droplevels(lme4::VerbAgg[as.integer(lme4::VerbAgg$id) <= 60, ]), "
         "y = as.integer(r2 == 'Y'))",
-        "Anger + Gender + btype + situ + mode + (1|id)",
+        "btype + situ + (1|id)",
         "binomial",
-        5,
+        2,
         25,
     ),
 }

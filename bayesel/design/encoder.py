@@ -191,7 +191,8 @@ class Encoder:
             return rows[:0], np.empty((0, slopes.shape[1], slopes.shape[1]))
         filled = self.fill(observed[rows])
         gradient = np.zeros((*filled.T.shape, slopes.shape[1]))
-        for columns, products in zip(self.positions.values(), self._products(), strict=True):
+        for term, products in zip(self.terms, self._products(), strict=True):
+            columns = self.positions[term.name]
             for factor in range(products.shape[1]):
                 others = filled[:, np.delete(products, factor, axis=1)].prod(axis=2)
                 moves = others.T[:, :, None] * slopes[columns, None]

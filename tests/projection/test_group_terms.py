@@ -141,6 +141,27 @@ def test_a_new_group_is_integrated_over_its_variance(binary):
     assert model.review(rows)["assumed"].str.contains("new one").all()
 
 
+def test_an_unknown_input_widens_a_known_group_s_limits(binary):
+    reference, X = binary
+    model = reference.projected(["a", "(1|site)"], draws=50)
+    typical = X[:5].assign(a=X["a"].mean())
+    with pytest.warns(bs.BayeselWarning, match="unknown"):
+        unknown = model.predict_interval(typical.assign(a=np.nan))
+    known = model.predict_interval(typical)
+    assert_allclose(unknown["estimate"], known["estimate"], atol=1e-6)
+    assert (unknown["upper"] - unknown["lower"] > known["upper"] - known["lower"] + 0.1).all()
+
+
+def test_survival_strata_and_late_entry_take_group_terms():
+    X, y, _ = with_sites("cox")
+    y = y.assign(start=y["time"] * (X["noise0"] > 1) / 2)
+    reference = grouped_reference(X, y, bs.Cox(entry="start", strata="g"), "a + b + (1|site)", 10)
+    model = reference.projected(["a", "b", "(1|site)"], draws=10)
+    own = only(reference).group_effects["1|site"].draws
+    assert_allclose(model.groups[0].effects, own.effects, atol=2e-3)
+    assert np.isfinite(model.predict(X, 0.5)).all()
+
+
 def test_clusters_integrate_over_a_new_group_too(binary):
     reference, X = binary
     rows, terms = X[:20].assign(site="elsewhere"), ["a", "(1|site)"]
