@@ -19,9 +19,12 @@ OVERDISPERSED_BELOW = 0.001  # a p-value: dispersion too small to reach it barel
 STEP = 1e-3
 
 
-def with_residuals(cohort: Cohort, design: Design) -> Cohort:
-    """The cohort with residuals for each outcome whose likelihood misjudges its precision."""
-    outcomes = {name: _examined(cohort.only(name), design) for name in cohort.families}
+def with_residuals(cohort: Cohort, design: Design, uneven: bool = False) -> Cohort:
+    """The cohort with residuals for each outcome whose likelihood misjudges its precision.
+
+    With `uneven`, no outcome's noise is trusted to have one scale in all the rows.
+    """
+    outcomes = {name: _examined(cohort.only(name), design, uneven) for name in cohort.families}
     return replace(cohort, outcomes=outcomes)
 
 
@@ -36,12 +39,12 @@ def overdispersed(cohort: Cohort) -> list[str]:
     ]
 
 
-def _examined(cohort: Cohort, design: Design) -> Outcome:
+def _examined(cohort: Cohort, design: Design, uneven: bool) -> Outcome:
     ((name, family),) = cohort.families.items()
     outcome = replace(cohort.outcomes[name], residuals=None, curvatures=None)
     outcome = without_modelled_clusters(outcome, design)
     # A row with a filled gap varies more than the others, which one noise scale cannot show.
-    is_uneven = family.has_noise_scale and design.filled is not None
+    is_uneven = family.has_noise_scale and (uneven or design.filled is not None)
     is_certain = outcome.needs_sandwich or is_uneven
     if not (is_certain or family.may_be_overdispersed):
         return outcome

@@ -60,7 +60,11 @@ def with_shapes(cohort: Cohort, design: Design, options: DesignOptions) -> tuple
     offers = [_offer(term, design, cohort) for term in design.encoder.terms if term.columns]
     if not any(form.shaped for offer in offers for form in offer.forms):
         return cohort, design
-    shaped = [form.shaped for form in _chosen(_strongest(offers, cohort), cohort) if form.shaped]
+    # A few noisy rows in a long tail look like a curve, if their noise is taken for the average.
+    pairs = ((family, cohort.outcomes[name]) for name, family in cohort.families.items())
+    is_trusting = any(family.has_noise_scale and one.residuals is None for family, one in pairs)
+    judged = with_residuals(cohort, design, uneven=True) if is_trusting else cohort
+    shaped = [form.shaped for form in _chosen(_strongest(offers, judged), judged) if form.shaped]
     if not shaped:
         return cohort, design
     design = learn_design(cohort.table, options, cohort.schema, shaped)
