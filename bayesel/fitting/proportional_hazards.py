@@ -44,11 +44,16 @@ class HazardCheck:
     """The maximum-likelihood fit of a survival model's terms, however that model was fitted."""
 
     def __init__(self, model: LinearModel, table: pd.DataFrame, outcome: Outcome) -> None:
-        matrix = model.encoder.transform(table)
+        matrix, slopes = model.encoder.transform(table), model.slopes.mean(axis=0).T
+        if model.groups:  # without their effects, every hazard ratio would seem to fade
+            columns = model.encoder.group_columns(model.encoder.group_codes(table), matrix)
+            pairs = zip(columns, model.groups, strict=True)
+            effects = sum(column.times(one.effects.mean(axis=0)[None])[0] for column, one in pairs)
+            matrix, slopes = np.column_stack([matrix, effects]), np.append(slopes, [[1]], axis=1)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), 1)
         self.model, self.outcome, self.matrix = model, outcome, (matrix - matrix.mean(0)) / scale
-        start = model.slopes.mean(axis=0).T * scale
-        self.likelihood, self.theta = self._fitted(outcome, start)
+        self.tested = np.arange(len(model.encoder.columns))
+        self.likelihood, self.theta = self._fitted(outcome, slopes * scale)
 
     @staticmethod
     def applies(model: LinearModel, outcome: Outcome) -> bool:
@@ -93,7 +98,7 @@ class HazardCheck:
         rows = self.likelihood.outcome
         times, _, curve = kaplan_meier(rows, rows.y == 1)
         score, variance = self._trend(1 - curve[np.searchsorted(times, self.likelihood.times)])
-        terms = [*self.model.encoder.positions.items(), (GLOBAL, np.arange(len(score)))]
+        terms = [*self.model.encoder.positions.items(), (GLOBAL, self.tested)]
         found = [(name, *self._test(score, variance, own)) for name, own in terms if len(own)]
         return pd.DataFrame(found, columns=["term", "chisq", "df", "p_value"]).set_index("term")
 
@@ -102,7 +107,7 @@ class HazardCheck:
         is_early = self.likelihood.times <= reached
         if is_early.all() or not is_early.any():
             return Shift(horizon, 0.0, 0.0, np.nan, False)
-        p_value = self._test(*self._trend(1.0 * is_early), np.arange(self.matrix.shape[1]))[2]
+        p_value = self._test(*self._trend(1.0 * is_early), self.tested)[2]
         stopped = replace(outcome, y=outcome.y * (outcome.time <= reached))
         whole, early = (
             fit.family.mean(fit.eta(theta), fit.base(theta), outcome.offset, horizon)[0]

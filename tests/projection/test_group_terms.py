@@ -9,6 +9,7 @@ from scipy.special import expit
 from simulate import KINDS
 
 import bayesel as bs
+from bayesel.fitting.proportional_hazards import HazardCheck, fails
 from bayesel.projection.draws import clustered
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.group_anchor import anchor_of
@@ -160,6 +161,19 @@ def test_survival_strata_and_late_entry_take_group_terms():
     own = only(reference).group_effects["1|site"].draws
     assert_allclose(model.groups[0].effects, own.effects, atol=2e-3)
     assert np.isfinite(model.predict(X, 0.5)).all()
+
+
+def test_frailty_is_not_taken_for_hazards_that_fade():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.normal(size=1500), "site": random.integers(15, size=1500)})
+    times = random.exponential(np.exp(-X["a"] - 1.5 * random.normal(size=15)[X["site"]]))
+    y = pd.DataFrame({"time": times, "status": 1})
+    reference = grouped_reference(X, y, bs.Cox(), "a + (1|site)", draws=10)
+    checks = [
+        HazardCheck(reference.projected(terms, draws=10), X, *reference.cohort.outcomes.values())
+        for terms in (["a"], ["a", "(1|site)"])
+    ]
+    assert [fails(check.tests()) for check in checks] == [True, False]
 
 
 def test_clusters_integrate_over_a_new_group_too(binary):
