@@ -77,10 +77,10 @@ def _until_mixed(gibbs: Gibbs, sampler: Sampler) -> Chains:
         model = {
             name: run.variable(name) for name in run.kept[0] if name not in ("slopes", "accepted")
         }
-        diagnostics = diagnose(model, diverging, attempt, "gibbs")
+        diagnostics = diagnose(model, diverging, attempt, "gibbs", sampler.rough)
         if diagnostics.meets(standard) and share >= LEAST_ACCEPTED:
             model["slopes"] = run.variable("slopes")
-            diagnostics = diagnose(model, diverging, attempt, "gibbs")
+            diagnostics = diagnose(model, diverging, attempt, "gibbs", sampler.rough)
             if diagnostics.meets(standard):
                 statistics = {"diverging": diverging[:, :draws], "accepted": accepted[..., 0]}
                 return Chains(model, statistics, diagnostics)

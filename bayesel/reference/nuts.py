@@ -50,7 +50,8 @@ def sample_nuts(target: Target, sampler: Sampler, seed: int) -> Chains:
         trace = _run(target, sampler, derive_seed(seed, attempt))
         kept = (slice(None), slice(None, None, sampler.thin))
         variables = target.variables(trace.posterior["position"].values[kept])
-        diagnostics = diagnose(variables, trace.sample_stats["diverging"].values, attempt, "nuts")
+        diverging = trace.sample_stats["diverging"].values
+        diagnostics = diagnose(variables, diverging, attempt, "nuts", sampler.rough)
         if diagnostics.meets(sampler.standard(attempt)):
             names = ["diverging", "energy", "n_steps", "step_size"]
             statistics = {name: trace.sample_stats[name].values[kept] for name in names}

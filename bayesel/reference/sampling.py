@@ -10,6 +10,7 @@ from bayesel.reference.mixing import r_hat_and_ess
 from bayesel.runtime import Array
 
 ENGINES = ("auto", "nuts", "gibbs")
+MOST_AVERAGED = 300
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,9 @@ class Sampler:
     thin : int, default=1
         One draw in so many is kept.
     rough : bool, default=False
-        Whether to hold the run to a lower standard. That suits the refits of K-fold validation,
-        whose Monte Carlo errors average out over the folds and reach no coefficient.
+        Whether to judge the run by its predictions alone, and to a lower standard. That suits the
+        refits of K-fold validation, whose Monte Carlo errors average out over the folds and reach
+        no coefficient.
     engine : {"auto", "nuts", "gibbs"}, default="auto"
         PyMC's model under NUTS, or a faster Gibbs sampler of the same posterior, which shares the
         draws among eight chains. "auto" uses NUTS for the model that is reported, unless that
@@ -106,7 +108,7 @@ class Sampler:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The worst R-hat and bulk ESS over the base, the slopes and the global scale."""
+    """R-hat and bulk ESS over the base, the slopes and the global scale: see `diagnose`."""
 
     divergences: int
     transitions: int
@@ -140,12 +142,33 @@ class Chains:
 
 
 def diagnose(
-    variables: dict[str, Array], diverging: Array, attempts: int, engine: str
+    variables: dict[str, Array], diverging: Array, attempts: int, engine: str, rough: bool = False
 ) -> Diagnostics:
-    joined = np.concatenate([v.reshape(*v.shape[:2], -1) for v in variables.values()], axis=2)
-    varying = joined.transpose(2, 0, 1)[np.ptp(joined, axis=(0, 1)) > 0]
+    """The worst over all entries. If `rough`, only predictions matter: see `_averaged`."""
+    entries = {
+        name: values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)
+        for name, values in variables.items()
+    }
+    varying = {name: draws[np.ptp(draws, axis=(1, 2)) > 0] for name, draws in entries.items()}
+    if rough:
+        varying = {name: varying[name] for name in ("base", "slopes") if name in varying}
+    measure = _averaged if rough else _worst
     r_hat, ess = np.inf, 0.0  # of chains that never moved, or that broke down
-    if len(varying) and np.isfinite(joined).all():
-        r_hats, sizes = r_hat_and_ess(varying)
-        r_hat, ess = float(r_hats.max()), float(sizes.min())
+    if all(np.isfinite(draws).all() for draws in entries.values()):
+        found = [measure(draws) for draws in varying.values() if len(draws)]
+        if found:
+            r_hat, ess = float(np.max(found, axis=0)[0]), float(np.min(found, axis=0)[1])
     return Diagnostics(int(diverging.sum()), diverging.size, r_hat, ess, attempts, engine)
+
+
+def _worst(draws: Array) -> tuple[float, float]:
+    r_hats, sizes = r_hat_and_ess(draws)
+    return r_hats.max(), sizes.min()
+
+
+def _averaged(draws: Array) -> tuple[float, float]:
+    """With each entry weighted by its variance, as it is in a prediction's Monte Carlo error."""
+    variances = draws.var(axis=(1, 2))
+    largest = np.argsort(-variances)[:MOST_AVERAGED]
+    (r_hats, sizes), weights = r_hat_and_ess(draws[largest]), variances[largest]
+    return np.average(r_hats, weights=weights), 1 / np.average(1 / sizes, weights=weights)

@@ -121,6 +121,20 @@ def test_the_diagnostics_are_arvizs():
     np.testing.assert_allclose(ess, array_stats.ess(draws, chain_axis=1, draw_axis=2), rtol=0.02)
 
 
+def test_a_rough_run_is_judged_by_the_slopes_that_move_its_predictions():
+    random = np.random.default_rng(0)
+    stuck = random.normal(size=(8, 1, 1)) + 0.1 * random.normal(size=(8, 50, 1))
+
+    def passes(size):
+        slopes = np.concatenate([random.normal(size=(8, 50, 5)), size * stuck], axis=2)
+        variables = {"slopes": slopes, "tau": stuck}
+        assert not diagnose(variables, np.zeros(1), 1, "gibbs").meets(ROUGH)
+        return diagnose(variables, np.zeros(1), 1, "gibbs", rough=True).meets(ROUGH)
+
+    assert passes(0.01)
+    assert not passes(3)
+
+
 def test_a_draw_that_is_no_number_fails_the_diagnostics():
     draws = np.random.default_rng(0).normal(size=(4, 500, 2))
     draws[0, 0, 0] = np.nan
