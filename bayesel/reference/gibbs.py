@@ -275,7 +275,7 @@ class Gibbs:
             self.adapt(WARM_UP[-1])
 
     def draw(self, iterations: int) -> dict[str, Array]:
-        """Chains x ... of the PyMC model's variables, and how often steps 2 and 4 are `accepted`."""
+        """Each chain's PyMC variables, and how often its steps 2 and 4 were `accepted`."""
         accepted = sum(self._iterate() for _ in range(iterations)) / iterations
         base = self.point.theta[:, : self.n_base].copy()
         return {

@@ -5,13 +5,13 @@ chain's residual is its slopes times `factor`, less `target`.
 """
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from bayesel.reference.priors.base import Values
 from bayesel.runtime import Array
 
 _njit = partial(njit, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
 class Moves:
     """A chain's `scales` are variances: multiplying all by g^2 multiplies a shrunk slope by g."""
 
-    def __init__(self, data: Values) -> None:
+    def __init__(self, data: Mapping[str, Array]) -> None:
         self.fixed = np.asarray(data["fixed_precision"], float)
 
     def start(self, slopes: Array, random: np.random.Generator) -> Array:
