@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from bayesel.reference.posterior import Posterior
@@ -19,3 +20,17 @@ def on_own_columns(posterior: Posterior, terms: Collection[str], table: pd.DataF
     if has_gaps and design.encoder is not posterior.design.encoder:
         design = replace(design, matrix=design.standardise(table))
     return replace(posterior, design=design)
+
+
+def without_borrowing(posterior: Posterior) -> Posterior:
+    """The posterior with each candidate's gaps at that column's mean, for a search.
+
+    A gap that was filled from every column would credit a term with what the others know, and the
+    search would then drop them as needless.
+    """
+    design = posterior.design
+    if design.filled is None:
+        return posterior
+    seen = ~design.filled
+    means = (design.matrix * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
+    return replace(posterior, design=replace(design, matrix=np.where(seen, design.matrix, means)))

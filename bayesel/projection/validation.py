@@ -16,6 +16,7 @@ from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
 from bayesel.projection.long_tables import IN_BLOCKS, blocks_of, for_search, scoring_draws
 from bayesel.projection.options import SearchOptions
+from bayesel.projection.refill import without_borrowing
 from bayesel.projection.search import Search
 from bayesel.projection.targets import Targets
 from bayesel.projection.validators import (
@@ -148,7 +149,8 @@ class Validation:
                 options.thin_search and not clusters,
                 self.seed,
             )
-            return Targets(posterior, members, left_out[posterior].weights if left_out else None)
+            weights = left_out[posterior].weights if left_out else None
+            return Targets(without_borrowing(posterior), members, weights)
 
         each = {name: list(map(targets, parts)) for name, parts in posteriors.items()}
         kind = L1Search if self.method == "l1" else ForwardSearch
