@@ -82,6 +82,26 @@ def external(name, cohorts):
     return found
 
 
+def cross_validated(cohorts):
+    """The truth is the final model's figure in 20,000 new patients."""
+    (cohort, _, options), random, found = binary(), np.random.default_rng(1), defaultdict(list)
+    new, method = cohort(20_000, random)[:2], bs.Full(formula="x + group")
+    for seed in range(cohorts):
+        study = (method, *cohort(400, random)[:2], bs.RepeatedCV(5, 2))
+        own = bs.compare(*study, by="group", importance=False, random_state=seed, **options)
+        large = bs.validate(own, *new, by="group", resamples=2, **options)
+        for table, metrics, name in (
+            ("estimates", OVERALL, ""),
+            ("subgroups", IN_SUBGROUPS, "subgroup "),
+        ):
+            for metric in metrics:
+                rows, truth = (
+                    getattr(r, table).query(f"metric == '{metric}'") for r in (own, large)
+                )
+                found[name + metric] += holds(rows, truth["estimate"].to_numpy())
+    return found
+
+
 def sites(cohorts):
     """Eight sites of 300 rows, whose true slopes have mean 1 and standard deviation 0.3."""
     random, found, site = np.random.default_rng(1), defaultdict(list), np.arange(2400) % 8
@@ -119,7 +139,7 @@ def update(cohorts):
 
 
 def main():
-    others = {"sites": sites, "update": update}
+    others = {"cv": cross_validated, "sites": sites, "update": update}
     options = parser(__doc__, [*CASES, *others])
     options.add_argument("--cohorts", type=int, default=100)
     given = options.parse_args()
