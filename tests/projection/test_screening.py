@@ -1,4 +1,4 @@
-"""The screening's limits, and the scoring's tolerance, where the objective is far from quadratic."""
+"""The screening's limits and the scoring's tolerance, for objectives far from quadratic."""
 
 import numpy as np
 import pandas as pd
