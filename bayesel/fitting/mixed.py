@@ -122,7 +122,7 @@ class MixedObjective:
         # Moving every row's eta is the same as moving the base along its shift.
         shift = likelihood.family.shift[:size, 0]
         # Far from its maximum the objective need not be concave in a dispersion.
-        for at in np.flatnonzero(shift == 0):
+        for at in np.flatnonzero(shift == 0).tolist():
             own[:, at, at] = np.abs(own[:, at, at]) + np.abs(by_base[:, at])
         weights = np.abs(shift @ cross)
         return Arrow(self.layout, own, cross, weights, self.precisions[members])

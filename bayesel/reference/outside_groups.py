@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesel.design import Design
 from bayesel.design.groups import GroupColumn, GroupDraws, Varying
+from bayesel.design.terms import as_tuples
 from bayesel.errors import DataError
 from bayesel.fitting.mixed import Arrow, Layout
 from bayesel.reference.posterior import GroupEffects, Posterior, WithGroups
@@ -104,11 +105,11 @@ def _matched(group: OutsideGroup, design: Design) -> tuple[Varying, Array] | Non
             continue
         weights = fit[1:] / design.scale[at]
         constant = float(fit[0] - weights @ design.centre[at])
-        multiplier = {"constant": constant, "columns": names, "weights": tuple(weights.tolist())}
+        own = Varying(
+            group.name, term, first.grouping, first.lower, constant, names, as_tuples(weights)
+        )
         assert design.codes is not None
-        return replace(first, name=group.name, **multiplier), design.codes[
-            :, encoder.varying.index(first)
-        ]
+        return own, design.codes[:, encoder.varying.index(first)]
     return None
 
 
