@@ -74,7 +74,7 @@ def _compile(values: Mapping[str, Array], likelihood: Pointwise, prior: Prior) -
         compile_for = partial(pm.compile, on_unused_input="ignore")
         jitted = compile_for([*data.values(), position], [density, gradient], mode="NUMBA")
         # NumPy does all the draws at once in far less time than compiling would take.
-        plain = compile_for([*data.values(), positions], recorded, mode=Mode("py", None))
+        plain = compile_for([*data.values(), positions], recorded, mode=Mode("py", "None"))
     return Compiled(jitted.vm.jit_fn, plain, lengths, names)
 
 

@@ -276,7 +276,7 @@ class Gibbs:
 
     def draw(self, iterations: int) -> dict[str, Array]:
         """Each chain's PyMC variables, and how often its steps 2 and 4 were `accepted`."""
-        accepted = sum(self._iterate() for _ in range(iterations)) / iterations
+        accepted = np.mean([self._iterate() for _ in range(iterations)], axis=0)
         base = self.point.theta[:, : self.n_base].copy()
         return {
             "base": self.likelihood.with_dispersion(base, self.dispersion[:, None]),

@@ -38,14 +38,15 @@ def test_the_outcomes_density_is_that_of_the_coefficients_in_the_datas_units(kin
     assert method.prior_check(draws=20).simulated.shape == (20, 60)
 
 
-def test_each_row_counts_as_often_as_it_stands_for():
+def test_each_row_counts_by_its_weight():
     X, y, _ = OUTCOMES["binomial"](60, 1)
-    counts = np.random.default_rng(0).integers(1, 5, 60)
-    method = bs.Horseshoe(sampler=GIBBS.for_folds(), random_state=0).fit(X, y, counts=counts)
-    model = method.to_pymc()
+    weights = np.random.default_rng(0).lognormal(0, 0.5, 60)
+    method = bs.Horseshoe(sampler=GIBBS.for_folds(), random_state=0)
+    model = method.fit(X, y, sample_weight=weights).to_pymc()
+    ((fit,),) = method.regressions_.values()
     (density,) = model.logp(model.observed_RVs[0], sum=False)
     density, total = evaluate(model, [density, model.datalogp], 0)
-    assert total == pytest.approx(counts @ density)
+    assert total == pytest.approx(fit.tempering.power * weights @ density / weights.mean())
 
 
 @pytest.mark.slow

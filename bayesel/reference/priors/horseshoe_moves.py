@@ -66,7 +66,7 @@ class HorseshoeMoves(Moves):
         dispersion: Array,
         random: np.random.Generator,
     ) -> None:
-        _propose(*state, *gaussian, *plan, self.fixed, self.tau0, self.rarely, dispersion, random)
+        _propose(state, gaussian, plan, self.fixed, self.tau0, self.rarely, dispersion, random)
 
 
 @inner
@@ -132,7 +132,7 @@ def _refresh(all_scales, all_slopes, fixed, tau0, slab_shape, slab_variance, rar
 
 
 @inner
-def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, tether, rarely, random):  # type: ignore[no-untyped-def]
+def _sweep(scales, slopes, residual, gaussian, fixed, power, order, tether, rarely, random):  # type: ignore[no-untyped-def]
     """Each local scale with its own slope integrated out, and then that slope.
 
     A scale is proposed from its prior, or near the size that the data suggest. Without the second,
@@ -140,7 +140,7 @@ def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, teth
     """
     tau, slab = scales[TAU], scales[SLAB]
     for j in order:
-        visit = 1.0 if fixed[j] else min(1.0, rarely + 4 * scales[j] * power * diagonal[j])
+        visit = 1.0 if fixed[j] else min(1.0, rarely + 4 * scales[j] * power * gaussian.diagonal[j])
         if visit < 1 and random.random() > visit:
             continue
         # In a point of the unit disc, the ratio is Cauchy and the squared radius is uniform.
@@ -148,8 +148,8 @@ def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, teth
         while across + up >= 1:
             across, up = (1 - random.random()) ** 2, (1 - random.random()) ** 2
         from_prior, noise = random.random() < FROM_PRIOR, random.standard_normal()
-        evidence = (1 + tether) * power * diagonal[j]
-        pull = power * (diagonal[j] * slopes[j] - dot(factor[j], residual))
+        evidence = (1 + tether) * power * gaussian.diagonal[j]
+        pull = power * (gaussian.diagonal[j] * slopes[j] - dot(gaussian.factor[j], residual))
         variance = 1 / (fixed[j] + evidence)
         if not fixed[j]:
             suggested = (evidence + pull**2 + 1) / (evidence + 1) ** 2
@@ -157,27 +157,25 @@ def _sweep(scales, slopes, residual, factor, diagonal, fixed, power, order, teth
             other = (1 - FROM_PRIOR) / FROM_PRIOR * math.sqrt(suggested / tau)
             odds = (suggested + old + other * (tau + old)) * (suggested + new)
             odds /= (suggested + new + other * (tau + new)) * (suggested + old)
-            odds *= min(1.0, rarely + 4 * new * power * diagonal[j]) / visit
+            odds *= min(1.0, rarely + 4 * new * power * gaussian.diagonal[j]) / visit
             precision, proposed = 1 / old + 1 / slab, 1 / new + 1 / slab
             variance, after = 1 / (precision + evidence), 1 / (proposed + evidence)
             odds *= math.sqrt(proposed * after / (precision * variance))
             if below_exp((across + up) / odds, pull**2 * (after - variance) / 2):
                 scales[j], variance = new, after
         slope = pull * variance + math.sqrt(variance) * noise
-        add(residual, slope - slopes[j], factor[j])
+        add(residual, slope - slopes[j], gaussian.factor[j])
         slopes[j] = slope
 
 
 @inner
-def _stretch(scales, slopes, residual, factor, diagonal, target, fixed, power, tau0, random):  # type: ignore[no-untyped-def]
+def _stretch(scales, slopes, residual, gaussian, fixed, power, tau0, random):  # type: ignore[no-untyped-def]
     """Stretch tau together with the slopes that the data hardly inform, and their scales.
 
     Held by all the local scales, or by all the slopes, tau could barely move.
     """
     tau, slab, size = scales[TAU], scales[SLAB], len(slopes)
-    weak, part = choose_weak(
-        scales, slopes, residual, factor, diagonal, target, fixed, power, random
-    )
+    weak, part = choose_weak(scales, slopes, residual, gaussian, fixed, power, random)
     pull, evidence, squares, staying = -power * dot(part, residual), power * dot(part, part), 0.0, 0
     for j in range(size):
         squares += weak[j] * slopes[j] ** 2
@@ -192,7 +190,7 @@ def _stretch(scales, slopes, residual, factor, diagonal, target, fixed, power, t
         )
         squared_odds = (step * (tau0 + old * tau) / (tau0 + new * tau)) ** 2
         for j in range(size):
-            scale, informed = scales[j], scales[j] * power * diagonal[j]
+            scale, informed = scales[j], scales[j] * power * gaussian.diagonal[j]
             joined = (slab + new * scale) / (slab + old * scale)
             joined *= ((1 + old * informed) / (1 + new * informed)) ** 2
             stayed = (step * (scale + old * tau) / (scale + new * tau)) ** 2
@@ -209,57 +207,20 @@ def _stretch(scales, slopes, residual, factor, diagonal, target, fixed, power, t
 
 
 @compiled
-def _propose(
-    scales,
-    slopes,
-    residuals,
-    factor,
-    diagonal,
-    target,
-    steps,
-    columns,
-    free,
-    tether,
-    fixed,
-    tau0,
-    rarely,
-    dispersion,
-    random,
-):  # type: ignore[no-untyped-def]
-    for chain in range(len(scales)):
-        own, theirs, residual = scales[chain], slopes[chain], residuals[chain]
+def _propose(state, gaussian, plan, fixed, tau0, rarely, dispersion, random):  # type: ignore[no-untyped-def]
+    for chain in range(len(dispersion)):
+        scales, slopes, residual = state.scales[chain], state.slopes[chain], state.residuals[chain]
+        backwards = random.random() < 0.5
         power, centre = 1 / dispersion[chain], tau0 * dispersion[chain]
-        way = -1 if random.random() < 0.5 else 1
-        order = sweep_order(columns, free[chain], way < 0)
-        for is_sweep in steps[::way]:
+        order, tether = sweep_order(plan.columns, plan.free[chain], backwards), plan.tether
+        for is_sweep in plan.steps[:: -1 if backwards else 1]:
             if is_sweep:
                 _sweep(
-                    own,
-                    theirs,
-                    residual,
-                    factor,
-                    diagonal,
-                    fixed,
-                    power,
-                    order,
-                    tether,
-                    rarely,
-                    random,
+                    scales, slopes, residual, gaussian, fixed, power, order, tether, rarely, random
                 )
                 continue
-            for is_stretch in (way > 0, way < 0):
+            for is_stretch in (not backwards, backwards):
                 if is_stretch:
-                    _stretch(
-                        own,
-                        theirs,
-                        residual,
-                        factor,
-                        diagonal,
-                        target,
-                        fixed,
-                        power,
-                        centre,
-                        random,
-                    )
+                    _stretch(scales, slopes, residual, gaussian, fixed, power, centre, random)
                 else:
-                    _recentre(own, theirs, fixed, centre, random)
+                    _recentre(scales, slopes, fixed, centre, random)

@@ -88,7 +88,7 @@ class Moves:
         """Each chain runs the plan backwards half of the time, which makes the whole reversible,
         as the Metropolis correction needs.
         """
-        _propose(*state[1:], *gaussian[:2], *plan, self.fixed, dispersion, random)
+        _propose(state, gaussian, plan, self.fixed, dispersion, random)
 
 
 @inner
@@ -122,12 +122,13 @@ def sweep_order(columns, free, backwards):  # type: ignore[no-untyped-def]
 
 
 @inner
-def choose_weak(scales, slopes, residual, factor, diagonal, target, fixed, power, random):  # type: ignore[no-untyped-def]
+def choose_weak(scales, slopes, residual, gaussian, fixed, power, random):  # type: ignore[no-untyped-def]
     """The slopes that the data hardly inform, and their part of the fit.
 
     Each is chosen with a probability equal to its shrinkage factor, which a move of them must then
     count as part of the density.
     """
+    factor, diagonal, target = gaussian
     weak, part = np.zeros(len(slopes), np.bool_), residual.copy()
     add(part, 1.0, target)
     for j in range(len(slopes)):
@@ -138,11 +139,10 @@ def choose_weak(scales, slopes, residual, factor, diagonal, target, fixed, power
 
 
 @compiled
-def _propose(
-    all_slopes, residuals, factor, diagonal, steps, columns, free, tether, fixed, dispersion, random
-):  # type: ignore[no-untyped-def]
-    for chain in range(len(all_slopes)):
-        slopes, residual, power = all_slopes[chain], residuals[chain], 1 / dispersion[chain]
+def _propose(state, gaussian, plan, fixed, dispersion, random):  # type: ignore[no-untyped-def]
+    (factor, diagonal, _), (steps, columns, free, tether) = gaussian, plan
+    for chain in range(len(dispersion)):
+        slopes, residual, power = state.slopes[chain], state.residuals[chain], 1 / dispersion[chain]
         order = sweep_order(columns, free[chain], random.random() < 0.5)
         for is_sweep in steps:
             for j in order[: len(order) if is_sweep else 0]:

@@ -57,7 +57,7 @@ class R2D2Moves(Moves):
     ) -> None:
         whole = self.concentration * int(self.is_shrunk.sum())
         shapes = (self.explained, self.left, self.concentration, whole)
-        _propose(*state, *gaussian, *plan, self.fixed, self.noise, shapes, dispersion, random)
+        _propose(state, gaussian, plan, self.fixed, self.noise, shapes, dispersion, random)
 
 
 @inner
@@ -69,17 +69,15 @@ def _total(scales):  # type: ignore[no-untyped-def]
 
 
 @inner
-def _sweep(
-    scales, slopes, residual, factor, diagonal, fixed, power, noise, shapes, order, tether, random
-):  # type: ignore[no-untyped-def]
+def _sweep(scales, slopes, residual, gaussian, fixed, power, noise, shapes, order, tether, random):  # type: ignore[no-untyped-def]
     """Each variance with its own slope integrated out, and then that slope.
 
     A variance is proposed as a typical share of the others' total, or by a random walk.
     """
     (explained, left, concentration, whole), total = shapes, _total(scales)
     for j in order:
-        evidence = (1 + tether) * power * diagonal[j]
-        pull = power * (diagonal[j] * slopes[j] - dot(factor[j], residual))
+        evidence = (1 + tether) * power * gaussian.diagonal[j]
+        pull = power * (gaussian.diagonal[j] * slopes[j] - dot(gaussian.factor[j], residual))
         variance = 1 / (fixed[j] + evidence)
         if not fixed[j]:
             old, scales[j] = scales[j], 0.0
@@ -98,19 +96,15 @@ def _sweep(
                 old, before = new, after
             scales[j], total, variance = old, rest + old, old * before
         slope = pull * variance + math.sqrt(variance) * random.standard_normal()
-        add(residual, slope - slopes[j], factor[j])
+        add(residual, slope - slopes[j], gaussian.factor[j])
         slopes[j] = slope
 
 
 @inner
-def _stretch(
-    scales, slopes, residual, factor, diagonal, target, fixed, power, noise, shapes, random
-):  # type: ignore[no-untyped-def]
+def _stretch(scales, slopes, residual, gaussian, fixed, power, noise, shapes, random):  # type: ignore[no-untyped-def]
     """Stretch all the variances, together with the slopes that the data hardly inform."""
     explained, left, total = shapes[0], shapes[1], _total(scales)
-    weak, part = choose_weak(
-        scales, slopes, residual, factor, diagonal, target, fixed, power, random
-    )
+    weak, part = choose_weak(scales, slopes, residual, gaussian, fixed, power, random)
     pull, evidence, squares, staying = -power * dot(part, residual), power * dot(part, part), 0.0, 0
     for j in range(len(slopes)):
         if not (weak[j] or fixed[j]):
@@ -127,7 +121,7 @@ def _stretch(
         density -= (explained + left) * math.log(noise + squared * total)
         product = 1.0
         for j in range(len(slopes)):
-            product *= 1 + squared * scales[j] * power * diagonal[j]
+            product *= 1 + squared * scales[j] * power * gaussian.diagonal[j]
             if product > 1e50:
                 density, product = density - math.log(product), 1.0
         density -= math.log(product)
@@ -142,55 +136,14 @@ def _stretch(
 
 
 @compiled
-def _propose(
-    scales,
-    slopes,
-    residuals,
-    factor,
-    diagonal,
-    target,
-    steps,
-    columns,
-    free,
-    tether,
-    fixed,
-    noise,
-    shapes,
-    dispersion,
-    random,
-):  # type: ignore[no-untyped-def]
-    for chain in range(len(scales)):
-        own, theirs, residual = scales[chain], slopes[chain], residuals[chain]
+def _propose(state, gaussian, plan, fixed, noise, shapes, dispersion, random):  # type: ignore[no-untyped-def]
+    for chain in range(len(dispersion)):
+        own = (state.scales[chain], state.slopes[chain], state.residuals[chain], gaussian, fixed)
+        backwards = random.random() < 0.5
         power, unit = 1 / dispersion[chain], noise * dispersion[chain]
-        way = -1 if random.random() < 0.5 else 1
-        order = sweep_order(columns, free[chain], way < 0)
-        for is_sweep in steps[::way]:
+        order = sweep_order(plan.columns, plan.free[chain], backwards)
+        for is_sweep in plan.steps[:: -1 if backwards else 1]:
             if is_sweep:
-                _sweep(
-                    own,
-                    theirs,
-                    residual,
-                    factor,
-                    diagonal,
-                    fixed,
-                    power,
-                    unit,
-                    shapes,
-                    order,
-                    tether,
-                    random,
-                )
+                _sweep(*own, power, unit, shapes, order, plan.tether, random)
             else:
-                _stretch(
-                    own,
-                    theirs,
-                    residual,
-                    factor,
-                    diagonal,
-                    target,
-                    fixed,
-                    power,
-                    unit,
-                    shapes,
-                    random,
-                )
+                _stretch(*own, power, unit, shapes, random)
