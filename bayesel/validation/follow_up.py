@@ -102,7 +102,7 @@ def risk_shift_table(study: Study, models: Mapping[str, Any]) -> pd.DataFrame:
     for method, model in models.items():
         if (
             isinstance(study.methods[method], Existing)
-            or (tests := model.proportional_hazards_) is None
+            or (tests := getattr(model, "proportional_hazards_", None)) is None
         ):
             continue
         for name, own in each_outcome(tests).items():
