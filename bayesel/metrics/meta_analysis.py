@@ -40,7 +40,11 @@ def random_effects(values: Array, errors: Array, level: float) -> Pooled:
     margin, reach = critical * np.sqrt([variance, variance + between])
     typical = freedom / _trace(1 / variances)
     return Pooled(
-        *map(float, (mean, mean - margin, mean + margin, mean - reach, mean + reach)),
+        estimate=mean,
+        lower=float(mean - margin),
+        upper=float(mean + margin),
+        prediction_lower=float(mean - reach),
+        prediction_upper=float(mean + reach),
         tau=between**0.5,
         i2=between / (between + typical),
         p_value=float(chdtrc(freedom, _mean_and_squares(values, 1 / variances)[1])),
@@ -49,7 +53,7 @@ def random_effects(values: Array, errors: Array, level: float) -> Pooled:
 
 def _mean_and_squares(values: Array, weights: Array) -> tuple[float, float]:
     mean = weights @ values / weights.sum()
-    return mean, weights @ (values - mean) ** 2
+    return float(mean), float(weights @ (values - mean) ** 2)
 
 
 def _trace(weights: Array) -> float:
@@ -66,7 +70,7 @@ def _between(values: Array, variances: Array) -> float:
     def slope(between: float) -> float:
         weights = 1 / (variances + between)
         scaled = weights * (values - _mean_and_squares(values, weights)[0])
-        return scaled @ scaled - _trace(weights)
+        return float(scaled @ scaled) - _trace(weights)
 
     least, most = 1e-4 * variances.min(), 10 * (np.ptp(values) ** 2 + variances.max())
     grid = np.append(0, np.geomspace(least, most, GRID_POINTS))
