@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from grouped import grouped_reference, with_sites
 from numpy.testing import assert_allclose
 from simulate import OUTCOMES, laplace_reference
 
@@ -67,6 +68,13 @@ def fitted_models():
         laplace_reference(X, y, family, draws=30).projected(["a"], draws=30),
         X,
     )
+    for kind in ("binomial", "cox"):
+        X, y, family = with_sites(kind)
+        model = grouped_reference(X, y, family).projected(["(a|site)", "(1|ward)"], draws=30)
+        new = X.assign(
+            site=X["site"].mask(X.index % 3 == 0, "new"), a=X["a"].mask(X.index % 4 == 0)
+        )
+        yield f"{kind} with group terms", model, new
     X, y, _ = OUTCOMES["poisson"](150, 0)
     X = X.assign(years=np.log(X["years"]))
     yield "offset", bs.Full(family=bs.Poisson(offset="years")).fit(X, y).model_of(), X
