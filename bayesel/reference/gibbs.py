@@ -13,7 +13,6 @@ An iteration has up to four steps, each of which leaves that posterior as it is:
 The chains run in step, so that one call evaluates the likelihood for them all.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,7 @@ TETHER = 0.5  # see `_move_by_blocks`
 ROUNDS = 6  # of a sweep and a global move, in one proposal
 # The share of such proposals accepted: with many rows a slope, and with few.
 BLOCKS_BELOW = (0.32, 0.6)
-BLOCK_ERROR = 2.2  # the variance of a block's log acceptance ratio
+BLOCK_ERROR = 2.5  # the variance of a block's log acceptance ratio
 
 
 class Point(NamedTuple):
@@ -264,7 +263,8 @@ class Gibbs:
             self.spread *= np.clip(by_rescaling / 0.45, 0.3, 3)
             # A normal log ratio of this variance is accepted that often. Blocks share it out.
             variance = (2 * ndtri(np.clip(by_surrogate, 0.1, 0.9) / 2)) ** 2
-            self.blocks = min(math.ceil(self.blocks * variance / BLOCK_ERROR), MOST_BLOCKS, size)
+            wanted = round(self.blocks * variance / BLOCK_ERROR)
+            self.blocks = min(max(wanted, 1), MOST_BLOCKS, size)
         elif by_surrogate < BLOCKS_BELOW[len(self.likelihood.matrix) < 4 * size]:
             self.blocks = 1
 

@@ -46,7 +46,9 @@ def test_each_row_counts_by_its_weight():
     ((fit,),) = method.regressions_.values()
     (density,) = model.logp(model.observed_RVs[0], sum=False)
     density, total = evaluate(model, [density, model.datalogp], 0)
-    assert total == pytest.approx(fit.tempering.power * weights @ density / weights.mean())
+    # Their scale does not matter: they are made to sum to the effective number of rows.
+    effective = fit.likelihood.total_weight()[0]
+    assert total == pytest.approx(effective * np.average(density, weights=weights))
 
 
 @pytest.mark.slow
