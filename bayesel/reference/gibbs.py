@@ -33,7 +33,7 @@ TETHER = 0.5  # see `_move_by_blocks`
 ROUNDS = 6  # of a sweep and a global move, in one proposal
 # The share of such proposals accepted: with many rows a slope, and with few.
 BLOCKS_BELOW = (0.32, 0.6)
-BLOCK_ERROR = 2.5  # the variance of a block's log acceptance ratio
+BLOCK_ERROR = 2.0  # the variance of a block's log acceptance ratio
 
 
 class Point(NamedTuple):

@@ -7,15 +7,14 @@ import numpy as np
 from bayesel.errors import FitError
 from bayesel.families import Pointwise
 from bayesel.progress import step
-from bayesel.reference.gibbs import CHAINS, Gibbs
+from bayesel.reference.gibbs import CHAINS, WARM_UP, Gibbs
 from bayesel.reference.priors.moves import Moves
 from bayesel.reference.sampling import Chains, Sampler, diagnose
 from bayesel.runtime import Array
 
-GROWTH = 1.4
+GROWTH = 1.3
 MOST_ITERATIONS = 4000  # of each chain; five times as many for a wide table, which NUTS does worse
-RETUNINGS = 4
-LEAST_ACCEPTED = 0.3
+LEAST_ACCEPTED, MOST_RESTARTS = 0.3, 3
 ADVICE = "With engine='auto', NUTS takes over."
 
 
@@ -66,6 +65,7 @@ def _until_mixed(gibbs: Gibbs, sampler: Sampler) -> Chains:
     draws, attempt = max(math.ceil(sampler.chains * sampler.draws / CHAINS), 20), 1
     first, run = draws * sampler.thin, Run(gibbs, draws, sampler.thin)
     longest = max(16 * first, MOST_ITERATIONS * (5 if gibbs.rows.is_wide else 1))
+    restarts = 0
     gibbs.warm_up()
     run.extend(draws, "Sampling")
     while True:
@@ -84,13 +84,14 @@ def _until_mixed(gibbs: Gibbs, sampler: Sampler) -> Chains:
             if diagnostics.meets(standard):
                 statistics = {"diverging": diverging[:, :draws], "accepted": accepted[..., 0]}
                 return Chains(model, statistics, diagnostics)
-        if run.iterations >= longest or (share < LEAST_ACCEPTED and attempt > RETUNINGS):
+        if run.iterations >= longest or (share < LEAST_ACCEPTED and restarts == MOST_RESTARTS):
             raise FitError(
                 f"The Gibbs sampler did not converge: {diagnostics}, {share:.0%} of proposals "
                 f"accepted. {ADVICE}"
             )
-        gibbs.adapt(max(12, run.iterations // 16))
+        gibbs.adapt(int(np.clip(run.iterations // 16, WARM_UP[-1], 40)))
         if share < LEAST_ACCEPTED:
+            restarts += 1
             run.kept.clear()
             run.extend(draws, "Sampling again")
         else:
