@@ -50,15 +50,21 @@ def alternatives(
             term: in_elpd(own - models.objective([*rest, term]), posterior)
             for term in models.likeliest(others, rest)
         }
-        rows += [(variable, *row) for row in _listed(losses, without)]
+        # A term that would help as much beside the variable does not stand in for it.
+        beside = {
+            term: max(in_elpd(models.objective([*held, term]) - own, posterior).mean(), 0)
+            for term in losses
+        }
+        rows += [(variable, *row) for row in _listed(losses, beside, without)]
     return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:], float))
 
 
-def _listed(losses: dict[str, Array], without: Array) -> Iterator[tuple]:
+def _listed(losses: dict[str, Array], beside: dict[str, float], without: Array) -> Iterator[tuple]:
     whole = max(without.mean(), 1e-12)
-    best = sorted(losses, key=lambda term: losses[term].mean())[:MOST_LISTED]
+    left = {term: loss.mean() + beside[term] for term, loss in losses.items()}
+    best = sorted(left, key=left.__getitem__)[:MOST_LISTED]
     for term in best:
-        recovered = min(1 - losses[term].mean() / whole, 1)
+        recovered = min(1 - left[term] / whole, 1)
         if recovered >= (0.01 if term == best[0] else LEAST_RECOVERED):
             yield term, losses[term].mean(), *np.quantile(losses[term], [0.025, 0.975]), recovered
     yield NOTHING, without.mean(), *np.quantile(without, [0.025, 0.975]), 0.0

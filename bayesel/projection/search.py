@@ -10,6 +10,8 @@ from bayesel.projection.costs import Costs
 from bayesel.projection.group_anchor import anchor_of, ceilings_of
 from bayesel.projection.targets import Anchor, Targets
 
+FULL_SAY = 20.0  # in elpd; of several outcomes, one that can gain less counts in proportion
+
 
 class Search(ABC):
     """`targets` holds, for each outcome, one `Targets` per imputation.
@@ -39,7 +41,13 @@ class Search(ABC):
         # Each outcome counts by the share of its own divergence that a term removes.
         unit = np.array([part.posterior.likelihood.unit for part in self.parts])
         attainable = np.array([self.attainable[name] for name in self.outcome_of])
-        self.weights = 1 / np.maximum(attainable, 1e-6 * unit)
+        self.weights = self._shares = 1 / np.maximum(attainable, 1e-6 * unit)
+        if len(targets) > 1:
+            # All that an outcome without signal can gain is noise, which must not lead the search.
+            posteriors = (part.posterior for part in self.parts)
+            noise = np.array([one.likelihood.noise_variance(one.base) for one in posteriors])
+            imputations = len(self.parts) / len(targets)
+            self.weights = 1 / np.maximum(attainable, FULL_SAY * imputations * noise)
 
     def options(self, held: Collection[str]) -> list[str]:
         """The terms that may come next."""
@@ -50,7 +58,7 @@ class Search(ABC):
     def explained(self) -> dict[str, float]:
         """The share of each outcome's removable divergence that fold 0's terms remove."""
         gains = np.array([anchor.whole for anchor in self.current]) - self.floors
-        shares = gains * self.weights
+        shares = gains * self._shares
         return {
             name: float(np.clip(shares[self.outcome_of == name].sum(), 0, 1))
             for name in self.attainable
