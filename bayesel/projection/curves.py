@@ -68,7 +68,9 @@ class Scores:
     def pointwise(self, depth: int, index: pd.Index) -> pd.DataFrame:
         tables = {}
         for name, own in self.validator.reference.items():
-            sizes = {size: self.densities[size][name] for size in range(depth + 1)}
+            sizes: dict[int | str, np.ndarray | None] = {
+                size: self.densities[size][name] for size in range(depth + 1)
+            }
             tables[name] = pd.DataFrame({**sizes, "reference": own.log_density}, index)
         return by_outcome(tables)
 
@@ -87,7 +89,7 @@ class ScoredSearch:
             tested = validation.test_set(test)
             measures = {n: Measures(test, n, test.outcomes[n], tested.folds) for n in test.families}
             self.test_scores = Scores(tested, measures, has_gap=False, with_errors=True)
-        self.wide = self.search.design.matrix.shape[1] > len(self.cohort)
+        self.wide = validation.is_wide
         self.failure: FitError | None = None
         self.fits: list[Numbers] = []
         self._record(self.search.current)

@@ -45,7 +45,7 @@ class Measures:
         defined = np.flatnonzero(np.isfinite(values))
         scores[self.metric.name] = float(values[defined].mean()) if defined.size else np.nan
         if with_error:
-            variance = sum(self._variance(prediction, part) for part in defined)
+            variance = sum(self._variance(prediction, part) for part in defined.tolist())
             error = variance**0.5 / defined.size if defined.size else np.nan
             scores[f"{self.metric.name}_se"] = error
         return scores

@@ -73,7 +73,9 @@ class Validation:
         self.name = self._choose(is_quick)
         self.validator = self._k_fold() if self.name == "kfold" else self._leave_one_out()
         self.search = self.validator.search
-        self.resamples = "halves" if is_quick else "draws"
+        # Half of a wide table's rows tell little, and can take longer to sample than all of them.
+        self.is_wide = self.search.design.matrix.shape[1] > len(reference.cohort)
+        self.resamples = "halves" if is_quick and not self.is_wide else "draws"
         if self.name is None or self.name == options.validate == "loo":
             self.resamples = "folds"
         self._other_paths: list[list[str]] = []
