@@ -110,3 +110,12 @@ def test_a_shape_s_term_gives_the_values_that_it_was_chosen_on(seed, unit, zeros
         assert np.linalg.matrix_rank(
             np.corrcoef(expanded[3:].T).reshape(len(term.labels), -1)
         ) == len(term.labels)
+
+
+def test_noise_that_grows_along_a_tail_is_not_taken_for_a_curve():
+    reshaped = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        X = pd.DataFrame({"a": random.normal(size=300), "s": random.lognormal(size=300)})
+        reshaped += "s" in shapes(X, X["a"] + X["s"] * (1 + random.normal(size=300)))
+    assert reshaped <= 3

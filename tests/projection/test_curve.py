@@ -132,3 +132,22 @@ def test_a_very_strong_signal_keeps_all_its_terms():
     rows = read_cohort(X, y, "poisson")
     kept = bs.Projection().fit_cohort(rows, Workspace(1, brief=True)).selected_
     assert set(X.columns[:11]) <= set(kept) and len(kept) <= 13
+
+
+def test_a_term_with_gaps_is_not_credited_with_its_proxy_s_work():
+    random = np.random.default_rng(1)
+    a = random.normal(size=600)
+    X = pd.DataFrame({"a": a, "proxy": a + 0.4 * random.normal(size=600)})
+    y = random.binomial(1, expit(1.5 * a))
+    X.loc[:239, "a"] = np.nan
+    kept = bs.Projection().fit_cohort(read_cohort(X, y), Workspace(1, brief=True)).selected_
+    assert "proxy" in kept
+
+
+def test_an_outcome_that_is_noise_does_not_lead_the_search():
+    random = np.random.default_rng(2)
+    X = pd.DataFrame(random.normal(size=(300, 15))).add_prefix("x")
+    y = pd.DataFrame(random.normal(size=(300, 2)), columns=["real", "noise"])
+    y["real"] += X["x0"] + 0.4 * X["x1"]
+    rows = read_cohort(X, y, {"real": "gaussian", "noise": "gaussian"})
+    assert bs.Projection().fit_cohort(rows, Workspace(1, brief=True)).ranking_[:2] == ["x0", "x1"]

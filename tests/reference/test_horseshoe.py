@@ -122,10 +122,11 @@ def test_pure_noise_keeps_no_term_and_still_predicts():
 def test_k_fold_takes_over_when_pareto_k_is_high():
     X, y, _ = OUTCOMES["gaussian"](50, 6)
     X.loc[0, "a"], y[0] = 12, 40
-    model = bs.Projection(folds=3, max_terms=3, clusters=3, draws=50, random_state=0).fit(X, y)
+    options = {"validate": "loo", "folds": 3, "max_terms": 3, "clusters": 3, "draws": 50}
+    model = bs.Projection(shapes="linear", random_state=0, **options).fit(X, y)
     assert model.path_.validation == "kfold"
     assert "Pareto k" in model.notes_[0]
-    assert set(np.round(3 * model.path_.stability.to_numpy().ravel(), 9)) <= {0, 1, 2, 3}
+    assert model.path_.resamples == "halves"
 
 
 @pytest.mark.slow
