@@ -92,7 +92,8 @@ class ScoredSearch:
         self.wide = validation.is_wide
         self.failure: FitError | None = None
         self.fits: list[Numbers] = []
-        self._record(self.search.current)
+        self.measured = validation.measured
+        self._record(self.measured.current)
 
     def _posterior(self, name: str) -> Posterior:
         return self.validation.posteriors[name][0]
@@ -110,10 +111,10 @@ class ScoredSearch:
 
     def _record(self, before: list[Anchor]) -> None:
         held, costs = [*self.forced, *self.ranking], self.search.costs
-        evidence, fits = self.search.evidence(before), {}
-        for name, share in self.search.explained().items():
+        evidence, fits = self.measured.evidence(before), {}
+        for name, share in self.measured.explained().items():
             left = (
-                (1 - share) * self.search.attainable[name] / len(self.validation.posteriors[name])
+                (1 - share) * self.measured.attainable[name] / len(self.validation.posteriors[name])
             )
             fits[name] = {"explained": share, "loss": float(in_elpd(left, self._posterior(name)))}
             if costs:
@@ -227,8 +228,10 @@ class ScoredSearch:
         # A failure leaves the folds out of step, so whoever comes next gets it too.
         if self.failure is None:
             try:
-                before = self.search.current
+                before = self.measured.current
                 self.search.advance()
+                if self.measured is not self.search:
+                    self.measured.stand_at(self.ranking)
                 return self._record(before)
             except FitError as error:
                 self.failure = error

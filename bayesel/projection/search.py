@@ -55,6 +55,10 @@ class Search(ABC):
         owned = [*self.design.forced, *held]
         return [term for term in terms if not self.costs or self.costs.affords([*owned, term])]
 
+    def stand_at(self, terms: Collection[str]) -> None:
+        """Fit fold 0 to terms that another search chose, which include those fitted last."""
+        self.current = [anchor_of(one.targets, frozenset(terms), one) for one in self.current]
+
     def explained(self) -> dict[str, float]:
         """The share of each outcome's removable divergence that fold 0's terms remove."""
         gains = np.array([anchor.whole for anchor in self.current]) - self.floors

@@ -158,6 +158,21 @@ class Validation:
         kind = L1Search if self.method == "l1" else ForwardSearch
         return kind(each, self.costs, options.exclude)
 
+    @cached_property
+    def measured(self) -> Search:
+        """What gives each size's divergence: the search, with the reference's own fills.
+
+        A term is then not kept merely for what it tells of another's gaps.
+        """
+        if all(posterior.design.filled is None for posterior in self.each):
+            return self.search
+        parts = iter(self.search.parts)
+        targets = {
+            name: [Targets(posterior, next(parts).clusters) for posterior in posteriors]
+            for name, posteriors in self.posteriors.items()
+        }
+        return ForwardSearch(targets, self.costs, self.options.exclude)
+
     def _refit(self, rows: Cohort, index: int) -> Posteriors:
         assert self.reference.refit is not None
         return for_search(self.reference.refit(rows, index))

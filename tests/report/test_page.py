@@ -208,6 +208,6 @@ def test_every_family_has_a_full_report(kind):
     results = bs.compare(["babic", "full"], X, y, schemes, family=family, random_state=1)
     page = report_html(results)
     assert len(sections(page)) == 9 and len(embedded(page, "image/svg+xml")) >= 8
-    assert "Sites held out" in page and "at each held-out site" in page
+    assert "Sites held out" in page and "Heterogeneity between sites" in page
     text = re.sub(r'(?s)"data:.*?"|<script>.*?</script>', "", page)
     assert re.findall(r".{20}\b(?:nan|None)\b", text) == []
