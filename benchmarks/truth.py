@@ -51,7 +51,9 @@ def curves(replicates):
     row("Cohorts", "Validation", "elpd within 3 SE", "AUC within 3 SE", "Furthest elpd, in SE")
     for name in CURVES:
         for validate in ("auto", "loo"):
-            found = pd.concat(distances(name, seed, validate) for seed in range(replicates)).abs()
+            found = pd.concat(
+                distances(name, seed, validate) for seed in range(replicates or 7)
+            ).abs()
             shares = (f"{share:.1%}" for share in (found <= 3).mean())
             row(name, validate, *shares, f"{found['elpd'].max():.1f}")
 
@@ -69,7 +71,7 @@ def shape_of(name, seed):
 def shapes(replicates):
     row("Truth", "Line", "Logarithm", "Bend")
     for name in SHAPES:
-        found = [shape_of(name, seed) for seed in range(10 * replicates)]
+        found = [shape_of(name, seed) for seed in range(replicates or 100)]
         row(
             name, *(f"{found.count(one) / len(found):.0%}" for one in ("line", "logarithm", "bend"))
         )
@@ -77,7 +79,7 @@ def shapes(replicates):
 
 if __name__ == "__main__":
     options = parser(__doc__, ["curves", "shapes"])
-    options.add_argument("--replicates", type=int, default=10, help="and ten times that for shapes")
+    options.add_argument("--replicates", type=int, help="by default 7 for curves, 100 for shapes")
     arguments = options.parse_args()
     warnings.simplefilter("ignore")
     for case in arguments.cases or ["curves", "shapes"]:
