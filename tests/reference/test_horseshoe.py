@@ -92,7 +92,8 @@ def test_a_rare_level_gets_no_enormous_effect_and_arviz_reads_the_posterior():
 
     X, y, _ = OUTCOMES["binomial"](150, 3)
     X["ward"] = np.where(X.index.isin(y[y == 1].index[:2]), "rare", "usual")
-    model = bs.Horseshoe(random_state=0).fit(X, y)
+    # The upper limit is near 500, in a tail so heavy that 2,000 draws can misplace it sevenfold.
+    model = bs.Horseshoe(sampler=bs.Sampler(draws=2500), random_state=0).fit(X, y)
     assert 0.5 < model.summary().loc["ward[rare]", "estimate"] < 10
     assert model.summary().loc["ward[rare]", "upper"] < 3000
     means = arviz.summary(model.idata_, kind="stats", round_to=4)["mean"].astype(float)

@@ -104,10 +104,10 @@ def test_a_select_run_shows_its_search_and_is_repeatable(projected):
 def test_the_methods_say_when_the_search_fell_back_on_k_fold(projected):
     results, _ = projected()
     model = copy(results.models["projection"])
-    model.path_ = replace(model.path_, validation="kfold")
-    other = replace(results, accounts={"projection": model.account()})
-    assert "K-fold instead" in methods_text.paragraphs(other)[1]
-    assert "K-fold instead" not in methods_text.paragraphs(results)[1]
+    for validation in ("kfold", "loo"):
+        model.path_ = replace(model.path_, validation=validation)
+        other = replace(results, accounts={"projection": model.account()})
+        assert ("K-fold instead" in methods_text.paragraphs(other)[1]) == (validation == "kfold")
 
 
 def test_reopened_results_give_the_same_page(tmp_path):
