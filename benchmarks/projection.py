@@ -106,7 +106,7 @@ class Bench:
         per_fold = some / (PROJPRED_FOLDS + 1)  # it also searches all the rows once
         total = per_fold * (len(self.X) + 1)
         seconds = cpu(lambda: self.reference.search(**SEARCH, validate="loo"))
-        assert self.reference.search(0).validation == "loo"
+        assert self.reference.search(0, validate="loo").validation == "loo"
         peer = f"projpred: {per_fold:.0f} s a fold, {total / 3600:.1f} h extrapolated"
         row("LOO-validated search", f"{seconds:.1f} s", peer, f"{total / seconds:.0f} times")
 

@@ -98,7 +98,7 @@ def test_a_rare_level_gets_no_enormous_effect_and_arviz_reads_the_posterior():
     assert model.summary().loc["ward[rare]", "upper"] < 3000
     means = arviz.summary(model.idata_, kind="stats", round_to=4)["mean"].astype(float)
     assert means["a"] == pytest.approx(model.coef_["a"], abs=1e-3)
-    own = model.reference_.search(0).reference["elpd"].iloc[0]
+    own = model.reference_.search(0, validate=None).reference["elpd"].iloc[0]
     loo = arviz.loo(model.idata_)
     assert (loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo) == pytest.approx(own, abs=0.3)
 
