@@ -55,6 +55,11 @@ class Search(ABC):
         owned = [*self.design.forced, *held]
         return [term for term in terms if not self.costs or self.costs.affords([*owned, term])]
 
+    def advance_to(self, depth: int) -> None:
+        """Until fold 0 has this many terms, or none is left."""
+        while len(self.paths[0]) < depth and self.options(self.paths[0]):
+            self.advance()
+
     def stand_at(self, terms: Collection[str]) -> None:
         """Fit fold 0 to terms that another search chose, which include those fitted last."""
         self.current = [anchor_of(one.targets, frozenset(terms), one) for one in self.current]

@@ -56,8 +56,7 @@ def single_draws(posteriors: Posteriors) -> Iterator[Posteriors]:
 def path_of(search: Search, depth: int) -> list[str]:
     """It ends early if a projection fails, as it may for a wild draw or a few rows."""
     with suppress(DataError):
-        while len(search.paths[0]) < depth and search.options(search.paths[0]):
-            search.advance()
+        search.advance_to(depth)
     return search.paths[0]
 
 

@@ -60,6 +60,7 @@ class Validation:
         self.reference, self.options = reference, options
         self.posteriors, self.seed = for_search(reference.posteriors), reference.seed
         self.each = [posterior for parts in self.posteriors.values() for posterior in parts]
+        self.is_canonical = all(one.likelihood.canonical for one in self.each)
         self.method = options.method_for(self.each[0].design, len(self.each))
         self.costs = options.costs_for(self.each[0].design)
         self.draws = scoring_draws(options.draws, len(reference.cohort))
@@ -93,7 +94,7 @@ class Validation:
         can_refit = can_refit and asked is not None and scarcest(self.cohort)[0] > 1
         if can_refit and is_quick and asked == "auto":
             return "kfold"
-        if can_refit and is_quick and not all(one.likelihood.canonical for one in self.each):
+        if can_refit and is_quick and not self.is_canonical:
             self.notes.append(NO_FAST_LOO)
             return "kfold"
         if self.doubt and can_refit:
@@ -116,9 +117,8 @@ class Validation:
 
     @cached_property
     def left_with(self) -> Array:
-        canonical = all(one.likelihood.canonical for one in self.each)
         seed = derive_seed(self.seed, "blocks")
-        return blocks_of(self.cohort.groups, self.method, seed, canonical)
+        return blocks_of(self.cohort.groups, self.method, seed, self.is_canonical)
 
     @cached_property
     def left_out(self) -> dict[Posterior, LeaveOut]:

@@ -133,9 +133,8 @@ class TestSet(Validator):
         return _each(self.scorers, own)
 
     def score(self, size: int) -> Predictions:
-        while len(terms := self.search.paths[0]) < size and self.search.options(terms):
-            self.search.advance()
-        return self._score(terms[:size])
+        self.search.advance_to(size)
+        return self._score(self.search.paths[0][:size])
 
     def score_all_terms(self) -> Predictions:
         return _each(self.scorers, lambda scorer: scorer.score_set(self.search.allowed))
