@@ -4,23 +4,43 @@ Each is a term under the number's own name, so that a selector still counts one 
 constants are rounded, which makes an equation easy to type and keeps patients' values out of it.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from bayesel.design.expressions import Expression
+from bayesel.design.expressions import Expression, evaluate
 from bayesel.design.splines import evaluate_pieces, restricted_cubic
-from bayesel.design.terms import Spline, Transform, as_tuples
+from bayesel.design.terms import Spline, Term, Transform, as_tuples
 from bayesel.runtime import Array
 
 SHAPES = ("auto", "linear")
 LEAST_SKEWNESS = 0.75
 LEAST_VALUES = 5  # distinct ones, for any shape
 KNOT_SHARES = (0.1, 0.5, 0.9)
+FINER_KNOT_SHARES = (0.05, 0.275, 0.5, 0.725, 0.95)
 LEAST_SPACING = 0.02  # between two knots, as a share of that between the outer ones
 
 Shape = tuple[Transform, Array]
 """A term, and its rows x columns of values."""
+
+
+@dataclass(frozen=True, eq=False)
+class OtherShapes:
+    """How a number's curve would change if it took all the shapes that it was offered.
+
+    `moves` is rows x the columns of these `terms` x width. Its first row is the change in their
+    slopes, and the others are a factor of that change's covariance.
+    """
+
+    terms: tuple[Term, ...]
+    moves: Array
+
+    def between(self, values: Array, against: Array) -> Array:
+        """Pairs x rows of `moves` x width: the change in each value's effect against another."""
+        table = {self.terms[0].name: pd.Series(np.concatenate([values, against]))}
+        columns = np.hstack([term.observe(table)[:, : term.crossed] for term in self.terms])
+        return np.einsum("pc,rcw->prw", np.subtract(*np.split(columns, 2)), self.moves)
 
 
 def shapes_of(name: str, values: Array) -> list[Shape]:
@@ -57,15 +77,27 @@ def _bend(name: str, values: Array, expression: Expression, label: str) -> Shape
     The bend has no trend of its own, so a prior or penalty can shrink it and leave the line.
     """
     seen = values[~np.isnan(values)]
-    knots = np.quantile(seen, KNOT_SHARES)
-    if np.diff(knots).min() < LEAST_SPACING * np.ptp(knots) or not np.ptp(knots):
-        knots = np.quantile(np.unique(seen), KNOT_SHARES)  # as one value is very common
-    digits = 1 - int(np.floor(np.log10(np.diff(knots).min()) + 1e-6))
-    knots, pieces = restricted_cubic(knots.round(digits))
+    knots, pieces = restricted_cubic(_knots(seen, KNOT_SHARES))
     covariance = np.cov(evaluate_pieces(knots, pieces, seen).T)
     pieces[..., 1] -= float(f"{covariance[0, 1] / covariance[0, 0]:.3g}") * pieces[..., 0]
     term = Spline.learn(name, values, expression, as_tuples(knots), as_tuples(pieces))
     return replace(term, labels=(label, f"bend({label})")), evaluate_pieces(knots, pieces, values)
+
+
+def finer_curve(bend: Spline, values: Array) -> Shape:
+    """A five-knot spline in the same scale, for what three knots cannot follow."""
+    scaled = evaluate(bend.expression, {bend.name: pd.Series(values)}, bend.name)
+    knots, pieces = restricted_cubic(_knots(scaled[~np.isnan(scaled)], FINER_KNOT_SHARES))
+    labels = (bend.labels[0], *(f"{bend.labels[1]}[{at}]" for at in range(1, pieces.shape[-1])))
+    term = replace(bend, knots=as_tuples(knots), pieces=as_tuples(pieces), labels=labels)
+    return term, evaluate_pieces(knots, pieces, scaled)
+
+
+def _knots(seen: Array, shares: tuple[float, ...]) -> Array:
+    knots = np.quantile(seen, shares)
+    if np.diff(knots).min() < LEAST_SPACING * np.ptp(knots) or not np.ptp(knots):
+        knots = np.quantile(np.unique(seen), shares)  # as one value is very common
+    return knots.round(1 - int(np.floor(np.log10(np.diff(knots).min()) + 1e-6)))
 
 
 def _one_digit(value: float) -> float:
