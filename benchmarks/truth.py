@@ -1,11 +1,11 @@
-"""On simulated cohorts: is the curve by size true, and are shapes found only where they are?"""
+"""On simulated cohorts: is the curve by size true, are shapes found, and do their limits hold?"""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 from harness import parser, row
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 import bayesel as bs
 
@@ -23,6 +23,8 @@ SHAPES = {
     "weak line, skewed": (lambda z: 0.25 * np.exp(z), np.exp),
     "logarithm": (lambda z: 0.9 * z, np.exp),
     "U": (lambda z: 0.5 * z**2, lambda z: 60 + 10 * z),
+    "mild curve": (lambda z: 0.7 * z + 0.12 * z**2, lambda z: 60 + 10 * z),
+    "weak logarithm": (lambda z: 0.35 * z, lambda z: np.exp(0.7 * z)),
     "noise": (lambda z: 0 * z, np.exp),
 }
 
@@ -58,13 +60,17 @@ def curves(replicates):
             row(name, validate, *shares, f"{found['elpd'].max():.1f}")
 
 
-def shape_of(name, seed):
+def shaped_cohort(name, seed):
     log_odds, seen = SHAPES[name]
     random = np.random.default_rng(seed)
     z = random.normal(size=(500, 8))
     X = pd.DataFrame(z[:, 1:]).add_prefix("other").assign(x=seen(z[:, 0]))
-    y = random.binomial(1, expit(log_odds(z[:, 0]) + z[:, 1:3] @ [0.6, -0.4] - 1))
-    columns = " ".join(bs.Full(shapes="auto").fit(X, y).coef_.filter(like="x").index)
+    return X, random.binomial(1, expit(log_odds(z[:, 0]) + z[:, 1:3] @ [0.6, -0.4] - 1))
+
+
+def shape_of(name, seed):
+    model = bs.Full(shapes="auto").fit(*shaped_cohort(name, seed))
+    columns = " ".join(model.coef_.filter(like="x").index)
     return "bend" if "bend" in columns else "logarithm" if "log" in columns else "line"
 
 
@@ -77,10 +83,38 @@ def shapes(replicates):
         )
 
 
+def held_effects(method, name, seed):
+    """Whether the limits hold the truth, and their width, at four centiles against the median."""
+    log_odds, seen = SHAPES[name]
+    model, z = method.fit(*shaped_cohort(name, seed)), ndtri([0.05, 0.25, 0.75, 0.95])
+    pairs = ({"x": (seen(0.0), seen(one))} for one in z)
+    limits = pd.concat(model.effects(contrasts=pair).loc[["x"]] for pair in pairs)
+    (lower, upper), truth = np.log(limits[["lower", "upper"]].T.to_numpy()), log_odds(z)
+    truth -= log_odds(0.0)
+    return np.mean((lower <= truth) & (truth <= upper)), np.mean(upper - lower)
+
+
+def limits(replicates):
+    methods = {
+        "Full": lambda seed: bs.Full(shapes="auto"),
+        "Projection": lambda seed: bs.Projection(
+            force=["x"], sampler=bs.Sampler(engine="gibbs"), validate=None, random_state=seed
+        ),
+    }
+    row("Truth", *(f"{name}: held (mean width)" for name in methods))
+    for name in SHAPES:
+        found = (
+            np.mean([held_effects(make(seed), name, seed) for seed in range(replicates or 50)], 0)
+            for make in methods.values()
+        )
+        row(name, *(f"{held:.0%} ({width:.2f})" for held, width in found))
+
+
 if __name__ == "__main__":
-    options = parser(__doc__, ["curves", "shapes"])
-    options.add_argument("--replicates", type=int, help="by default 7 for curves, 100 for shapes")
+    cases = {"curves": curves, "shapes": shapes, "limits": limits}
+    options = parser(__doc__, list(cases))
+    options.add_argument("--replicates", type=int, help="by default 7, 100 and 50 for the cases")
     arguments = options.parse_args()
     warnings.simplefilter("ignore")
-    for case in arguments.cases or ["curves", "shapes"]:
-        {"curves": curves, "shapes": shapes}[case](arguments.replicates)
+    for case in arguments.cases or cases:
+        cases[case](arguments.replicates)

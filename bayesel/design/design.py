@@ -90,7 +90,8 @@ class Design:
     """`matrix` has mean 0 and standard deviation 1 (divisor n) in every column.
 
     `filled` marks its cells that were gaps, if any were. `notes` are for the user to read.
-    `codes` is from `Encoder.group_codes`, if there are group terms.
+    `codes` is from `Encoder.group_codes`, if there are group terms. With `has_learned_shapes`, the
+    outcome chose each number's shape, a line included.
     """
 
     encoder: Encoder
@@ -101,6 +102,7 @@ class Design:
     filled: Array | None = None
     notes: list[str] = field(default_factory=list)
     codes: Array | None = None
+    has_learned_shapes: bool = False
 
     __repr__ = brief_repr
 
@@ -187,7 +189,8 @@ class Design:
         matrix, centre, scale = self.matrix[:, columns], self.centre[columns], self.scale[columns]
         filled = None if self.filled is None else self.filled[:, columns]
         codes = self.with_group_terms(terms).codes
-        return Design(encoder, matrix, centre, scale, forced, filled, codes=codes)
+        learned = self.has_learned_shapes
+        return Design(encoder, matrix, centre, scale, forced, filled, [], codes, learned)
 
     def without(self, terms: Collection[str]) -> "Design":
         """The design less these terms and any that depend on them."""
@@ -289,5 +292,6 @@ def imputed_designs(design: Design, table: pd.DataFrame, count: int, seed: int) 
         weights = np.random.default_rng(derive_seed(seed, index)).dirichlet(np.ones(len(table)))
         drawn = replace(encoder, filler=learn_filler(encoder, observed, weights * len(table)))
         completed = Design.standardised(drawn, observed, design.forced)
-        designs.append(replace(completed, encoder=encoder, codes=design.codes))
+        matrix, centre, scale = completed.matrix, completed.centre, completed.scale
+        designs.append(replace(design, matrix=matrix, centre=centre, scale=scale))
     return designs

@@ -26,11 +26,15 @@ ANY_SIZE = np.geomspace(1e-3, 1e6, 10)  # to try a shape on, where the range is 
 
 @dataclass(frozen=True)
 class Contrast:
-    """`value` is set `against` another. `text` says so, unless it is for a point of a curve."""
+    """`value` is set `against` another. `text` says so, unless it is for a point of a curve.
+
+    A step that `is_average` stands for the same step anywhere in the variable's range.
+    """
 
     value: Value
     against: Value
     text: str = ""
+    is_average: bool = False
 
 
 def written(value: Value) -> str:
@@ -194,11 +198,12 @@ class Contrasts:
     def _per(self, step: float) -> Contrast:
         start = float(np.nan_to_num(self.variable.median))
         text = f"per {written(step)} {self.book.unit(self.variable.name) or 'units'}"
-        return Contrast(start + step, start, "per unit" if text == "per 1 units" else text)
+        text = "per unit" if text == "per 1 units" else text
+        return Contrast(start + step, start, text, is_average=True)
 
     def _doubling(self) -> Contrast:
         start = self.variable.median if self.variable.median > 0 else 1.0
-        return Contrast(2 * start, start, "per doubling")
+        return Contrast(2 * start, start, "per doubling", is_average=True)
 
     def _quartiles(self) -> Contrast:
         lower, upper = self.variable.at(0.25, 0.75)

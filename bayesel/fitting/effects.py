@@ -19,7 +19,7 @@ from bayesel.errors import DataError
 from bayesel.fitting.contrasts import Contrast, Contrasts, Wanted, written
 from bayesel.fitting.distributions import round_step, to_step
 from bayesel.fitting.model import LinearModel
-from bayesel.fitting.summary import slope_table
+from bayesel.fitting.summary import slope_table, wald
 from bayesel.fitting.tables import by_outcome
 from bayesel.fitting.variables import Value, encoded, variables_of
 from bayesel.runtime import Array
@@ -34,7 +34,10 @@ LEAST_TURN = 0.1  # of a curve's whole height, on its lower side
 
 @dataclass(frozen=True, eq=False)
 class Difference:
-    """Two rows that differ in one variable: by `change` in the model's `columns`."""
+    """Two rows that differ in one variable: by `change` in the model's `columns`.
+
+    `with_other_shapes` is from `OtherShapes.between`, if its limits must allow for those.
+    """
 
     variable: str
     contrast: Contrast
@@ -42,6 +45,7 @@ class Difference:
     columns: Array
     change: Array
     note: str = ""
+    with_other_shapes: Array | None = None
 
 
 def effect_table(
@@ -96,7 +100,9 @@ def reference_curves(
     """The references' curves, with 95% limits, for the variables of each outcome's submodel."""
     curves = {}
     for name, model in models.items():
-        reference = replace(references[name], distributions=model.distributions)
+        reference = replace(
+            references[name], distributions=model.distributions, other_shapes=model.other_shapes
+        )
         curves[name] = curve_table(reference, model.encoder.sources, like=model)
     return by_outcome(curves)
 
@@ -124,9 +130,14 @@ def _differences(
     values = [one.value for one in contrasts] + [one.against for one in contrasts]
     ends, starts = np.split(encoded(own.terms, own.variables, {**given, name: values}), 2)
     columns = model.encoder.columns_of([term.name for term in own.terms])
-    pairs = zip(contrasts, ends - starts, strict=True)
     condition = ", ".join(_condition(own.book, *item) for item in given.items())
-    return [Difference(name, contrast, condition, columns, change) for contrast, change in pairs]
+    others, moves = model.other_shapes.get(name), [None] * len(contrasts)
+    if others and not contrasts[0].is_average:
+        moves = list(others.between(*np.split(np.array(values, float), 2)))
+    return [
+        Difference(name, contrast, condition, columns, change, with_other_shapes=move)
+        for contrast, change, move in zip(contrasts, ends - starts, moves, strict=True)
+    ]
 
 
 def _condition(book: Codebook, name: str, value: Value) -> str:
@@ -181,10 +192,28 @@ def _table(
     weights = csr_array(cells, shape=(len(rows), len(names)))
     columns, caveat = model.uncertainty(weights, level, selection)
     estimate = np.where(is_lacking, np.nan, weights @ model.slopes.mean(axis=0).ravel())
+    columns = _spanning_other_shapes(model, differences, estimate, columns, level)
     table = pd.DataFrame(rows, columns=["variable", *COLUMNS], dtype=object)
     notes = ["; ".join(filter(None, [note, caveat])) for note in table["note"]]
     figures = slope_table(family, table["variable"], pd.Series(estimate), columns, notes)
     return table.assign(**figures).set_index("variable")[COLUMNS]
+
+
+def _spanning_other_shapes(
+    model: LinearModel, differences: Sequence[Difference], estimate: Array, own: Array, level: float
+) -> Array:
+    """The four rows of `uncertainty`, made no surer than a model with all the shapes would be."""
+    shift, spread = np.zeros((2, len(differences), model.family.width))
+    for at, difference in enumerate(differences):
+        if (moves := difference.with_other_shapes) is not None:
+            shift[at], spread[at] = moves[0], np.linalg.norm(moves[1:], axis=0)
+    free = estimate + shift.ravel()
+    se, lower, upper, p_value = wald(
+        free, np.hypot(own[0], spread.ravel()), level, model.residual_df
+    )
+    p_value[free * estimate < 0] = 1
+    wider = [se, np.minimum(own[1], lower), np.maximum(own[2], upper), np.maximum(own[3], p_value)]
+    return np.where(spread.ravel() > 0, wider, own)
 
 
 def _row(difference: Difference, suffix: str) -> dict[str, Any]:

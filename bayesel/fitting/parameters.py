@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr
 
 from bayesel.design import Encoder
 from bayesel.design.groups import GroupDraws
+from bayesel.design.shapes import OtherShapes
 from bayesel.design.terms import Spline
 from bayesel.errors import DataError, require_known, require_share
 from bayesel.families import Family
@@ -22,6 +22,7 @@ from bayesel.fitting.summary import (
     slope_table,
     spanning,
     tails,
+    wald,
 )
 from bayesel.runtime import Array
 
@@ -40,7 +41,8 @@ class Parameters:
     `within_groups` is draws x slopes at a typical group, where the model averages over a
     reference's groups. `distributions` are those of the inputs in training. After multiple
     imputation each slope has its own `slope_df`, and `residual_df` is the least of them.
-    `groups` has the draws of each of the encoder's `varying` coefficients.
+    `groups` has the draws of each of the encoder's `varying` coefficients. `other_shapes` has the
+    numbers whose shape was learned.
     """
 
     family: Family
@@ -57,6 +59,7 @@ class Parameters:
     distributions: Mapping[str, Distribution] = field(default_factory=dict)
     slope_df: Array | None = None
     groups: tuple[GroupDraws, ...] = ()
+    other_shapes: Mapping[str, OtherShapes] = field(default_factory=dict)
 
     @property
     def slope_names(self) -> list[str]:
@@ -134,6 +137,10 @@ class Parameters:
     def has_p_values(self) -> bool:
         return self.covariance_factor is not None
 
+    @property
+    def has_limits(self) -> bool:
+        return self.has_p_values or (len(self.base) > 1 and not self.clustered)
+
     def _base_summary(self, level: float) -> pd.DataFrame:
         names, factor = list(self.family.base_names), self.covariance_factor
         factor = None if factor is None else factor[:, : len(names)]
@@ -178,12 +185,7 @@ class Parameters:
         if len(draws) > 1 and not self.clustered:
             found[:3] = draws.std(axis=0, ddof=1), *np.quantile(draws, tails(level), axis=0)
         elif factor is not None:
-            estimate, se = draws[0], np.linalg.norm(factor, axis=0)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                below = -np.abs(estimate / se)
-            tail = ndtr(below) if df is None else stdtr(df, below)
-            margin = critical_value(level, df) * se
-            found[:] = se, estimate - margin, estimate + margin, 2 * tail
+            found = wald(draws[0], np.linalg.norm(factor, axis=0), level, df)
         return found
 
     def critical_value(self, level: float) -> float:

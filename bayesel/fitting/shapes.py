@@ -7,7 +7,7 @@ number's shape is settled by exact fits. What is kept of it all is the shapes, a
 were present: the method that follows decides that.
 """
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,12 +15,17 @@ from scipy.special import chdtri
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.shapes import shapes_of
 from bayesel.design.terms import Number, Term
-from bayesel.families import Likelihood
 from bayesel.fitting.cohort import Cohort
-from bayesel.fitting.design_effects import design_effects
-from bayesel.fitting.newton import Solution, maximise
+from bayesel.fitting.offers import (
+    Form,
+    Offer,
+    Surface,
+    edges_of,
+    likelihoods_of,
+    standardised,
+    strongest,
+)
 from bayesel.fitting.pilot import with_residuals
-from bayesel.runtime import Array
 
 # Prices, as the p-values that a gain must reach. A logarithm spends no degree of freedom, and at
 # this price it replaces a true line in at most one cohort in 18, whatever the line's strength.
@@ -28,26 +33,7 @@ LOGARITHM_P, BEND_P = 0.11, 0.015
 # How many may be expected among all the terms, if all are lines, and if all are pure noise.
 FALSE_BENDS, FALSE_ENTRIES = 0.15, 0.3
 LEAST_GAIN_PER_ROW = 0.001  # of the scarcest class: below it, a line is as good for any purpose
-RIDGE = 0.5
 MOST_ROUNDS = 8
-MOST_COLUMNS = 300
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """Some columns of a term's block, their price, and the shaped term if they are one."""
-
-    columns: list[int]
-    price: float
-    shaped: Term | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """All the standardised columns that a term could have, and its forms, simplest first."""
-
-    block: Array
-    forms: list[Form]
 
 
 def with_shapes(cohort: Cohort, design: Design, options: DesignOptions) -> tuple[Cohort, Design]:
@@ -64,11 +50,11 @@ def with_shapes(cohort: Cohort, design: Design, options: DesignOptions) -> tuple
     pairs = ((family, cohort.outcomes[name]) for name, family in cohort.families.items())
     is_trusting = any(family.has_noise_scale and one.residuals is None for family, one in pairs)
     judged = with_residuals(cohort, design, uneven=True) if is_trusting else cohort
-    shaped = [form.shaped for form in _chosen(_strongest(offers, judged), judged) if form.shaped]
-    if not shaped:
-        return cohort, design
-    design = learn_design(cohort.table, options, cohort.schema, shaped)
-    return with_residuals(cohort, design), design
+    shaped = [form.shaped for form in _chosen(strongest(offers, judged), judged) if form.shaped]
+    if shaped:
+        design = learn_design(cohort.table, options, cohort.schema, shaped)
+        cohort = with_residuals(cohort, design)
+    return cohort, replace(design, has_learned_shapes=True)
 
 
 def _offer(term: Term, design: Design, cohort: Cohort) -> Offer:
@@ -88,13 +74,13 @@ def _offer(term: Term, design: Design, cohort: Cohort) -> Offer:
             for_bend += for_logarithm  # it must beat a logarithm by as much as it must a line
         for shaped, expanded in shapes:
             added = list(range(len(columns), len(columns) + expanded.shape[1]))
-            columns += list(_standardised(expanded, columns[0]).T)
+            columns += list(standardised(expanded, columns[0])[0].T)
             price = for_logarithm if len(added) == 1 else for_bend
             forms.append(Form(added + line[1:], price, shaped))
     if term.name not in design.forced:
         entry = _price(FALSE_ENTRIES / terms, slopes * len(own))
         forms.insert(0, Form([], -entry))
-    return Offer(np.column_stack(columns), forms)
+    return Offer(term, np.column_stack(columns), forms)
 
 
 def _slopes_per_column(cohort: Cohort) -> int:
@@ -105,92 +91,10 @@ def _price(p_value: float, df: int) -> float:
     return float(chdtri(df, p_value)) / 2
 
 
-def _standardised(expanded: Array, line: Array) -> Array:
-    """A gap takes the regression on the filled line, so it speaks for no shape."""
-    seen = ~np.isnan(expanded[:, 0])
-    if not seen.all():
-        regressors = np.column_stack([np.ones(len(line)), line])
-        fitted = regressors @ np.linalg.lstsq(regressors[seen], expanded[seen])[0]
-        expanded = np.where(seen[:, None], expanded, fitted)
-    centred = expanded - expanded.mean(axis=0)
-    return centred / np.sqrt(np.mean(centred**2, axis=0))
-
-
-def _likelihoods(offers: list[Offer], cohort: Cohort) -> list[Likelihood]:
-    matrix = np.hstack([offer.block for offer in offers])
-    return [f.likelihood(cohort.outcomes[name]).on(matrix) for name, f in cohort.families.items()]
-
-
-def _edges(offers: list[Offer]) -> Array:
-    return np.cumsum([0, *(offer.block.shape[1] for offer in offers)])
-
-
-def _strongest(offers: list[Offer], cohort: Cohort) -> list[Offer]:
-    """In order of their strongest column alone, and of a wide table only the first."""
-    strength = np.zeros(_edges(offers)[-1])
-    for likelihood in _likelihoods(offers, cohort):
-        gradient = likelihood.score(likelihood.start())[1][0, likelihood.n_base :]
-        squares = (gradient**2).reshape(len(strength), -1).sum(axis=1)
-        strength += squares / max(squares.sum(), 1e-300)
-    order = np.argsort(-np.maximum.reduceat(strength, _edges(offers)[:-1]), kind="stable")
-    small = [offers[index] for index in order if offers[index].block.shape[1] <= MOST_COLUMNS]
-    return small[: np.searchsorted(_edges(small)[1:], MOST_COLUMNS, side="right")]
-
-
-class _Outcome:
-    """One outcome's log-likelihood: exactly, and as a quadratic about the latest fit."""
-
-    def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.theta = likelihood, likelihood.start()
-        self.width, self.ridge, self.noise = likelihood.family.width, RIDGE, likelihood.unit
-        effects = design_effects(likelihood.matrix, likelihood.outcome, self.width)
-        self.effects = effects.reshape(-1, self.width).max(axis=1)
-
-    def _fit(self, columns: Array) -> Solution:
-        start = self.theta[:, self.likelihood.parameters(columns)]
-        return maximise(
-            self.likelihood.restricted(columns), start, ridge=self.ridge, tolerance=1e-3
-        )
-
-    def renew(self, columns: Array) -> None:
-        """Fit these columns, and approximate all about that fit, with the base profiled out."""
-        likelihood, base = self.likelihood, self.likelihood.n_base
-        own, theta = likelihood.parameters(columns), np.zeros_like(self.theta)
-        theta[:, own] = self._fit(columns).theta
-        value, gradient = likelihood.score(theta)
-        dispersion = likelihood.dispersion(likelihood.pearson(theta, value), np.array([len(own)]))
-        self.theta, self.noise = theta, max(float(dispersion[0]), 1e-8 * likelihood.unit)
-        self.ridge = RIDGE * self.noise / likelihood.unit
-        whole = likelihood.information(theta)[0]
-        pull = gradient[0] + whole @ theta[0]
-        absorbed = whole[base:, :base] @ np.linalg.pinv(whole[:base, :base], hermitian=True)
-        information = whole[base:, base:] - absorbed @ whole[:base, base:]
-        self.information = information + self.ridge * np.eye(len(information))
-        self.pull = pull[base:] - absorbed @ pull[:base]
-
-    def _slopes(self, columns: Array) -> Array:
-        return (np.array(columns, int)[:, None] * self.width + np.arange(self.width)).ravel()
-
-    def gains(self, others: Array, block: Array, forms: list[Form], exact: bool) -> Array:
-        """What each form of this block adds to a model of the other columns, up to a constant."""
-        if exact:
-            gains = [self._fit(np.append(others, block[form.columns])).value[0] for form in forms]
-        else:
-            held, own = self._slopes(others), self._slopes(block)
-            rows = self.information[held]
-            shared = np.linalg.solve(rows[:, held], rows[:, own]).T
-            information = self.information[own][:, own] - shared @ rows[:, own]
-            pull, gains = self.pull[own] - shared @ self.pull[held], []
-            for slopes in (self._slopes(np.array(form.columns)) for form in forms):
-                step = np.linalg.solve(information[slopes][:, slopes], pull[slopes])
-                gains.append(pull[slopes] @ step / 2)
-        return np.array(gains) / (self.noise * self.effects[block].max())
-
-
 def _chosen(offers: list[Offer], cohort: Cohort) -> list[Form]:
     if not offers:
         return []
-    edges, outcomes = _edges(offers), list(map(_Outcome, _likelihoods(offers, cohort)))
+    edges, outcomes = edges_of(offers), list(map(Surface, likelihoods_of(offers, cohort)))
     choices, present = [0] * len(offers), np.zeros(edges[-1], bool)
     for offer, start in zip(offers, edges, strict=False):
         present[start + np.array(offer.forms[0].columns, int)] = True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from bayesel.families import Family
 from bayesel.runtime import Array
@@ -19,6 +19,14 @@ def tails(level: float) -> list[float]:
 def critical_value(level: float, df: Array | float | None) -> Array:
     """Of the t distribution, or without `df` the normal."""
     return ndtri(tails(level)[1]) if df is None else stdtrit(df, tails(level)[1])
+
+
+def wald(estimate: Array, se: Array, level: float, df: Array | float | None) -> Array:
+    """Four rows: the standard error, the limits and the p-value."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        below = -np.abs(estimate / se)
+    tail, margin = ndtr(below) if df is None else stdtr(df, below), critical_value(level, df) * se
+    return np.array([se, estimate - margin, estimate + margin, 2 * tail])
 
 
 def central_limits(draws: Array, level: float) -> list[Array]:

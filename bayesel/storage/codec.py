@@ -14,6 +14,7 @@ from bayesel.design.filler import Block, Filler
 from bayesel.design.groups import GroupDraws, Grouping, Varying
 from bayesel.design.imputer import Imputer, Range
 from bayesel.design.limits import Limits
+from bayesel.design.shapes import OtherShapes
 from bayesel.design.terms import TERMS
 from bayesel.errors import DataError
 from bayesel.families import FAMILIES
@@ -38,6 +39,7 @@ CLASSES: dict[str, type] = {
     "varying": Varying,
     "group_draws": GroupDraws,
     "encoder": Encoder,
+    "other_shapes": OtherShapes,
     "distribution": Distribution,
     "linear_model": LinearModel,
     "path": Path,
