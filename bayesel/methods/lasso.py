@@ -14,10 +14,10 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds
 from bayesel.fitting.lasso import LassoPath, lasso_path
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import FitTable
 from bayesel.methods.base import Method
-from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.workspace import Workspace
 from bayesel.runtime import Array
 

@@ -14,16 +14,15 @@ from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.effects import reference_curves
 from bayesel.fitting.folds import require_folds
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.set_aside import check_level, set_aside_notes
 from bayesel.fitting.tables import by_outcome
 from bayesel.methods.account import Account, FitTable
 from bayesel.methods.horseshoe import Horseshoe
-from bayesel.methods.set_aside import check_level, led_by_level, set_aside_notes
 from bayesel.methods.shrinkage import Shrinkage
 from bayesel.methods.workspace import Workspace
 from bayesel.projection.alternatives import alternatives
 from bayesel.projection.long_tables import require_room
 from bayesel.projection.options import SearchOptions, SearchSettings
-from bayesel.projection.reference import Reference
 from bayesel.projection.sizes import LEAST_EXPLAINED_OF_EACH, rule_in_words
 from bayesel.projection.stability import RESAMPLES
 from bayesel.projection.validators import Posteriors
@@ -207,7 +206,7 @@ class Projection(SearchSettings, Shrinkage):
 
     def _search_options(self) -> SearchOptions:
         shared = {option.name: getattr(self, option.name) for option in fields(SearchSettings)}
-        return SearchOptions(method=self.search, **shared)
+        return SearchOptions(method=self.search, set_aside=self.set_aside, **shared)
 
     def check(self, cohort: Cohort, design: Design) -> None:
         super().check(cohort, design)
@@ -233,12 +232,12 @@ class Projection(SearchSettings, Shrinkage):
     def _fit(self, cohort: Cohort, design: Design, workspace: Workspace) -> dict[str, LinearModel]:
         self._sample(cohort, design, workspace)
         reference = self.reference_.as_latent() if self.latent else self.reference_
-        self.set_aside_ = self._set_aside(reference)
-        self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
-        options = replace(self._search_options(), exclude=self.set_aside_, brief=workspace.brief)
+        options = replace(self._search_options(), brief=workspace.brief)
         # Where a search stops has no effect on its course, so size rules share one.
         course = repr(replace(options, size="default", threshold=None, max_terms=None)), self.latent
         search = workspace.once((self._fitted, course), lambda: reference.start_search(options))
+        self.set_aside_ = list(search.search.excluded)
+        self.notes_ += set_aside_notes(self.set_aside, self.set_aside_)
         self.path_ = search.until(options)
         self.ranking_ = self.path_.ranking
         self.notes_ += self.path_.notes
@@ -265,16 +264,6 @@ class Projection(SearchSettings, Shrinkage):
             for name, parts in posteriors.items()
         }
         return by_outcome(found)
-
-    def _set_aside(self, reference: Reference) -> list[str]:
-        if self.set_aside is None:
-            return []
-        design = reference.design
-        terms = []
-        for outcome in reference.posteriors:
-            model = reference.projected(design.candidates, clusters=1, outcome=outcome)
-            terms += led_by_level(model, design, self.set_aside)
-        return list(dict.fromkeys(terms))
 
     def _note_sacrifices(self) -> None:
         """A rule serves every outcome, but a fixed size or a budget may not."""

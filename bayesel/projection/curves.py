@@ -15,7 +15,7 @@ from bayesel.projection.losses import in_elpd
 from bayesel.projection.measures import Measures
 from bayesel.projection.options import SearchOptions
 from bayesel.projection.path import OVER_BUDGET, Path
-from bayesel.projection.sizes import LEAST_GAIN, Signal
+from bayesel.projection.sizes import LEAST_GAIN, Signal, reads_scores
 from bayesel.projection.targets import Anchor
 from bayesel.projection.validation import Validation
 from bayesel.projection.validators import Predictions, Validator
@@ -151,12 +151,6 @@ class ScoredSearch:
     def _loo_scores(self) -> Scores:
         return self._scores(self.validation.leave_one_out(self.search), with_errors=False)
 
-    def _is_scored(self, options: SearchOptions) -> bool:
-        """Whether anything reads the held-out scores. In a split of a study, only the rule can."""
-        if not self.is_brief or options.size in ("one_se", "within"):
-            return True
-        return any(signal.needs_scores for signal in self.signals.values())
-
     def _path(self, size: int, is_scored: bool) -> Path:
         ranking, curves = self.ranking[:size], {}
         for name in self.cohort.families:
@@ -186,7 +180,8 @@ class ScoredSearch:
 
     def until(self, options: SearchOptions) -> Path:
         """The path up to the first size at which no term is left, or the options stop it."""
-        size, is_scored = 0, self._is_scored(options)
+        # In a split of a study, nothing but the rule reads the held-out scores.
+        size, is_scored = 0, not self.is_brief or reads_scores(options.size, self.signals.values())
         with step("Searching") as advance:
             while True:
                 path = self._path(size, is_scored)

@@ -58,11 +58,15 @@ class SearchSettings:
 
 @dataclass(kw_only=True)
 class SearchOptions(SearchSettings):
-    """See `Reference.search`. A `brief` search does only what the choice of terms needs."""
+    """See `Reference.search` and `Projection`.
+
+    A `brief` search does only what the choice of terms needs.
+    """
 
     method: str = "auto"
     thin_search: bool = False
     exclude: Sequence[str] = ()
+    set_aside: str | None = None
     brief: bool = False
 
     def __post_init__(self) -> None:

@@ -1,6 +1,6 @@
 """Rules for how many terms to keep. Each gives the smallest size that meets it, or None."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,6 +106,11 @@ def shared_size(curves: Sequence[pd.DataFrame], signals: Sequence[Signal]) -> in
 RULES: dict[str, Callable[[pd.DataFrame, float | None, Signal], int | None]] = {
     rule.__name__: rule for rule in (default, one_se, within, explained)
 }
+
+
+def reads_scores(rule: SizeRule, signals: Iterable[Signal]) -> bool:
+    """Whether the rule needs each size's held-out scores, and not just its divergence."""
+    return rule in ("one_se", "within") or any(signal.needs_scores for signal in signals)
 
 
 def check_rule(rule: SizeRule, threshold: float | None) -> None:

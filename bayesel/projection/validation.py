@@ -10,8 +10,10 @@ from bayesel.design import schema_of
 from bayesel.errors import BayeselWarning, DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.folds import inner_folds, scarcest
+from bayesel.fitting.set_aside import led_by_level
 from bayesel.projection import stability
 from bayesel.projection.draws import targets_of
+from bayesel.projection.final import projected_model
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
 from bayesel.projection.long_tables import IN_BLOCKS, blocks_of, for_search, scoring_draws
@@ -156,7 +158,18 @@ class Validation:
 
         each = {name: list(map(targets, parts)) for name, parts in posteriors.items()}
         kind = L1Search if self.method == "l1" else ForwardSearch
-        return kind(each, self.costs, options.exclude)
+        return kind(each, self.costs, [*options.exclude, *self._set_aside(posteriors)])
+
+    def _set_aside(self, posteriors: Posteriors) -> list[str]:
+        """The terms that these posteriors, which may be a fold's, show to be led by the level."""
+        if (level := self.options.set_aside) is None:
+            return []
+        found = []
+        for parts in posteriors.values():
+            design, table = parts[0].design, self.cohort.table
+            model = projected_model(parts, design.encoder.names, 1, True, self.seed, table)
+            found += led_by_level(model, design, level)
+        return list(dict.fromkeys(found))
 
     @cached_property
     def measured(self) -> Search:
@@ -171,7 +184,7 @@ class Validation:
             name: [Targets(posterior, next(parts).clusters) for posterior in posteriors]
             for name, posteriors in self.posteriors.items()
         }
-        return ForwardSearch(targets, self.costs, self.options.exclude)
+        return ForwardSearch(targets, self.costs, self.search.excluded)
 
     def _refit(self, rows: Cohort, index: int) -> Posteriors:
         assert self.reference.refit is not None

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesel.data.labels import level_key
 from bayesel.design import Design
+from bayesel.design.terms import Number
 from bayesel.errors import DataError
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
@@ -28,7 +29,7 @@ def check_level(cohort: Cohort, design: Design, level: str | None) -> None:
 def led_by_level(model: LinearModel, design: Design, level: str | None) -> list[str]:
     """The model's candidates whose largest coefficient belongs to `level`.
 
-    A number's slope is taken per standard deviation, to compare with its missing indicator.
+    A number's slopes are taken per standard deviation, to compare with its missing indicator.
     """
     if level is None:
         return []
@@ -37,7 +38,8 @@ def led_by_level(model: LinearModel, design: Design, level: str | None) -> list[
     found = []
     for term in model.encoder.terms:
         if term.name in design.candidates:
-            units = [spread[column] if column == term.name else 1 for column in term.columns]
+            numeric = term.columns[: term.crossed] if isinstance(term, Number) else ()
+            units = [spread[column] if column in numeric else 1 for column in term.columns]
             strongest = np.argmax(strength[model.encoder.positions[term.name]] * units)
             if _is_level(term.name, term.columns[strongest], level):
                 found.append(term.name)
