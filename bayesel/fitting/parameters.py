@@ -42,8 +42,8 @@ class Parameters:
     reference's groups. `distributions` are those of the inputs in training. After multiple
     imputation each slope has its own `slope_df`, and `residual_df` is the least of them.
     `groups` has the draws of each of the encoder's `varying` coefficients. A new outcome has
-    `noise_share` of the fitted dispersion, the rest being due to gaps in the training rows, plus
-    a + b / mean for the `overdispersion` (a, b). `other_shapes` has the numbers whose shape was
+    `noise_factor` times the fitted dispersion, plus a + b / mean for the `overdispersion` (a, b).
+    `other_shapes` has the numbers whose shape was
     learned.
     """
 
@@ -62,7 +62,7 @@ class Parameters:
     slope_df: Array | None = None
     groups: tuple[GroupDraws, ...] = ()
     other_shapes: Mapping[str, OtherShapes] = field(default_factory=dict)
-    noise_share: float = 1.0
+    noise_factor: float = 1.0
     overdispersion: tuple[float, float] = (0.0, 0.0)
 
     @property
