@@ -88,12 +88,21 @@ def spanning(limits: Array, draws: Array, level: float) -> Array:
 
 
 def after_selection(own: Array, estimate: Array, resamples: Array, level: float) -> Array:
-    """The refit's `own` four rows, made no surer than the resamples are."""
+    """The refit's `own` four rows, made no surer than the resamples are.
+
+    The p-value is 1 less the level at which the limits reach zero.
+    """
+    # A resample that drops a term has not shown it to be exactly zero. Left there, they would pin
+    # a limit to zero whether the p-value were 0.05 or 1, so they spread as a null estimate would.
+    dropped = resamples == 0
+    places = (dropped.cumsum(axis=0) - 0.5) / np.maximum(dropped.sum(axis=0), 1)
+    resamples = np.where(dropped, own[0] * ndtri(np.where(dropped, places, 0.5)), resamples)
     se = np.maximum(own[0], resamples.std(axis=0, ddof=1))
-    # Twice the share of resamples that drop the term or turn its sign. Where none does, the
-    # share is bounded by the chance of falling short of a strict threshold.
-    share = 2 * (resamples * np.sign(estimate) <= 0).mean(axis=0)
+    ordered = np.sort(resamples * np.where(estimate < 0, -1, 1), axis=0)
+    levels = np.linspace(0, 2, len(ordered))
+    share = np.array([np.interp(0, column, levels) for column in ordered.T])
+    # Where none reaches zero, the bound is the chance of falling short of a strict threshold.
     with np.errstate(divide="ignore", invalid="ignore"):
         bound = np.minimum(2 * ndtr(STRICTEST_ENTRY - np.abs(estimate) / se), 1 / len(resamples))
-    p_value = np.clip(np.where(share > 0, share, bound), own[3], 1)
+    p_value = np.clip(np.maximum(share, bound), own[3], 1)
     return np.array([se, *spanning(own[1:3], resamples, level), p_value])
