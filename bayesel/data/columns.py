@@ -16,9 +16,16 @@ from bayesel.data.floats import is_narrow, widened
 from bayesel.data.frames import refuse_complex
 from bayesel.data.labels import is_missing, label_key
 from bayesel.data.limits import require_columns
-from bayesel.data.roles import DATE, IDENTIFIER, factor_role, is_named_identifier, number_role
+from bayesel.data.roles import (
+    DATE,
+    IDENTIFIER,
+    factor_role,
+    is_named_identifier,
+    names_patients,
+    number_role,
+)
 from bayesel.data.spellings import match_labels
-from bayesel.errors import BayeselWarning, DataError
+from bayesel.errors import BayeselWarning, DataError, Message
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
@@ -108,16 +115,29 @@ def as_predictor(column: pd.Series, kept: bool = False) -> np.ndarray | pd.Categ
     return role or factor
 
 
+def _as_labels(column: pd.Series) -> pd.Categorical:
+    cells = Cells(column)
+    notes = cells.factor_notes()
+    if names_patients(str(column.name)) is not False:  # a stored note must not quote an identifier
+        anonymous = f"Column {column.name!r} has labels that differ only in their spelling."
+        notes = [Message(note, anonymous=anonymous) for note in notes]
+    warn_of(notes)
+    return cells.factor()
+
+
 def predictor_table(
-    table: pd.DataFrame, keep: Collection[str] = ()
+    table: pd.DataFrame, keep: Collection[str] = (), labels: Collection[str] = ()
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Candidate columns as floats and factors, and the reason for each one left out.
 
-    Columns in `keep` are never left out.
+    Columns in `keep` are never left out. Those in `labels` are factors, whatever they hold.
     """
     require_columns(table.shape[1])
     refuse_complex(table)
-    read = {name: as_predictor(column, name in keep) for name, column in table.items()}
+    read = {
+        name: _as_labels(column) if name in labels else as_predictor(column, name in keep)
+        for name, column in table.items()
+    }
     left_out = {name: reason for name, reason in read.items() if isinstance(reason, str)}
     columns = {name: values for name, values in read.items() if name not in left_out}
     return pd.DataFrame(columns, index=table.index), left_out

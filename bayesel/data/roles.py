@@ -21,6 +21,16 @@ _IF_MANY = re.compile(
     rf"|{_PERSON} ?(?:hash|name|pseudonym|token)|pseudonym"
 )
 _IF_UNIQUE = re.compile(rf"{_NUMBER}|index|idx|row|obs|serial(?: {_NUMBER})?|seq|s no|level 0|")
+_OF_PERSON = re.compile(
+    r"(?<!in)(?<!out)patient|subject|participant|person|respondent|individual|\b(?:pat|pt|subj|mrn|nhs|child|baby"
+    rf"|infant|mother|donor)\b|^study ?id$|\b(?:study|trial|hospital|unit) {_NUMBER}$"
+)
+_OF_PLACE = re.compile(
+    r"\b(?:site|cent(?:re|er)|hosp(?:ital)?|clinic|inst(?:itution)?|facility|practice|ward|icu|unit"
+    r"|department|lab(?:oratory)?|school|village|town|city|county|district|area|region|province"
+    r"|state|country|study|trial|cohort|surgeon|doctor|physician|provider|rater|batch|plate|item"
+    r"|year|month|period)(?:s|id)?\b"
+)
 _MEASURED = re.compile(r"\b(?:age|year|month|week|day|time|dose|score|rank)s?\b")
 _DATED = re.compile(r"\b(?:date|dob|datetime|timestamp)\b|^(?:admitted|discharged|born)\b")
 
@@ -42,6 +52,16 @@ def is_named_identifier(name: str, distinct: int, rows: int) -> bool:
 
 def may_name_identifier(name: str) -> bool:
     return is_named_identifier(name, distinct=OLDEST, rows=OLDEST)
+
+
+def names_patients(name: str) -> bool | None:
+    """Whether a column that groups the rows holds patients, or None if its name does not say."""
+    words = _words(name)
+    if _OF_PERSON.search(words):
+        return True
+    if _OF_PLACE.search(words):
+        return False
+    return may_name_identifier(name) or None
 
 
 def number_role(name: str, values: np.ndarray) -> str | None:

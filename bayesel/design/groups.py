@@ -4,46 +4,61 @@ Their indicators are never written out. A row has its group's code, and a value 
 that group's effect.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayesel.data.brief import brief_repr
 from bayesel.data.cells import Cells
 from bayesel.data.columns import as_factor
 from bayesel.data.findings import Finding
 from bayesel.data.labels import is_missing, label_key
+from bayesel.data.roles import names_patients
 from bayesel.design.expressions import Columns
 from bayesel.design.terms import MISSING
 from bayesel.runtime import Array
 
 NEW_GROUP = "a new group"
+# So many groups, of so few rows, may well be patients unless their name says otherwise.
+FEWEST_PATIENTS, MOST_ROWS_EACH = 20, 20
+ANY_GROUP = {"g", "grp", "group", "cluster"}
+DIGEST_LENGTH = 16
 
 
 @dataclass(frozen=True)
 class Grouping:
     """`levels` has each training group's label in each of the columns `by`.
 
-    The code after the last of theirs is that of any new group.
+    The code after the last of theirs is that of any new group. Groups `of_patients` are listed in
+    nothing that is written out. In a file they have a `salt`, and digests for labels.
     """
 
     by: tuple[str, ...]
     levels: tuple[tuple[str, ...], ...]
+    of_patients: bool = False
+    salt: str = ""
+
+    __repr__ = brief_repr
 
     @classmethod
-    def learn(cls, by: Sequence[str], table: Columns) -> "Grouping":
-        """The rows without a group are a group of their own."""
+    def learn(cls, by: Sequence[str], table: Columns, patients: Array | None = None) -> "Grouping":
+        """The rows without a group are a group of their own. `patients` numbers each row's."""
         factors = [as_factor(table[name]).array for name in by]
-        codes = np.column_stack([factor.codes for factor in factors])
+        cells = np.column_stack([factor.codes for factor in factors])
+        distinct, codes = np.unique(cells, axis=0, return_inverse=True)
         names = [[*factor.categories, MISSING] for factor in factors]
         levels = (
             tuple(own[code] for own, code in zip(names, row, strict=True))
-            for row in np.unique(codes, axis=0).tolist()
+            for row in distinct.tolist()
         )
-        return cls(tuple(by), tuple(dict.fromkeys(levels)))
+        of_patients = _are_patients(by, codes.ravel(), patients)
+        return cls(tuple(by), tuple(dict.fromkeys(levels)), of_patients)
 
     @property
     def labels(self) -> list[str]:
@@ -57,8 +72,30 @@ class Grouping:
     def _index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_tuples(self.levels)
 
+    def _stored(self, spelling: str) -> str:
+        if not self.salt:
+            return spelling
+        return sha256((self.salt + spelling).encode()).hexdigest()[:DIGEST_LENGTH]
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, str]]:
+        """For each column, the known label that each stored spelling stands for."""
+        if self.salt:
+            return {name: {one: one for one in self.labels_in(name)} for name in self.by}
+        return {name: _spellings_of(self.labels_in(name)) for name in self.by}
+
+    def _as_known(self, column: pd.Series, known: dict[str, str]) -> Array:
+        """Each row's known label, or "" if it has none."""
+
+        def found(label: str) -> str:
+            exact, loose = (known.get(self._stored(way(label))) for way in (_exact, _loose))
+            return exact or loose or (found(MISSING) if is_missing(label) else "")
+
+        cells = Cells(column)
+        return cells.per_row(np.array(list(map(found, cells.labels)), object), found(MISSING))
+
     def codes(self, table: Columns) -> Array:
-        labels = [_as_known(table[name], self.labels_in(name)) for name in self.by]
+        labels = [self._as_known(table[name], self._spellings[name]) for name in self.by]
         found = self._index.get_indexer(pd.MultiIndex.from_arrays(labels))
         return np.where(found < 0, len(self.levels), found)
 
@@ -67,19 +104,46 @@ class Grouping:
         is_new = self.codes(table) == len(self.levels)
         return Finding(self.by, is_new, lambda row: text, f"a group is {text}")
 
+    def digested(self) -> tuple["Grouping", Array]:
+        """With salted digests for labels, and the old code of each of its codes.
 
-def _as_known(column: pd.Series, known: list[str]) -> Array:
-    """Each row's label, in its training spelling if it can be only one of those."""
-    exact, keys = set(known), pd.Series(known, [label_key(label) for label in known])
-    by_key = keys[~keys.index.duplicated(keep=False)].to_dict()
+        They are sorted, since a patient's place among sorted identifiers would give theirs away.
+        The salt comes from all the labels, so that the same fit gives the same file.
+        """
+        salted = replace(self, salt=sha256(repr(self.levels).encode()).hexdigest())
+        digests = [
+            {label: salted._stored(spelling) for spelling, label in self._spellings[name].items()}
+            for name in self.by
+        ]
+        levels = [tuple(map(dict.__getitem__, digests, level)) for level in self.levels]
+        order = sorted(range(len(levels)), key=levels.__getitem__)
+        return replace(salted, levels=tuple(sorted(levels))), np.array([*order, len(levels)])
 
-    def spelled(label: str) -> str:
-        if label in exact:
-            return label
-        return MISSING if is_missing(label) else by_key.get(label_key(label), label)
 
-    cells = Cells(column)
-    return cells.per_row(np.array(list(map(spelled, cells.labels)), object), MISSING)
+def _exact(label: str) -> str:
+    return f"={label}"
+
+
+def _loose(label: str) -> str:
+    return f"~{label_key(label)}"
+
+
+def _spellings_of(labels: list[str]) -> dict[str, str]:
+    """One for each label. It is loose, unless another label would then share it."""
+    uses = Counter(map(_loose, labels))
+    return {(_loose if uses[_loose(label)] == 1 else _exact)(label): label for label in labels}
+
+
+def _are_patients(by: Sequence[str], codes: Array, patients: Array | None) -> bool:
+    """By the columns' names if they say, and else by the cohort's patients or the groups' sizes."""
+    named = set(map(names_patients, by))
+    if True in named or named == {False}:
+        return True in named
+    count = codes.max() + 1
+    if patients is not None and np.array_equal(pd.factorize(codes)[0], pd.factorize(patients)[0]):
+        return True
+    is_small = count >= FEWEST_PATIENTS and len(codes) <= MOST_ROWS_EACH * count
+    return bool(is_small) and not ANY_GROUP.issuperset(map(str.lower, by))
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,10 +99,14 @@ def _learn_atom(atom: Atom, lower: tuple[str, ...], table: Columns, schema: Sche
 
 
 def learn_varying(
-    groups: Sequence[GroupTerm], encoder: Encoder, centre: Array, table: Columns
+    groups: Sequence[GroupTerm],
+    encoder: Encoder,
+    centre: Array,
+    table: Columns,
+    patients: Array | None = None,
 ) -> tuple[Varying, ...]:
     """The coefficients of these group terms. A slope varies about its column's `centre`."""
-    groupings = {group.by: Grouping.learn(group.by, table) for group in groups}
+    groupings = {group.by: Grouping.learn(group.by, table, patients) for group in groups}
     found = []
     for group in groups:
         grouping, by = groupings[group.by], ":".join(group.by)

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 from bayesel.design.groups import NEW_GROUP, Varying
 from bayesel.design.terms import Factor
 from bayesel.families import Family
+from bayesel.fitting.group_models import for_new_patients
 from bayesel.fitting.model import LinearModel
 from bayesel.runtime import Array
 
@@ -22,6 +23,7 @@ def coefficient_table(model: LinearModel, horizon: float | None = None) -> pd.Da
 
     Each reference level has its row, with a 0. With draws, the coefficients are their means.
     """
+    model = for_new_patients(model)
     rows = [*_constants(model, horizon)]
     slopes = dict(zip(model.slope_names, model.slopes.mean(axis=0).ravel(), strict=True))
     for term in model.encoder.terms:

@@ -34,6 +34,7 @@ class Cohort:
     `grouped_by` names the identifier that gave the groups, if the user named none. `columns` lists
     all those of X, and `notations` and `time_units` say how inputs and times were written.
     `typed_labels` has an outcome's labels as text, where y held its numbers as text.
+    `grouping` names the columns that were read as the labels of group terms.
     """
 
     table: pd.DataFrame
@@ -50,6 +51,7 @@ class Cohort:
     time_units: Mapping[str, str] = field(default_factory=dict)
     typed_labels: Mapping[str, list[str]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    grouping: tuple[str, ...] = ()
 
     __repr__ = brief_repr
 
@@ -158,12 +160,15 @@ def read_cohort(
     counts: object = None,
     keep: Collection[str] = (),
     only: Collection[str] | None = None,
+    grouping: Collection[str] = (),
     like: pd.DataFrame | None = None,
 ) -> Cohort:
     """Check and convert the user's data. Columns in `keep` are never left out or refused.
 
     With `only`, no other column is read as a predictor. Rows that are only to be scored are read
-    `like` the table that the models were fitted to.
+    `like` the table that the models were fitted to. The `grouping` columns of group terms are
+    kept as labels, even if they look like numbers, and may have new ones. Unless it is in `keep`
+    too, such a column may still be the identifier that gives the groups.
     """
     X, y = as_pandas(X), as_pandas(y)
     given = table = as_table(X)
@@ -205,13 +210,14 @@ def read_cohort(
     remarks += [note for n, one in families.items() for note in one.reading_notes(outcomes[n])]
     cohort = Cohort(table, families, outcomes, group_codes, rows, remarks=tuple(remarks))
     missing = int((~observed).sum()) + unfollowed
-    cohort = replace(cohort, missing_outcomes=missing, grouped_by=grouped_by)
+    cohort = replace(cohort, missing_outcomes=missing, grouped_by=grouped_by, grouping=(*grouping,))
+    keep = {*keep, *grouping}
     if like is not None:
         return replace(cohort, table=conform(table, like, keep))
     unused = [] if only is None else table.columns.difference(list(only)).tolist()
     unread = {*unused, *(name for name in not_terms if name not in keep)}
-    unread |= {grouped_by}.intersection(table.columns)
-    predictors, left_out = predictor_table(table.drop(columns=list(unread)), keep)
+    unread |= {grouped_by}.intersection(table.columns) - {*grouping}
+    predictors, left_out = predictor_table(table.drop(columns=list(unread)), keep, grouping)
     # A formula that subtracts a column needs its name, and none of its cells.
     predictors = predictors.assign(**{name: np.nan for name in unused if name in keep})
     inputs = {

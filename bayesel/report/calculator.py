@@ -20,6 +20,7 @@ from bayesel.design.terms import GAP, MISSING, UNSEEN, Factor, Interaction, Term
 from bayesel.design.unshaping import is_shape, log_shift
 from bayesel.families import Family
 from bayesel.families.survival import round_off
+from bayesel.fitting.group_models import for_new_patients, of_patients
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.inputs import input_notations
 from bayesel.report import reading
@@ -60,6 +61,8 @@ def calculator(
     """`validated` says that the study measured these models' performance at their horizons."""
     inputs: dict[str, Plain] = {}
     book = Codebook.of(labels)
+    has_patients = any(map(of_patients, models.values()))
+    models = {name: for_new_patients(model) for name, model in models.items()}
     for model in models.values():
         for field in _inputs(model, notations or {}):
             inputs.setdefault(field["name"], _labelled(field, book))
@@ -81,7 +84,7 @@ def calculator(
                 **asdict(Notation(unit=(time_units or {}).get(name, book.unit(time)))),
             }
         described.append(values)
-    return {"inputs": list(inputs.values()), "models": described}
+    return {"inputs": list(inputs.values()), "models": described, "for_new_patients": has_patients}
 
 
 def _labelled(field: Plain, book: Codebook) -> Plain:
@@ -150,7 +153,7 @@ def _part(part: Term, span: range) -> Plain:
 def _varying(one: Varying, encoder: Encoder) -> Plain:
     columns = [encoder.columns.index(name) for name in one.columns]
     multiplier = {"constant": one.constant, "columns": columns, "weights": one.weights}
-    return asdict(one.grouping) | multiplier
+    return {"by": one.grouping.by, "levels": one.grouping.levels} | multiplier
 
 
 def _gap_code(factor: Factor) -> int:

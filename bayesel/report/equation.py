@@ -15,6 +15,7 @@ from bayesel.fitting.coefficients import (
     offsets,
     strata,
 )
+from bayesel.fitting.group_models import for_new_patients, of_patients
 from bayesel.fitting.model import LinearModel
 from bayesel.report.arithmetic import columns_written, exact, multiplied
 from bayesel.report.spreadsheet import Spreadsheet, eta_name, is_filled
@@ -59,26 +60,35 @@ class Equation:
         baseline = [table.shown.to_string(index=False) for table in self.tables]
         return "\n".join([*self.lines, *baseline, *self.notes])
 
+    @cached_property
+    def _written(self) -> LinearModel:
+        return for_new_patients(self.model)
+
     @property
     def lines(self) -> list[str]:
-        return [self.model.family.equation, *_lines(self.model), *_definitions(self.model.encoder)]
+        return [
+            self._written.family.equation,
+            *_lines(self._written),
+            *_definitions(self._written.encoder),
+        ]
 
     @property
     def notes(self) -> list[str]:
-        encoder, fills = self.model.encoder, self._sheet.fills
+        encoder, fills = self._written.encoder, self._sheet.fills
         codings = (_coding(part, fills.get(part.name)) for part in encoder.parts.values())
-        return [*_notes(self.model), *filter(None, codings), *_predicted_gaps(encoder, fills)]
+        gaps = _predicted_gaps(encoder, fills)
+        return [*_notes(self._written), *_group_notes(self.model), *filter(None, codings), *gaps]
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        return coefficient_table(self.model, self.horizon)
+        return coefficient_table(self._written, self.horizon)
 
     @cached_property
     def _sheet(self) -> Spreadsheet:
-        family, time = self.model.family, None
+        family, time = self._written.family, None
         if family.needs_time:
             time = family.fitted_baseline.follow_up if self.horizon is None else self.horizon
-        return Spreadsheet(self.outcome, self.model, time)
+        return Spreadsheet(self.outcome, self._written, time)
 
     @property
     def cells(self) -> pd.DataFrame:
@@ -95,9 +105,9 @@ class Equation:
     @property
     def tables(self) -> list[Table]:
         """What the lines cannot be used without."""
-        found = [_baseline(self.model, self.horizon)] if self.model.family.needs_time else []
-        if self.model.groups:
-            data = self.model.group_effects()["estimate"].round(12).rename("u").reset_index()
+        found = [_baseline(self._written, self.horizon)] if self._written.family.needs_time else []
+        if self._written.groups:
+            data = self._written.group_effects()["estimate"].round(12).rename("u").reset_index()
             found.append(Table("Each group's effect", data.assign(u=data["u"].map(exact)), data))
         return found
 
@@ -159,6 +169,20 @@ def _notes(model: LinearModel) -> Iterator[str]:
         yield f"{column} has no estimate ({reason}). Do not interpret its number."
     if model.encoder.filler and any(isinstance(t, Interaction) for t in model.encoder.terms):
         yield "An interaction multiplies its parts' columns, after any gaps in them are filled."
+
+
+def _group_notes(model: LinearModel) -> Iterator[str]:
+    if terms := dict.fromkeys(one.term for one in of_patients(model)):
+        yield (
+            f"This is for a new patient. Only the saved model holds the effects of the study's own "
+            f"patients, {joined(terms)}."
+        )
+    if model.groups and model.family.link.name != "identity":
+        yield (
+            "With an effect of 0 the equation is that of a typical group. The calculator and the "
+            "saved model average over the effects that a new one may have, which can give a "
+            "clearly different figure."
+        )
 
 
 def _coding(part: Term, fill: Array | None) -> str:

@@ -21,6 +21,7 @@ from bayesel.families import FAMILIES
 from bayesel.families.latent import LATENT_FAMILIES
 from bayesel.families.survival import Baseline
 from bayesel.fitting.distributions import Distribution
+from bayesel.fitting.group_models import with_digests
 from bayesel.fitting.model import LinearModel
 from bayesel.methods.account import Account, FitTable
 from bayesel.projection.path import Path
@@ -101,6 +102,8 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
         raise DataError(
             f"A {type(value).__name__} cannot be saved: it is not one of bayesel's own."
         )
+    if isinstance(value, LinearModel):
+        value = with_digests(value)
     names = [part.name for part in fields(value) if part.metadata.get("stored", True)]
     return _NAMES[type(value)], {name: getattr(value, name) for name in names}
 
