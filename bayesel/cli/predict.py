@@ -21,6 +21,7 @@ from bayesel.data.plain import json_text
 from bayesel.data.roles import may_name_identifier
 from bayesel.data.writing import csv_text, write_csv
 from bayesel.errors import BayeselWarning, DataError, counted, listed, printable, require_known
+from bayesel.fitting.group_models import common_inputs
 from bayesel.methods.inputs import input_notations
 from bayesel.report import text
 from bayesel.report.table import cells
@@ -96,7 +97,7 @@ def _predictions(
     notations = _notations(model, inputs, given["data"], reading)
     table, unread, typed, notes = load_rows(given["data"], reading, notations)
     replace(reading, drop=()).check_names(list(table.columns))
-    patients = _identifiers(table, inputs, given["id"])
+    patients = _identifiers(table, common_inputs(inputs, models.values()), given["id"])
 
     reviews = {}
     for outcome, one in models.items():

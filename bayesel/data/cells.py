@@ -15,6 +15,7 @@ from bayesel.data.findings import refuse_cells
 from bayesel.data.floats import is_narrow, widened
 from bayesel.data.labels import BANDS, is_missing, label_key, label_text, natural_order, tidy
 from bayesel.data.numerals import Kind, is_gap, read_numeral
+from bayesel.data.roles import may_be_patients
 from bayesel.data.spellings import look_alikes, merged
 from bayesel.data.units import unit_as_typed, unit_key
 from bayesel.errors import Message, counted, listed
@@ -334,6 +335,9 @@ class Cells:
                 f"Column {name!r}: {listed(alike[0])} look alike, but are kept as separate levels. "
                 "If they mean the same, spell them the same."
             )
+        if may_be_patients(str(name), len(shared), len(self.codes)):
+            anonymous = f"Column {name!r} has labels that differ only in their spelling."
+            return [Message(note, anonymous=anonymous) for note in notes]
         return notes
 
     @property

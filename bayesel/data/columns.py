@@ -21,11 +21,10 @@ from bayesel.data.roles import (
     IDENTIFIER,
     factor_role,
     is_named_identifier,
-    names_patients,
     number_role,
 )
 from bayesel.data.spellings import match_labels
-from bayesel.errors import BayeselWarning, DataError, Message
+from bayesel.errors import BayeselWarning, DataError
 
 
 def as_floats(column: pd.Series) -> np.ndarray:
@@ -117,11 +116,7 @@ def as_predictor(column: pd.Series, kept: bool = False) -> np.ndarray | pd.Categ
 
 def _as_labels(column: pd.Series) -> pd.Categorical:
     cells = Cells(column)
-    notes = cells.factor_notes()
-    if names_patients(str(column.name)) is not False:  # a stored note must not quote an identifier
-        anonymous = f"Column {column.name!r} has labels that differ only in their spelling."
-        notes = [Message(note, anonymous=anonymous) for note in notes]
-    warn_of(notes)
+    warn_of(cells.factor_notes())
     return cells.factor()
 
 

@@ -31,6 +31,7 @@ _OF_PLACE = re.compile(
     r"|state|country|study|trial|cohort|surgeon|doctor|physician|provider|rater|batch|plate|item"
     r"|year|month|period)(?:s|id)?\b"
 )
+_OF_ANY_GROUP = re.compile("g|grp|group|cluster")
 _MEASURED = re.compile(r"\b(?:age|year|month|week|day|time|dose|score|rank)s?\b")
 _DATED = re.compile(r"\b(?:date|dob|datetime|timestamp)\b|^(?:admitted|discharged|born)\b")
 
@@ -62,6 +63,13 @@ def names_patients(name: str) -> bool | None:
     if _OF_PLACE.search(words):
         return False
     return may_name_identifier(name) or None
+
+
+def may_be_patients(name: str, groups: int, rows: int) -> bool:
+    """By its name, or else by having many groups of few rows."""
+    if (named := names_patients(name)) is not None:
+        return named
+    return groups >= MANY and rows <= MANY * groups and not _OF_ANY_GROUP.fullmatch(_words(name))
 
 
 def number_role(name: str, values: np.ndarray) -> str | None:

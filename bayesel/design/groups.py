@@ -19,15 +19,12 @@ from bayesel.data.cells import Cells
 from bayesel.data.columns import as_factor
 from bayesel.data.findings import Finding
 from bayesel.data.labels import is_missing, label_key
-from bayesel.data.roles import names_patients
+from bayesel.data.roles import may_be_patients, names_patients
 from bayesel.design.expressions import Columns
 from bayesel.design.terms import MISSING
 from bayesel.runtime import Array
 
 NEW_GROUP = "a new group"
-# So many groups, of so few rows, may well be patients unless their name says otherwise.
-FEWEST_PATIENTS, MOST_ROWS_EACH = 20, 20
-ANY_GROUP = {"g", "grp", "group", "cluster"}
 DIGEST_LENGTH = 16
 
 
@@ -135,15 +132,12 @@ def _spellings_of(labels: list[str]) -> dict[str, str]:
 
 
 def _are_patients(by: Sequence[str], codes: Array, patients: Array | None) -> bool:
-    """By the columns' names if they say, and else by the cohort's patients or the groups' sizes."""
-    named = set(map(names_patients, by))
-    if True in named or named == {False}:
-        return True in named
-    count = codes.max() + 1
-    if patients is not None and np.array_equal(pd.factorize(codes)[0], pd.factorize(patients)[0]):
+    """Sites are not, even if they were given as the groups that are held out together."""
+    if any(may_be_patients(name, codes.max() + 1, len(codes)) for name in by):
         return True
-    is_small = count >= FEWEST_PATIENTS and len(codes) <= MOST_ROWS_EACH * count
-    return bool(is_small) and not ANY_GROUP.issuperset(map(str.lower, by))
+    if patients is None or all(names_patients(name) is False for name in by):
+        return False
+    return np.array_equal(pd.factorize(codes)[0], pd.factorize(patients)[0])
 
 
 @dataclass(frozen=True, eq=False)
