@@ -14,6 +14,7 @@ IN_BLOCKS = "With so many rows, leave-one-out left out each of {:,} random block
 MOST_SEARCHED_CELLS, LEAST_SEARCHED_DRAWS = 2**26, 500
 ROWS_FOR_ALL_DRAWS, LEAST_SHARE_OF_DRAWS = 2_500, 0.25
 ENOUGH_DRAWS = 100
+MOST_ROWS_FOR_CLUSTERS = 10_000
 MOST_HELD_CELLS = 10**8
 
 
@@ -43,6 +44,11 @@ def scoring_draws(wanted: int, rows: int) -> int:
     """
     share = max(ROWS_FOR_ALL_DRAWS / rows, LEAST_SHARE_OF_DRAWS)
     return min(wanted, max(ENOUGH_DRAWS, round(wanted * share)))
+
+
+def fold_clusters(rows: int) -> int | None:
+    """Only the order of the terms is wanted of a fold, and with many rows the draws agree."""
+    return None if rows <= MOST_ROWS_FOR_CLUSTERS else 1
 
 
 def require_room(rows: int, draws: int, subject: str, remedy: str, each: int = 1) -> None:

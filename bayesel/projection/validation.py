@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 from bayesel.design import schema_of
@@ -16,7 +16,13 @@ from bayesel.projection.draws import targets_of
 from bayesel.projection.final import projected_model
 from bayesel.projection.forward import ForwardSearch
 from bayesel.projection.l1 import L1Search
-from bayesel.projection.long_tables import IN_BLOCKS, blocks_of, for_search, scoring_draws
+from bayesel.projection.long_tables import (
+    IN_BLOCKS,
+    blocks_of,
+    fold_clusters,
+    for_search,
+    scoring_draws,
+)
 from bayesel.projection.options import SearchOptions
 from bayesel.projection.refill import without_borrowing
 from bayesel.projection.search import Search
@@ -193,7 +199,8 @@ class Validation:
     def _k_fold(self) -> Validator:
         folds = inner_folds(self.cohort, self.options.folds, derive_seed(self.seed, "folds"))
         search = self._search(self.posteriors)
-        return KFold(self.cohort, search, self._refit, self._search, self.draws, folds)
+        in_fold = partial(self._search, clusters=fold_clusters(len(self.cohort)))
+        return KFold(self.cohort, search, self._refit, in_fold, self.draws, folds)
 
     def _leave_one_out(self) -> Validator:
         per_fold = self.name is not None
