@@ -207,8 +207,12 @@ def learn_design(
     options: DesignOptions,
     schema: Schema | None = None,
     shaped: Sequence[Term] = (),
+    patients: Array | None = None,
 ) -> Design:
-    """Learn every term from a table of floats and factors, but for those that are `shaped`."""
+    """Learn every term from a table of floats and factors, but for those that are `shaped`.
+
+    A group term whose groups are the rows' `patients` keeps their labels out of files.
+    """
     given, products = _columns_read(table, options)
     numbers = {name: column for name, column in given.items() if not is_factor(column)}
     limits = learn_limits(numbers, options.trusted)
@@ -232,7 +236,8 @@ def learn_design(
     encoder = replace(encoder, filler=learn(encoder, observed))
     design = Design.standardised(encoder, observed, ())
     if options.formula and options.formula.groups:
-        varying = learn_varying(options.formula.groups, encoder, design.centre, dict(table.items()))
+        groups, labels = options.formula.groups, dict(table.items())
+        varying = learn_varying(groups, encoder, design.centre, labels, patients)
         encoder = replace(encoder, varying=varying)
         design = replace(design, encoder=encoder, codes=encoder.group_codes(table))
     for one in limits:

@@ -22,6 +22,7 @@ from bayesel.families import FAMILIES, FamilySpec
 from bayesel.fitting.censoring import censoring_for_fitting
 from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
+from bayesel.fitting.group_models import common_inputs
 from bayesel.fitting.model import LinearModel, with_distributions
 from bayesel.fitting.other_shapes import allowing_for_shapes
 from bayesel.fitting.pilot import overdispersed, with_residuals
@@ -184,6 +185,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
             counts=counts,
             keep=options.named_columns,
             only=columns_read(options, X),
+            grouping=options.grouping,
         )
         self.labels_ = study_labels(labels, X, y)
         self.fit_cohort(cohort, Workspace(root_seed(getattr(self, "random_state", 0))))
@@ -212,14 +214,16 @@ class Method(Selector, TransformerMixin, BaseEstimator):
         self.models_ = models
         self._record(cohort, design)
         if not workspace.brief:
-            self.profile_ = cohort_profile(cohort, self.inputs_, design.encoder.limits)
+            described = common_inputs(self.inputs_, models.values())
+            self.profile_ = cohort_profile(cohort, described, design.encoder.limits)
         return self
 
     def _prepare(self, cohort: Cohort, workspace: Workspace) -> tuple[Cohort, Design]:
         """What is learned before any method's own work, once for all the methods of a split."""
         options = self.design_options()
         lines = replace(options, shapes="linear")
-        design = workspace.once(lines, lambda: learn_design(cohort.table, lines, cohort.schema))
+        terms = partial(learn_design, cohort.table, lines, cohort.schema, patients=cohort.groups)
+        design = workspace.once(lines, terms)
         learn = partial(censoring_for_fitting, cohort, design.encoder.sources)
         weighted, notes = workspace.once(("censoring", lines), learn)
         self.notes_ += notes
