@@ -10,7 +10,7 @@ from bayesel.design.groups import GroupDraws
 from bayesel.errors import FitError
 from bayesel.families import Family, Likelihood, Outcome
 from bayesel.fitting.covariance import covariance_factor, error_df
-from bayesel.fitting.linalg import inverse_cholesky
+from bayesel.fitting.linalg import estimable, inverse_cholesky
 from bayesel.fitting.model import LinearModel, in_data_units
 from bayesel.fitting.newton import maximise
 from bayesel.fitting.separation import check_separation
@@ -64,15 +64,13 @@ def recalibrate(
 
     padding = ((0, 0), (0, slopes.size))
     whole, factor = np.pad(theta, padding), None
-    old = _slope_errors(model)
-    if (
-        old is None and with_slope and slopes.size == 1 and not model.groups
-    ):  # an only slope is fitted afresh
-        old = np.zeros((1, 1, 1))
+    old, wide = _slope_errors(model), unbound.on(design.matrix)
     if old is not None:
-        wide = unbound.on(design.matrix)
         scaled = (old * factors * design.scale[width:, None]).reshape(len(old), -1)
         moves = np.vstack([np.pad(moves, padding), _absorbed(wide, whole, inverse_factor, scaled)])
+    elif not model.groups:
+        moves, size = _against_a_refit(wide, whole, slopes * factors * design.scale[width:, None])
+    if not model.groups and likelihood.residual_df(size)[0] > 0:
         base_moves, slope_moves = in_units(moves @ wide.base_jacobian(whole).T, moves)
         factor = np.hstack([base_moves, slope_moves.reshape(len(moves), -1)])
     base, new_slopes = in_units(likelihood.base(theta), whole)
@@ -88,6 +86,10 @@ def recalibrate(
         unestimable={c: why for c, why in model.unestimable.items() if c in model.slope_names},
         clustered=False,
         reselected=None if reselected is None else reselected * np.tile(factors, len(slopes)),
+        other_shapes={
+            name: replace(one, moves=one.moves * factors)
+            for name, one in model.other_shapes.items()
+        },
         within_groups=None,
         slope_df=None,
         groups=tuple(
@@ -124,3 +126,22 @@ def _absorbed(wide: Likelihood, theta: Array, inverse_factor: Array, errors: Arr
     size = inverse_factor.shape[1]
     cross = wide.information(theta)[0, size:, :size]
     return np.hstack([-errors @ cross @ inverse_factor[0].T @ inverse_factor[0], errors])
+
+
+def _against_a_refit(wide: Likelihood, theta: Array, slopes: Array) -> tuple[Array, Array]:
+    """The moves that stand for the error of standardised `slopes` that came with none.
+
+    Refitting each of them to these rows would be unbiased. So the update's error is at most that
+    refit's, together with the step to it. Its number of parameters is returned too.
+    """
+    first = theta.shape[1] - slopes.size
+    places = np.arange(theta.shape[1])[None]
+    information = wide.information(theta)
+    free = estimable(information, (places < wide.n_base) | (places >= first))
+    inverse_factor, size = inverse_cholesky(information, free)[0], free.sum(axis=1)
+    value, gradient = wide.score(theta)
+    moves = covariance_factor(wide, theta, inverse_factor, value, size)
+    step = gradient @ inverse_factor.T @ inverse_factor
+    # A slope that these rows cannot test, as of an absent level, is as unsure as it is large.
+    untested = np.diag(np.append(np.zeros(first), slopes))[~free[0]]
+    return np.vstack([moves[moves.any(axis=1)], step, untested[untested.any(axis=1)]]), size
