@@ -1,7 +1,7 @@
 """What a reader must know of the leading model before trusting it.
 
-A fault is named when its interval excludes the ideal and it is large enough to matter, or, as a
-possibility, when its estimate is far out. So a huge cohort does not make a trifle into a warning.
+A fault is named when it is beyond chance and large enough to matter. So a small cohort does not
+make noise into a warning, nor a huge one a trifle.
 """
 
 import re
@@ -10,33 +10,44 @@ from math import log
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from bayesel.report import participants, reading
 from bayesel.report.brackets import with_limits
 from bayesel.report.naming import codebook
 from bayesel.report.reading import rows_of
-from bayesel.validation.intervals import is_spread
+from bayesel.validation.intervals import ACROSS_SITES, is_spread
 from bayesel.validation.results import Results
 from bayesel.wording import joined
 
+IDEALS = {"observed_expected": 1, "calibration_slope": 1, "calibration_intercept": 0}
 # A slope or a ratio of observed to expected, as a factor away from 1.
-NOTABLE, FAR_OUT = 1.1, 1.4
+NOTABLE = 1.1
 NOTABLE_SHIFT = 0.25  # on the link's scale, or as a share of the RMSE
 NOTABLE_GAP = 0.05  # between a predicted risk and the nearer limit of the observed one
+# Of any warning about the calibration of a model that is right, however many checks it is put to.
+FALSE_ALARMS = 0.05
+BENDS = 5  # about as many points of a calibration curve err apart from each other
 MUCH_MISSING = 0.2
 MOST_NAMED = 3
 
 
 def performance(results: Results, method: str | None) -> Iterator[str]:
     """Poor discrimination and calibration, in each main scheme."""
-    for scheme, about in reading.main_schemes(results).items() if method else ():
+    schemes, level = reading.main_schemes(results), results.settings["level"]
+    # Internal schemes score the same patients, and so err together.
+    cohorts = {"" if about["internal"] else name for name, about in schemes.items()}
+    chance = FALSE_ALARMS / (2 * max(len(cohorts), 1) * len(results.outcomes))  # level and slope
+    for scheme, about in schemes.items() if method else ():
         for outcome, main in reading.headlines(results).items():
             where = {"scheme": scheme, "method": method, "outcome": outcome}
             rows = rows_of(results.estimates, **where).dropna(subset="estimate")
+            rows = rows.assign(is_off=[_is_off(row, level, chance) for _, row in rows.iterrows()])
             figures = {row["metric"]: row for _, row in rows.iterrows()}
             found = [*_level(figures), *_slope(figures)]
             if "brier" in figures:
-                found += _curve(rows_of(results.calibration, category="", **where), bool(found))
+                curve = rows_of(results.calibration, category="", **where)
+                found += _curve(curve, bool(found), _stretch(level, chance / BENDS))
             if main in ("auc", "c_index") and main in figures and figures[main]["lower"] <= 0.5:
                 found.insert(0, "The model does not clearly rank patients better than chance.")
             if found:
@@ -48,12 +59,26 @@ def _run_on(sentences: list[str]) -> str:
     return text[0].lower() + text[1:]
 
 
-def _excludes(row: pd.Series, ideal: float) -> bool:
-    return not is_spread(row["interval"]) and (row["lower"] > ideal or row["upper"] < ideal)
+def _stretch(level: float, chance: float, df: float = np.inf) -> float:
+    """How much further than limits at this `level` are those that err with this `chance`."""
+    return float(stdtrit(df, 1 - chance / 2) / stdtrit(df, (1 + level) / 2))
 
 
-def _beyond(value: float, factor: float) -> bool:
-    return value <= 0 or abs(log(value)) >= log(factor)
+def _is_off(row: pd.Series, level: float, chance: float) -> bool:
+    """Whether a measure of calibration is further from its ideal than chance would take it."""
+    if row["metric"] not in IDEALS or is_spread(row["interval"]):
+        return False
+    figures = np.array([IDEALS[row["metric"]], row["estimate"], row["lower"], row["upper"]])
+    if row["metric"] == "observed_expected":  # a count's root has the same error at any size
+        figures = np.sqrt(figures.clip(0))
+    # Only the limits' width is used: a slope's percentiles lie too high in a small cohort.
+    ideal, estimate, lower, upper = figures
+    df = row["splits"] - row["undefined"] - 1 if row["interval"] == ACROSS_SITES else np.inf
+    return bool(abs(estimate - ideal) > _stretch(level, chance, df) * (upper - lower) / 2)
+
+
+def _is_notable(value: float) -> bool:
+    return value <= 0 or abs(log(value)) >= log(NOTABLE)
 
 
 def _level(figures: dict[str, pd.Series]) -> Iterator[str]:
@@ -63,11 +88,9 @@ def _level(figures: dict[str, pd.Series]) -> Iterator[str]:
         shown = f"with observed / expected {with_limits(ratio, 2)}"
         # Where most patients have the event, the ratio stays near 1 however wrong the risks are.
         is_shifted = shift is not None and abs(shift["estimate"]) >= NOTABLE_SHIFT
-        if _excludes(ratio, 1) and (is_shifted or _beyond(ratio["estimate"], NOTABLE)):
+        if ratio["is_off"] and (is_shifted or _is_notable(ratio["estimate"])):
             yield f"The model {verb}s, {shown}."
-        elif _beyond(ratio["estimate"], FAR_OUT):
-            yield f"The model may {verb}, {shown}."
-    elif shift is not None and "rmse" in figures and _excludes(shift, 0):
+    elif shift is not None and "rmse" in figures and shift["is_off"]:
         verb = "underpredicts" if shift["estimate"] > 0 else "overpredicts"
         if abs(shift["estimate"]) >= NOTABLE_SHIFT * figures["rmse"]["estimate"]:
             yield f"The model {verb}, with a calibration intercept of {with_limits(shift, 2)}."
@@ -78,16 +101,15 @@ def _slope(figures: dict[str, pd.Series]) -> Iterator[str]:
         return
     fault = "too extreme" if slope["estimate"] < 1 else "too close to the average"
     shown = f"with a calibration slope of {with_limits(slope, 2)}"
-    if _excludes(slope, 1) and _beyond(slope["estimate"], NOTABLE):
+    if slope["is_off"] and _is_notable(slope["estimate"]):
         yield f"The predictions are {fault}, {shown}."
-    elif _beyond(slope["estimate"], FAR_OUT):
-        yield f"The predictions may be {fault}, {shown}."
 
 
-def _curve(curve: pd.DataFrame, is_faulty: bool) -> Iterator[str]:
+def _curve(curve: pd.DataFrame, is_faulty: bool, stretch: float) -> Iterator[str]:
     """The worst point of the calibration curve, which can bend while the averages are right."""
-    predicted = curve["predicted"]
-    beyond = np.maximum(curve["lower"] - predicted, predicted - curve["upper"])
+    # A limit may have been cut off at 0 or 1.
+    margin = np.maximum(curve["upper"] - curve["observed"], curve["observed"] - curve["lower"])
+    beyond = (curve["observed"] - curve["predicted"]).abs() - margin * (1 if is_faulty else stretch)
     if len(clear := curve[beyond > (0 if is_faulty else NOTABLE_GAP)]):
         worst = clear.loc[(clear["observed"] - clear["predicted"]).abs().idxmax()]
         observed, expected = (_percent(worst[part]) for part in ("observed", "predicted"))
