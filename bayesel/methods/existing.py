@@ -16,6 +16,7 @@ from bayesel.data.new_rows import read_like
 from bayesel.data.problems import Problems
 from bayesel.errors import DataError, listed, require_known
 from bayesel.families import Family
+from bayesel.families.events import Event
 from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel
@@ -259,9 +260,16 @@ def require_alike(own: Family, given: Family) -> None:
             f"It predicts a {own.kind} outcome, but {given.describe()} is {given.kind}.",
             options=["family"],
         )
+    events = [Event.of(one) for one in (own, given)]
+    if events[0].is_opposite(events[1]):
+        raise DataError(
+            f"It predicts {own.describe()}, but {given.describe()} has the opposite event.",
+            options=["event"],
+        )
     ours, theirs = ([truth_key(label) for label in one.labels] for one in (own, given))
     # Another cohort may well call the two classes by other names, once it says which is the event.
-    if ours != theirs and (own.predicts_categories or ours == theirs[::-1]):
+    is_reversed = ours == theirs[::-1] and not any(event.is_condition for event in events)
+    if ours != theirs and (own.predicts_categories or is_reversed):
         raise DataError(
             f"It predicts {own.describe()}, with the classes {listed(own.labels)} in that order, "
             f"but this outcome has {listed(given.labels)}."
@@ -292,7 +300,16 @@ def _check_unit(
     (limits,) = (one for one in model.encoder.limits if one.name == name)
     values = column.to_numpy()
     known = ~np.isnan(values) & ~limits.is_code(values)
-    if (wild & known).sum() > MOST_WILD * known.sum():
+    strays = values[wild & known]
+    # With 1 and 2 for 0 and 1, the wild values may be few, yet every other one is misread too.
+    lacks_a_code = limits.kind == "binary" and not np.isin([limits.low, limits.high], values).all()
+    if lacks_a_code and len(strays) > 1 and len(np.unique(values[known])) == 2:
+        low, high = np.unique(values[known])
+        problems.add(
+            f"Column {name!r} holds {low:g} or {high:g}, but in development it held "
+            f"{limits.describe()}. Convert it to the same coding."
+        )
+    elif len(strays) > MOST_WILD * known.sum():
         problems.add(
             f"Most values of {name!r} are far from those in development, which were "
             f"{limits.describe()}. Convert them to the same unit or coding."

@@ -12,7 +12,6 @@ from bayesel.design.level_order import in_reading_order
 from bayesel.design.profiles import LEAST_KNOWN, MOST_VARIABLES, QUARTILES
 from bayesel.errors import counted
 from bayesel.fitting.characteristics import DEVELOPMENT
-from bayesel.report import reading
 from bayesel.report.naming import outcome_described
 from bayesel.report.reading import rows_of
 from bayesel.report.table import INDENT, Table
@@ -27,9 +26,6 @@ Parts = Mapping[str, pd.DataFrame]
 
 def cohort_name(results: Results, cohort: str) -> str:
     """As in "external cohort", or "external cohort “north”"."""
-    is_own = cohort == DEVELOPMENT and (results.cohorts["cohort"] == cohort).any()
-    if is_own and not reading.developed(results):
-        return "updating cohort" if reading.updated(results) else "validation cohort"
     kind, _, name = cohort.partition("[")
     return f"{kind} cohort “{name[:-1]}”" if name else f"{kind} cohort"
 
@@ -175,7 +171,8 @@ def _quartiles(table: pd.DataFrame) -> dict[str, str]:
 def _note(results: Results, data: pd.DataFrame, compared: list[str]) -> str:
     sentences = ["Values are median (quartiles) or n (%), among those with a known value."]
     if compared:
-        first = f"the {cohort_name(results, DEVELOPMENT)}" if (data["group"] == "").all() else None
+        is_by_cohort = (data["group"] == "").all()
+        first = f"the {cohort_name(results, data['cohort'].iloc[0])}" if is_by_cohort else None
         sentences.append(
             f"SMD is the absolute standardised mean difference from {first or 'the first group'}; "
             "one above 0.1 is usually thought notable."

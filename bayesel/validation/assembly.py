@@ -14,7 +14,7 @@ from bayesel.methods.base import Method
 from bayesel.methods.existing import Existing
 from bayesel.methods.updated import keep_validation
 from bayesel.runtime import one_thread
-from bayesel.validation import adequacy, description, existing, follow_up, views
+from bayesel.validation import adequacy, description, existing, follow_up, mismatches, views
 from bayesel.validation.characteristics import study_characteristics
 from bayesel.validation.intervals import OPTIMISTIC
 from bayesel.validation.plan import Plan
@@ -165,6 +165,7 @@ def _notes(
             continue
         if method.chosen_beforehand and (summary["note"] == OPTIMISTIC).any():
             yield f"Internal validation of {name!r} is {OPTIMISTIC}."
+    yield from mismatches.in_the_figures(plan.study, models, summary)
     for records in by_scheme:
         yield from _held(records)
         if plan.schemes[records.name].borrows:
@@ -178,6 +179,9 @@ def _notes(
             )
     for scheme, rows in summary[summary["undefined"] > 0].groupby("scheme", sort=False):
         metrics, methods = listed(rows["metric"].unique(), 4), listed(rows["method"].unique())
+        if (rows["splits"] == 1).all():
+            yield f"In {scheme!r} there is no value of {metrics} for {methods}."
+            continue
         yield (
             f"In some splits of {scheme!r} there is no value of {metrics} for {methods}. The "
             "column 'undefined' counts them, and the estimates are of the other splits."

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from bayesel.fitting.characteristics import characteristics_table
+from bayesel.fitting.characteristics import DEVELOPMENT, characteristics_table
 from bayesel.methods.predictor import Predictor
 from bayesel.validation.study import Study, subgroup_column
 
@@ -28,7 +28,7 @@ def _development(study: Study) -> pd.DataFrame | None:
     Other models that were fitted to as many rows add their columns.
     """
     profiles = [one.profile_ for one in study.methods.values() if one.profile_ is not None]
-    if study.developed or not profiles:
+    if study.label == DEVELOPMENT or not profiles:
         return None
     alike = [one for one in profiles if one["rows"].max() == profiles[0]["rows"].max()]
     found = pd.concat(alike, keys=range(len(alike)), names=["model"]).reset_index("model")

@@ -8,9 +8,14 @@ from typing import Any
 import pandas as pd
 
 from bayesel import outputs
+from bayesel.data.columns import clean_outcomes
+from bayesel.data.labels import label_text, truth_key
+from bayesel.data.spellings import match_labels
 from bayesel.data.units import unit_key
 from bayesel.errors import DataError, listed
 from bayesel.families import Family, FamilySpec
+from bayesel.families.labels import labels_of
+from bayesel.fitting.characteristics import DEVELOPMENT
 from bayesel.fitting.cohort import Cohort, outcome_table
 from bayesel.methods.base import Method
 from bayesel.methods.existing import Existing, Fitted
@@ -68,6 +73,14 @@ def among(methods: Mapping[str, Method]) -> dict[str, Existing]:
     return {name: method for name, method in methods.items() if isinstance(method, Existing)}
 
 
+def purpose(methods: Mapping[str, Method]) -> str:
+    """What these methods make of the rows that are split, which is that cohort's name."""
+    models = among(methods)
+    if len(models) < len(methods):
+        return DEVELOPMENT
+    return "updating" if any(model.is_update for model in models.values()) else "validation"
+
+
 def family_of(
     stated: FamilySpec, models: Mapping[str, Existing], X: pd.DataFrame, y: object
 ) -> FamilySpec:
@@ -77,7 +90,10 @@ def family_of(
     for name, model in models.items():
         own = model.outcomes()
         if own and all(stated in (None, family.name) for family in own.values()):
-            return _in_these_columns(name, own, X, list(outcome_table(y).columns))
+            found = _in_these_columns(name, own, X, list(outcome_table(y).columns))
+            for family in found.values():
+                _require_its_labels(name, family, outcome_table(y))
+            return found
     families = [model.family for model in models.values() if model.family is not None]
     return stated or min(families, key=lambda one: isinstance(one, str), default=None)
 
@@ -96,6 +112,21 @@ def _in_these_columns(
         f"The outcome of {model!r} was in {listed(needed)}, but y has {listed(columns)}. Rename "
         "them, or say what they mean with family=, such as Cox('time', 'status')."
     )
+
+
+def _require_its_labels(model: str, family: Family, y: pd.DataFrame) -> None:
+    """Two other labels are another coding, and only the user knows which is the event."""
+    if getattr(family, "non_event", None) is None:
+        return
+    found = labels_of(clean_outcomes(y[[family.column]])[family.column])
+    known = [label_text(label) for label in family.labels]
+    if len(found) == 2 and None in match_labels(list(map(label_text, found)), known, truth_key):
+        raise DataError(
+            f"The event of {model!r} was {known[1]!r}, against {known[0]!r}, but here "
+            f"{family.column!r} has {listed(found)}. Say which is the event, with "
+            "family=Binomial(event=).",
+            options=["event"],
+        )
 
 
 def _as_sampled(family: Family, columns: set[str]) -> Family:

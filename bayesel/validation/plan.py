@@ -18,7 +18,7 @@ from bayesel.fitting.censoring import censoring_for_scoring
 from bayesel.fitting.cohort import Cohort
 from bayesel.methods.existing import Existing
 from bayesel.runtime import Array, root_seed
-from bayesel.validation import existing, horizons, inputs, subgroups
+from bayesel.validation import existing, horizons, inputs, mismatches, subgroups
 from bayesel.validation.records import FINAL, Split
 from bayesel.validation.schemes import Scheme, by_name
 from bayesel.validation.study import Study, subgroup_column
@@ -68,7 +68,9 @@ class _Reading:
         self.methods = inputs.read_methods(given.methods, refit=self.developed)
         self.models = existing.among(self.methods)
         self.per_row = {option: getattr(given, option) for option in PER_ROW}
-        self.own_label = "development" if self.developed else next(iter(self.schemes))
+        self.own_label = (
+            existing.purpose(self.methods) if self.developed else next(iter(self.schemes))
+        )
         self.notes: list[str] = []
         self.cohorts: dict[str, Cohort] = {}
         self.tables = {self.own_label: as_table(self.X)}
@@ -245,8 +247,9 @@ class _Reading:
             further=further,
             divisions=self.divisions,
             developed=self.developed,
+            label=self.own_label,
         )
-        notes += existing.notes(study)
+        notes += [*existing.notes(study), *mismatches.in_the_data(study)]
         parts: dict[str, Scheme] = {}
         for name, scheme in self.schemes.items():
             parts |= scheme.parts(name, self.schemes)

@@ -83,7 +83,8 @@ class Results:
     fit_notes : DataFrame
         scheme, method, note, splits (how many fits made that note).
     cohorts : DataFrame
-        cohort ("development", or an external scheme's name), outcome, rows, groups, events,
+        cohort ("development", an external scheme's name, or "updating" or "validation" if every
+        model exists already), outcome, rows, groups, events,
         competing, missing_outcomes. A count that does not apply is NaN.
     sample_size : DataFrame
         cohort, method, outcome, purpose ("development" or "validation"), criterion, needed (the

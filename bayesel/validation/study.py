@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesel.fitting.characteristics import DEVELOPMENT
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.prediction import Prediction
 from bayesel.methods.base import Method
@@ -53,7 +54,8 @@ class Study:
 
     `divisions` gives the levels of each way to divide the rows. Each horizon but the first is one
     more outcome of the cohorts, which no method sees: `further` names the outcome that it repeats.
-    A study that is not `developed` has no rows but its external cohort's.
+    A study that is not `developed` has no rows but its external cohort's. `label` is what the
+    results call `cohort`.
     """
 
     methods: Mapping[str, Method]
@@ -68,11 +70,12 @@ class Study:
     further: Mapping[str, str] = field(default_factory=dict)
     divisions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     developed: bool = True
+    label: str = DEVELOPMENT
 
     @property
     def cohorts(self) -> dict[str, Cohort]:
         """With the outcomes that were given, each once."""
-        own = {"development": self.cohort} if self.developed else {}
+        own = {self.label: self.cohort} if self.developed else {}
         return {name: self._as_given(one) for name, one in {**own, **self.externals}.items()}
 
     @cached_property
