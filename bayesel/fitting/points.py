@@ -22,6 +22,7 @@ from bayesel.design.terms import Number, Term
 from bayesel.errors import DataError, listed
 from bayesel.families import Family, Outcome
 from bayesel.fitting.bands import Bands
+from bayesel.fitting.group_models import for_new_groups
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.prediction import Prediction
 from bayesel.fitting.variables import Variable, usual_fill, variables_of
@@ -114,12 +115,14 @@ class PointsModel:
     """`encoder` is that of the model that was rounded. `by_total` predicts from the total alone.
 
     `arbitrary` names the columns that separate the outcome, and so have no finite estimate.
+    `averaged` names the model's group terms, for which the score takes a new group.
     """
 
     encoder: Encoder
     items: tuple[Item, ...]
     by_total: LinearModel
     arbitrary: tuple[str, ...]
+    averaged: tuple[str, ...] = ()
 
     __repr__ = brief_repr
 
@@ -128,6 +131,8 @@ class PointsModel:
         """The strongest item spans `scale` points."""
         if reason := no_points(model):
             raise DataError(f"This model has no score of points: {reason}.")
+        averaged = tuple(model.encoder.group_terms)
+        model = for_new_groups(model, model.encoder.varying)
         variables = variables_of(model)
         together = _acting_together(model.encoder).items()
         every = [Cells.of(model, [variables[n] for n in names], terms) for names, terms in together]
@@ -145,7 +150,8 @@ class PointsModel:
         # An aliased column has no estimate either, but its slope of 0 does no harm.
         slopes = zip(model.slope_names, model.slopes[0, :, 0], strict=True)
         arbitrary = tuple(name for name, slope in slopes if slope and name in model.unestimable)
-        return cls(model.encoder, tuple(item.merged() for item in items), by_total, arbitrary)
+        merged = tuple(item.merged() for item in items)
+        return cls(model.encoder, merged, by_total, arbitrary, averaged)
 
     @property
     def family(self) -> Family:
@@ -181,8 +187,6 @@ def no_points(model: LinearModel) -> str:
     """Why a model cannot be rounded, or "" if it can."""
     if model.family.width > 1:
         return "its categories each have a linear predictor, which one total cannot stand for"
-    if model.groups:
-        return f"{listed(model.encoder.group_terms)} has an effect for each group. Leave it out"
     if not model.encoder.columns:
         return "it has no terms"
     used = {name for term in model.encoder.terms if term.columns for name in term.sources}

@@ -15,6 +15,7 @@ from bayesel.fitting.coefficients import offsets, strata
 from bayesel.fitting.points import Item, PointsModel
 from bayesel.fitting.prediction import risks_by
 from bayesel.runtime import Array
+from bayesel.wording import joined
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +34,7 @@ class Score:
     time : float or None
         For survival, the time by which the risks are.
     notes : list of str
-        Any points that the data could not settle.
+        Any points that the data could not settle, and any groups that it averages over.
     per_point : float
         What one point adds to the linear predictor.
     """
@@ -55,10 +56,14 @@ class Score:
 
     @property
     def notes(self) -> list[str]:
-        return [
+        notes = [
             f"{self.book.term(name)} has no finite estimate, so do not trust its points."
             for name in self.model.arbitrary
         ]
+        if self.model.averaged:
+            terms = joined(self.model.averaged)
+            notes.append(f"The score is for a new group: it averages over the effects of {terms}.")
+        return notes
 
     @property
     def per_point(self) -> float:

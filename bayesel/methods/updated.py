@@ -13,6 +13,7 @@ from bayesel.errors import DataError, require_known
 from bayesel.families import Family
 from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort
+from bayesel.fitting.group_models import common_inputs
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.recalibration import Recalibrated, recalibrate
 from bayesel.methods.account import Account
@@ -117,7 +118,9 @@ class Updated(Existing):
             "slope_se": new.errors.squeeze().tolist() if self.how == "slope" else None,
             "rows": int(copies.sum()),
             "events": None if events is None else round(float(copies @ events)),
-            "profile": cohort_profile(cohort, self.columns, old.encoder.limits),
+            "profile": cohort_profile(
+                cohort, common_inputs(self.columns, [old]), old.encoder.limits
+            ),
             "origin": self.original.origin(),
             "bayesel": bayesel.__version__,
         }

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from bayesel.fitting.characteristics import DEVELOPMENT, characteristics_table
+from bayesel.fitting.group_models import common_inputs
 from bayesel.methods.predictor import Predictor
 from bayesel.validation.study import Study, subgroup_column
 
@@ -18,6 +19,7 @@ def study_characteristics(study: Study, models: Mapping[str, Predictor]) -> pd.D
     counts = counts[~counts.index.isin(study.aliases)]
     inputs = [name for own in sorted((m.inputs_ for m in models.values()), key=len) for name in own]
     names = [name for name in [*inputs, *counts.index[counts > 0]] if name not in grouping]
+    names = common_inputs(names, [one for m in models.values() for one in m.models_.values()])
     trusted = {name for design in designs for name in design.trusted}
     return characteristics_table(study.cohorts, names, trusted, _development(study))
 

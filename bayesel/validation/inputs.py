@@ -10,6 +10,7 @@ from sklearn.base import clone
 from bayesel.data.columns import clean_outcomes, predictor_table
 from bayesel.data.frames import as_table
 from bayesel.data.problems import Problems
+from bayesel.data.roles import names_patients
 from bayesel.design import DesignOptions, schema_of
 from bayesel.errors import DataError, listed, require_known, require_share
 from bayesel.families import Family, FamilySpec, resolve_families
@@ -114,6 +115,16 @@ def columns_in_use(options: Collection[DesignOptions], X: object) -> set[str] | 
     return in_use
 
 
+def label_columns(options: Collection[DesignOptions], X: object) -> list[str]:
+    """Those of group terms, but for numbers that another method may take as a predictor."""
+    numbers = as_table(X).select_dtypes("number").columns
+    return [
+        name
+        for name in dict.fromkeys(name for one in options for name in one.grouping)
+        if name not in numbers or names_patients(name) or all(name in o.grouping for o in options)
+    ]
+
+
 def read_development(
     X: object,
     y: object,
@@ -121,6 +132,7 @@ def read_development(
     reserved: Collection[str],
     named: Collection[str],
     only: Collection[str] | None,
+    grouping: Collection[str] = (),
     **per_row: Any,
 ) -> Cohort:
     """`per_row` holds `groups`, `sample_weight` and `counts`. The schemes use `reserved`."""
@@ -129,7 +141,9 @@ def read_development(
         needed += one.input_columns if isinstance(one, Family) else ()
     if unwanted := [column for column in reserved if column not in needed]:
         X = as_table(X).drop(columns=unwanted)
-    cohort = read_cohort(X, y, family, keep=named, only=only, **per_row)
+    # One method's (1|patient) must not split patients between the folds that all the methods share.
+    keep = [name for name in named if name not in grouping or names_patients(name) is False]
+    cohort = read_cohort(X, y, family, keep=keep, only=only, grouping=grouping, **per_row)
     if AVERAGE in cohort.families and len(cohort.families) > 1:
         raise DataError(
             f"The results use {AVERAGE!r} for the mean of the outcomes: rename that one."
@@ -152,7 +166,7 @@ def only_by_name(X: object, cohort: Cohort, named: Collection[str], *roles: obje
     table = as_table(X).iloc[cohort.rows]
     present = [name for name in named if name in table.columns]
     special = {name for family in cohort.families.values() for name in family.input_columns}
-    special |= {role for role in roles if isinstance(role, str)}
+    special |= {role for role in (*roles, cohort.grouped_by) if isinstance(role, str)}
     return {*special.intersection(present), *predictor_table(table[present])[1]}
 
 

@@ -123,7 +123,10 @@ class _Reading:
             self.notes += found
         X, per_row = self.X, self.per_row
         only = inputs.columns_in_use(designs.values(), X)
-        cohort = inputs.read_development(X, self.y, family, reserved, named, only, **per_row)
+        labels = inputs.label_columns(designs.values(), X)
+        cohort = inputs.read_development(
+            X, self.y, family, reserved, named, only, labels, **per_row
+        )
         self.special = inputs.only_by_name(X, cohort, named, *per_row.values(), *reserved)
         for method in fitted.values():
             method.family = family

@@ -53,7 +53,7 @@ def _rounded(model: Any) -> Any:
     if not isinstance(model, LinearModel):
         raise FitError("A model without coefficients has no points.")
     # Without terms, everyone has the same total, and so the model's own prediction.
-    return PointsModel.of(model) if model.encoder.names else model
+    return PointsModel.of(model) if model.encoder.terms else model
 
 
 def rounding_table(schemes: Mapping[str, Scheme], every: Sequence[SchemeRecords]) -> pd.DataFrame:

@@ -54,7 +54,7 @@ class Scorer:
         return scored
 
     def scores(self, scored: Mapping[str, Scored]) -> Array:
-        terms = {name: len(self.model_of(name).encoder.terms) for name in scored}
+        terms = {name: len(self.model_of(name).encoder.names) for name in scored}
         return self.study.scores(scored, terms)
 
     def keep_predictions(self, scheme: str, scored: Mapping[str, Scored]) -> None:
@@ -101,14 +101,14 @@ class Scorer:
         All the columns that a term reads move together. The outcome keeps its offset.
         """
         model, metric = self.method.models_[outcome], metrics_for(scored.family)[0]
-        terms, rows = model.encoder.terms, np.arange(len(table))
+        terms, rows = model.encoder.sources_of, np.arange(len(table))
         random = np.random.default_rng(derive_seed(self.study.seed, self.split.name, "importance"))
         weights = scored.outcome.weights
         if np.ptp(weights):
             donors = random.choice(rows, (shuffles, len(rows)), p=weights / weights.sum())
         else:
             donors = np.array([random.permutation(rows) for _ in range(shuffles)])
-        moves = [(term.sources, donor) for term in terms for donor in donors]
+        moves = [(sources, donor) for sources in terms.values() for donor in donors]
         # Predicting many shuffled copies at once spares a forest or a posterior its overhead.
         at_once = max(1, CELLS_AT_ONCE // (len(rows) * max(1, len(model.encoder.columns))))
         values, own = [], self._own(model, table, scored.outcome)
@@ -125,7 +125,7 @@ class Scorer:
                 values.append(metric.of(replace(scored, prediction=prediction)))
         change = np.reshape(values, (len(terms), shuffles)) - metric.of(scored)
         loss = change if metric.best == "low" else -change
-        return {term.name: row for term, row in zip(terms, loss, strict=True)}
+        return dict(zip(terms, loss, strict=True))
 
 
 def counts_patients(cohort: Cohort) -> bool:

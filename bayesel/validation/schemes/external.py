@@ -118,7 +118,8 @@ class External(Scheme):
             if family.time_column and name in cohort.time_units:
                 times = filter(None, [family.time_column, family.entry_column])
                 y = read_like(y, dict.fromkeys(times, Notation(unit=cohort.time_units[name])))
-        external = read_cohort(table, y, families, like=cohort.table[columns], **own)
+        like, grouping = cohort.table[columns], cohort.grouping
+        external = read_cohort(table, y, families, grouping=grouping, like=like, **own)
         for name, family in external.families.items():
             counts = family.class_counts(external.outcomes[name])
             if not family.predicts_categories and not all(counts.values()):
