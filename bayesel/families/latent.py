@@ -47,6 +47,10 @@ class Latent(Family):
     def linked(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
         return self.link(self.mean(eta, base, offset))
 
+    def dispersion(self, base: Array) -> Any:
+        """None: the distribution's own parameters set its spread."""
+        return None
+
     def log_density(self, outcome: Outcome, eta: Array, base: Array) -> Array:
         events = outcome.y if (outcome.trials == 1).all() else np.round(outcome.y * outcome.trials)
         return log_density_of(self.predictive(eta, base, outcome), events)

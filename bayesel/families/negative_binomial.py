@@ -68,6 +68,9 @@ class NegativeBinomial(Poisson):
         mean = np.minimum(self.mean(eta, base, outcome.offset), 1e12)
         return stats.nbinom(shape, shape / (shape + mean))
 
+    def dispersion(self, base: Array) -> Array:
+        return np.exp(-np.clip(base[:, 1:], -10, 20))
+
     def pointwise(self, outcome: Outcome) -> "GammaPoisson":
         return GammaPoisson(self, outcome)
 
