@@ -8,6 +8,8 @@ from scipy.special import logit
 
 from bayesel.runtime import Array
 
+LARGEST_EXPONENT = 300
+
 
 @dataclass(frozen=True)
 class Link:
@@ -51,7 +53,7 @@ def softplus_and_expit(linear: Array) -> tuple[Array, Array]:
 
 def bounded_exp(values: Array) -> Array:
     """Stays finite on a wild trial step, which the line search then rejects."""
-    return np.exp(np.minimum(values, 300))
+    return np.exp(np.minimum(values, LARGEST_EXPONENT))
 
 
 IDENTITY = Link("identity", lambda mean: mean, lambda linked: linked, "{}")

@@ -8,18 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
-from scipy.special import betaln, xlogy
+from scipy.special import betainc, betaln, xlogy
 
 from bayesel.compiling import njit
 from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, FitError
 from bayesel.families.base import ALL, Data, Family, Members, Outcome, RowScore, Tensor, of_members
-from bayesel.families.links import bounded_exp
+from bayesel.families.links import LARGEST_EXPONENT, bounded_exp
 from bayesel.families.poisson import Counts, Poisson
-from bayesel.families.products import weighted_grams
+from bayesel.families.products import spans, weighted_grams
 from bayesel.runtime import Array
 
 LARGEST_COUNT = 50_000
+# Probabilities are summed count by count up to WALKED, and beyond it in RUNS to an octave.
+WALKED, RUNS = 2**16, 64
+CELLS_AT_ONCE = 2**21
 NEGLIGIBLE = 1e-12
 EXACT_STEPS = 32
 OCTAVES = [EXACT_STEPS * 2**power for power in range(30)]
@@ -99,9 +102,9 @@ def _pooled_mass(means, shapes, weights, length):  # type: ignore[no-untyped-def
 
 
 @cache
-def _interpolation(start: int) -> Array:
-    """Counts x nodes: each count from `start` to its double, as a blend of that octave's nodes."""
-    places, degree = 2 * np.arange(start) / start - 1, len(NODES) - 1
+def _interpolation(start: int, run: int = 1) -> Array:
+    """Runs x nodes: the middle of each run of counts in an octave, as a blend of its nodes."""
+    places, degree = (2 * np.arange(0, start, run) + run - 1) / start - 1, len(NODES) - 1
     return chebvander(places, degree) @ np.linalg.inv(chebvander(NODES, degree))
 
 
@@ -117,6 +120,34 @@ def _exceeding(mass: Array) -> Array:
         if (octave := above[:, start : 2 * start]).size:
             parts.append(np.ascontiguousarray(octave) @ _interpolation(start)[: octave.shape[1]])
     return np.hstack(parts)
+
+
+def _far_tail(means: Array, shape: float, weights: Array, length: int) -> tuple[float, Array]:
+    """For one draw: the weight from `WALKED` on, and what continues `_exceeding` there.
+
+    The weight above each count of a run adds up to the fall in E max(y - count, 0) over that run.
+    """
+    starts = [start for start in OCTAVES if WALKED <= start < length]
+    ratios = means / (means + shape)
+    beyond = betainc(WALKED, shape, ratios)
+    means, ratios, own = (part[beyond > NEGLIGIBLE] for part in (means, ratios, weights))
+    parts = []
+    for start in starts:
+        edges = np.linspace(start, 2 * start, RUNS + 1)[:, None]
+        excess = means * betainc(edges, shape + 1, ratios)
+        excess -= edges * betainc(edges + 1, shape, ratios)
+        parts.append(-np.diff(excess @ own) @ _interpolation(start, start // RUNS))
+    return beyond @ weights, np.concatenate(parts)
+
+
+def _expected_exceeding(means: Array, shapes: Array, weights: Array, length: int) -> Array:
+    """`_exceeding`, for draws x rows of means whose counts are all but surely below `length`."""
+    mass = _pooled_mass(means, shapes, weights, min(length, WALKED))
+    if length <= WALKED:
+        return _exceeding(mass)
+    tails = [_far_tail(*draw, weights, length) for draw in zip(means, shapes, strict=True)]
+    beyond, above = map(np.array, zip(*tails, strict=True))
+    return np.hstack([_exceeding(np.column_stack([mass, beyond])), above])
 
 
 class GammaPoisson(Counts):
@@ -160,7 +191,9 @@ class GammaPoisson(Counts):
 
     def row_score(self, eta: Array, base: Array, members: Members = ALL) -> RowScore:
         linear, shape, mean, steps, weights, y, above = self._parts(eta, base, members)
-        damping, share = np.log1p(mean / shape), mean / (mean + shape)
+        # Where the mean is capped, the objective must still fall, or a wild step would be taken.
+        damping = np.log1p(mean / shape) + np.maximum(linear - LARGEST_EXPONENT, 0)
+        share = mean / (mean + shape)
         value = np.vecdot(weights, y * linear - (y + shape) * damping)
         value += np.vecdot(above, np.log1p(steps / shape))
         residuals = weights * (y - (y + shape) * share)
@@ -201,15 +234,19 @@ class GammaPoisson(Counts):
 
         means, shapes = self.family.mean(eta, base, self.outcome.offset), np.exp(base[:, 1])
         shapes = np.minimum(shapes, 1e8)  # beyond it the probabilities lose their digits
-        chance = shapes / (shapes + means.max(axis=1))
-        length = int(stats.nbinom.isf(1e-10, shapes, chance).max()) + 2
-        if length > LARGEST_COUNT:
+        chance = shapes / (shapes + np.minimum(means.max(axis=1), OCTAVES[-1]))
+        largest = stats.nbinom.isf(1e-10, shapes, chance).max()
+        if not largest < OCTAVES[-1]:
             raise FitError(
-                f"The reference predicts counts of up to {length}, too many to project exactly. "
-                "Check the predictors for extreme values, or project with latent=True."
+                f"The reference predicts counts of over {OCTAVES[-1]:.0e}, too many to project "
+                "exactly. Check the predictors for extreme values, or project with latent=True."
             )
-        mass = _pooled_mass(np.maximum(means, 1e-300), shapes, self.weights[0], length)
-        return np.hstack([means, _exceeding(mass)])
+        length, positive = int(largest) + 2, np.maximum(means, 1e-300)
+        above = [
+            _expected_exceeding(positive[part], shapes[part], self.weights[0], length)
+            for part in spans(len(means), min(length, WALKED), cells=CELLS_AT_ONCE)
+        ]
+        return np.hstack([means, np.vstack(above)])
 
     def toward(self, statistics: Array) -> Self:
         expected = copy(self)
