@@ -106,6 +106,10 @@ DISTRIBUTIONS = {
         "continuous", IDENTITY, ("b", "kappa"),
         lambda s, mu, n, b, k: s.laplace_asymmetric(k, mu, 1 / b),
         mean=lambda mu, b, k: mu + (1 / k - k) / b),
+    "exgaussian": Distribution(
+        "continuous", IDENTITY, ("sigma", "nu"),
+        lambda s, mu, n, sigma, nu: s.exponnorm(nu / sigma, mu, sigma),
+        mean=lambda mu, sigma, nu: mu + nu),
     "lognormal": Distribution(
         "continuous", IDENTITY, ("sigma",), lambda s, mu, n, sigma: s.lognorm(sigma, 0, np.exp(mu)),
         mean=lambda mu, sigma: np.exp(mu + sigma**2 / 2), is_positive=True),

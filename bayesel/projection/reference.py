@@ -16,6 +16,7 @@ from bayesel.docstrings import shared_parameters
 from bayesel.errors import DataError, counted, require_count, require_known
 from bayesel.fitting.cohort import Cohort, per_row, read_cohort
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.other_shapes import allowing_for_shapes
 from bayesel.fitting.tables import by_outcome
 from bayesel.projection.curves import ScoredSearch
 from bayesel.projection.final import projected_model
@@ -228,8 +229,10 @@ class Reference(Constructors):
             A fitted model, with `summary()`, `predict(X)`, `plot`, `save(path)` and the rest, and
             with its `coefficients` and `to_arviz()`.
         """
-        model = (self.as_latent() if latent else self).projected(terms, draws, clusters, outcome)
-        return outputs.Submodel(model, self.cohort, self._outcome(outcome), self.design.forced)
+        name = self._outcome(outcome)
+        model = (self.as_latent() if latent else self).projected(terms, draws, clusters, name)
+        model = allowing_for_shapes({name: model}, self.cohort, self.design)[name]
+        return outputs.Submodel(model, self.cohort, name, self.design.forced)
 
     @shared_parameters(project)
     def projected(

@@ -29,6 +29,7 @@ class Constructors(ABC):
         force: Sequence[str] = (),
         formula: str | None = None,
         groups: object = None,
+        trust: Sequence[str] = (),
         latent: bool = False,
         refit: Callable[..., Any] | None = None,
         predict: Callable[..., Any] | None = None,
@@ -58,6 +59,8 @@ class Constructors(ABC):
             The candidate terms. By default each column is a term.
         groups : str or array, default=None
             Each row's patient, or the column that holds it. A patient's rows are left out together.
+        trust : list of str, default=()
+            Columns whose wild values are real. Those that the reference follows need no naming.
         latent : bool, default=False
             Whether to project the linear predictor by least squares even where an exact projection
             exists. Other families and links are always projected so.
@@ -77,7 +80,7 @@ class Constructors(ABC):
         """
         given = {"eta": eta, **({} if sigma is None else {"sigma": sigma}), **parameters}
         fit = GivenDraws(X, y, outside_family(X, y, family, link), given, refit, predict)
-        return cls._of(Outside(fit, candidate_options(force, formula), groups, latent))
+        return cls._of(Outside(fit, candidate_options(force, formula, trust), groups, latent))
 
     @classmethod
     @shared_parameters(from_draws)
@@ -89,6 +92,7 @@ class Constructors(ABC):
         force: Sequence[str] = (),
         formula: str | None = None,
         groups: object = None,
+        trust: Sequence[str] = (),
         latent: bool = False,
         sampler: Sampler | None = None,
     ) -> Self:
@@ -112,7 +116,7 @@ class Constructors(ABC):
             Ready for `search` and `project`.
         """
         fit = BambiFit(model, idata, refit_sampler(sampler))
-        options = candidate_options(force, formula or fit.candidates())
+        options = candidate_options(force, formula or fit.candidates(), trust)
         assert options.formula is not None
         named = [groups] if isinstance(groups, str) else []
         fit.offer([*options.formula.columns, *options.grouping, *named])
@@ -132,6 +136,7 @@ class Constructors(ABC):
         force: Sequence[str] = (),
         formula: str | None = None,
         groups: object = None,
+        trust: Sequence[str] = (),
         latent: bool = False,
         sampler: Sampler | None = None,
         **variables: Any,
@@ -164,7 +169,7 @@ class Constructors(ABC):
             Ready for `search` and `project`.
         """
         fit = PymcFit(model, idata, X, family, link, observed, variables, refit_sampler(sampler))
-        return cls._of(Outside(fit, candidate_options(force, formula), groups, latent))
+        return cls._of(Outside(fit, candidate_options(force, formula, trust), groups, latent))
 
     @classmethod
     @abstractmethod

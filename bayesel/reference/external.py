@@ -13,14 +13,15 @@ from bayesel.data.frames import as_pandas, as_table
 from bayesel.data.labels import name_list
 from bayesel.design import Design, DesignOptions, learn_design
 from bayesel.design.formula import Formula, parse_candidates
-from bayesel.errors import DataError
+from bayesel.errors import DataError, listed
 from bayesel.families import Family, FamilySpec
 from bayesel.fitting.cohort import Cohort, read_cohort
-from bayesel.reference.belonging import require_fit
+from bayesel.reference import belonging
 from bayesel.reference.latent import as_latent
 from bayesel.reference.outside_draws import Draws, read_eta
 from bayesel.reference.outside_families import OutsideFamily
 from bayesel.reference.outside_groups import with_inferred_groups
+from bayesel.reference.outside_values import trusting_as_the_reference
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array, derive_seed
 
@@ -56,7 +57,7 @@ class OutsideFit(ABC):
         return {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class GivenDraws(OutsideFit):
     """See `Reference.from_draws`."""
 
@@ -86,7 +87,15 @@ class GivenDraws(OutsideFit):
     def refitted(self, rows: Array, seed: int) -> "GivenDraws":
         assert self.refit is not None
         found = self.refit(_rows_of(self.X, rows), _rows_of(self.y, rows), self.X)
-        return replace(self, given=found if isinstance(found, Mapping) else {"eta": found})
+        given = found if isinstance(found, Mapping) else {"eta": found}
+        if {*given} != {*self.given}:
+            raise DataError(f"refit must return a dict of {listed(self.given)}, for all of X.")
+        return replace(self, given=given)
+
+    def completed(self, posterior: Posterior, cohort: Cohort) -> Posterior:
+        if self.outside.link != "identity":
+            belonging.refuse_probabilities(posterior)
+        return super().completed(posterior, cohort)
 
     def eta_for(self, X: Any) -> Any:
         assert self.predict is not None
@@ -108,9 +117,11 @@ def outside_family(X: Any, y: Any, family: FamilySpec, link: str | None) -> Outs
     return OutsideFamily.of(family, link)
 
 
-def candidate_options(force: Sequence[str], formula: str | Formula | None) -> DesignOptions:
+def candidate_options(
+    force: Sequence[str], formula: str | Formula | None, trust: Sequence[str] = ()
+) -> DesignOptions:
     parsed = formula if isinstance(formula, Formula | None) else parse_candidates(formula, True)
-    return DesignOptions(tuple(name_list(force)), parsed)
+    return DesignOptions(tuple(name_list(force)), parsed, trusted=tuple(name_list(trust)))
 
 
 class Outside:
@@ -119,10 +130,13 @@ class Outside:
     def __init__(
         self, fit: OutsideFit, options: DesignOptions, groups: object, latent: bool
     ) -> None:
+        fit.outside = fit.outside.serving(fit.X, fit.y)
         self.fit, self.options = fit, options
         self.is_latent = latent or not fit.outside.is_exact
         keep = options.named_columns
-        cohort = read_cohort(fit.X, fit.y, fit.outside.family, groups=groups, keep=keep)
+        cohort = read_cohort(
+            fit.X, fit.y, fit.outside.family, groups=groups, keep=keep, grouping=options.grouping
+        )
         ((self.name, self.family),) = cohort.families.items()
         if fit.weights is not None:
             weighted = cohort.outcomes[self.name].weighted(fit.weights[cohort.rows])
@@ -132,14 +146,18 @@ class Outside:
         self.cohort = cohort
 
     def posteriors(self) -> dict[str, list[Posterior]]:
-        design = learn_design(self.cohort.table, self.options)
+        """Of all the rows. It also settles which columns every refit trusts."""
+        cohort, draws = self.cohort, self._draws(self.fit, self.cohort)
+        self.options, design = trusting_as_the_reference(cohort, self.options, draws.eta)
         warn_of(design.notes)
-        return {self.name: [replace(self._posterior(self.fit, self.cohort, design), eta_of=None)]}
+        posterior = self._posterior(self.fit, draws, cohort, design)
+        belonging.warn_if_miscalibrated(posterior)
+        return {self.name: [replace(posterior, eta_of=None)]}
 
     def refit(self, cohort: Cohort, fold: int) -> dict[str, list[Posterior]]:
         fit = self.fit.refitted(cohort.rows, derive_seed(0, "fold", fold))
         design = learn_design(cohort.table, self.options, cohort.schema)
-        return {self.name: [self._posterior(fit, cohort, design)]}
+        return {self.name: [self._posterior(fit, self._draws(fit, cohort), cohort, design)]}
 
     def predicting(
         self, posteriors: Mapping[str, Sequence[Posterior]], X: object, test: Cohort
@@ -147,24 +165,33 @@ class Outside:
         """The posteriors, able to predict these test rows if the fit can. `X` is as given."""
         if not self.fit.can_predict:
             return posteriors
-        eta = read_eta(self.fit.eta_for(X), len(as_table(X)), self.family)[:, test.rows]
-        eta = eta - test.outcomes[self.name].offset[:, None]
+        eta = read_eta(self.fit.eta_for(X), len(as_table(X)), self.family, self._y(test))
+        eta = eta[:, test.rows] - test.outcomes[self.name].offset[:, None]
         (posterior,) = posteriors[self.name]
         if len(eta) != len(posterior):
             raise DataError(f"predict gave {len(eta)} draws, but eta has {len(posterior)}.")
         return {self.name: [replace(posterior, eta_of=lambda table: eta)]}
 
-    def _posterior(self, fit: OutsideFit, cohort: Cohort, design: Design) -> Posterior:
+    def _y(self, cohort: Cohort) -> pd.Series:
+        return pd.Series(cohort.outcomes[self.name].y, cohort.rows)
+
+    def _draws(self, fit: OutsideFit, fitted_to: Cohort) -> Draws:
+        """For all the cohort's rows, and without the offset."""
         whole = self.cohort
-        draws = Draws.read(fit.draws(), len(fit.X), fit.outside, self.family)
-        eta = draws.eta[:, whole.rows] - whole.outcomes[self.name].offset[:, None]
-        eta_of = _looked_up(eta, whole.table.index)
+        draws = Draws.read(fit.draws(), len(fit.X), fit.outside, self.family, self._y(fitted_to))
+        offset = whole.outcomes[self.name].offset[:, None]
+        return replace(draws, eta=draws.eta[:, whole.rows] - offset)
+
+    def _posterior(
+        self, fit: OutsideFit, draws: Draws, cohort: Cohort, design: Design
+    ) -> Posterior:
+        eta_of = _looked_up(draws.eta, self.cohort.table.index)
         likelihood = self.family.pointwise(cohort.outcomes[self.name])
         posterior = Posterior(design, likelihood, eta_of(cohort.table), draws.base, eta_of)
         if self.is_latent:
             posterior = as_latent(posterior)
         posterior = fit.completed(posterior, cohort)
-        require_fit(posterior)
+        belonging.require_fit(posterior)
         return posterior
 
 

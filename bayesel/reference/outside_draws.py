@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesel.errors import DataError, listed
 from bayesel.families import Family
@@ -12,6 +13,7 @@ from bayesel.reference.outside_families import THRESHOLD, OutsideFamily
 from bayesel.runtime import Array
 
 SAMPLE_DIMS = ("chain", "draw", "sample")
+CLEARLY_BETTER = 10  # in chi-squared
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +25,15 @@ class Draws:
 
     @classmethod
     def read(
-        cls, given: Mapping[str, Any], rows: int, outside: OutsideFamily, family: Family
+        cls,
+        given: Mapping[str, Any],
+        rows: int,
+        outside: OutsideFamily,
+        family: Family,
+        y: pd.Series,
     ) -> "Draws":
         """`given` has "eta", and each of the family's parameters by name."""
-        eta, wanted = read_eta(given.get("eta"), rows, family), outside.parameters
+        eta, wanted = read_eta(given.get("eta"), rows, family, y), outside.parameters
         if {*given} != {"eta", *wanted}:
             others = [name for name in given if name != "eta"]
             raise DataError(
@@ -41,10 +48,13 @@ class Draws:
         return cls(eta, outside.base(values, size))
 
 
+def _sample_dims(values: Any) -> list[str]:
+    return [dim for dim in SAMPLE_DIMS if dim in getattr(values, "dims", ())]
+
+
 def by_draw(values: Any, shape: tuple[int, ...]) -> Array | None:
     """Draws x `shape`, with the chains one after another. None if it has no such axes."""
-    dims = getattr(values, "dims", ())
-    if samples := [dim for dim in SAMPLE_DIMS if dim in dims]:
+    if samples := _sample_dims(values):
         array = np.asarray(values.transpose(*samples, ...), float)
         if array.shape[len(samples) :] == shape[::-1] != shape:
             array = array.mT
@@ -55,8 +65,25 @@ def by_draw(values: Any, shape: tuple[int, ...]) -> Array | None:
     return np.moveaxis(array, -1, 0) if array.shape[:-1] == shape else None
 
 
-def read_eta(values: Any, rows: int, family: Family) -> Array:
-    """Draws x rows x width. With a column for every category, the first is taken from the rest."""
+def _upright(square: Array, y: pd.Series) -> Array:
+    """Draws x rows, unless it is the other axis that goes with the outcome."""
+
+    def association(means: Array) -> float:
+        with np.errstate(all="ignore"):
+            correlation = pd.Series(means[y.index]).rank().corr(y.reset_index(drop=True).rank())
+        return len(y) * np.nan_to_num(correlation) ** 2
+
+    gain = association(square.mean(axis=1)) - association(square.mean(axis=0))
+    return square.T if gain > CLEARLY_BETTER else square
+
+
+def read_eta(values: Any, rows: int, family: Family, y: pd.Series) -> Array:
+    """Draws x rows x width. With a column for every category, the first is taken from the rest.
+
+    `y` is indexed by the rows' positions. It only tells the axes of a square array apart.
+    """
+    if np.shape(values) == (rows, rows) and not _sample_dims(values):
+        values = _upright(np.asarray(values, float), y)
     width = family.width
     shapes: list[tuple[int, ...]] = [(rows,)] if width == 1 else []
     if family.slope_suffixes != ("",):
@@ -81,7 +108,7 @@ def _parameter(name: str, values: Any, draws: int, thresholds: int) -> Array:
         if found is None or len(found) not in (1, draws) or not np.isfinite(found).all():
             raise DataError(f"threshold must hold {thresholds} numbers for each of {draws} draws.")
         return np.broadcast_to(found, (draws, thresholds))
-    samples = [dim for dim in SAMPLE_DIMS if dim in getattr(values, "dims", ())]
+    samples = _sample_dims(values)
     found = np.ravel(values.transpose(*samples, ...) if samples else values).astype(float)
     most, words = (1, "a share") if name == "psi" else (np.finfo(float).max, "a positive number")
     if len(found) not in (1, draws) or not ((found > 0) & (found <= most)).all():

@@ -1,7 +1,7 @@
 """The family of a model fitted elsewhere: bayesel's own if it has one, and else a latent one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from bayesel.errors import DataError, listed, require_known
 from bayesel.families import FAMILIES, Family
 from bayesel.families.distributions import DISTRIBUTIONS, LINKS
 from bayesel.families.latent import LATENT_FAMILIES
+from bayesel.families.negative_binomial import LARGEST_COUNT
+from bayesel.fitting.cohort import read_cohort
 from bayesel.runtime import Array
 
 THRESHOLD = "threshold"
@@ -42,6 +44,7 @@ class OutsideFamily:
     name: str
     link: str
     options: dict[str, Any]
+    may_be_exact: bool = True
 
     @classmethod
     def called(cls, name: str, link: str | None = None, **options: Any) -> "OutsideFamily":
@@ -71,9 +74,17 @@ class OutsideFamily:
         own = {key: value for key, value in vars(given).items() if value is not None}
         return cls.called(given.name, link, **options | own)
 
+    def serving(self, X: Any, y: Any) -> "OutsideFamily":
+        """Latent, if the counts are too large for bayesel's own family."""
+        if self.name != "negative_binomial":
+            return self
+        latent = replace(self, may_be_exact=False)
+        (outcome,) = read_cohort(X, y, latent.family, only=()).outcomes.values()
+        return latent if outcome.y.max() > LARGEST_COUNT else self
+
     @property
     def is_exact(self) -> bool:
-        if self.name not in EXACT or self.link != EXACT[self.name][0]:
+        if not self.may_be_exact or self.name not in EXACT or self.link != EXACT[self.name][0]:
             return False
         return not self.options.keys() & OFFSETS or hasattr(FAMILIES[self.name], "offset")
 

@@ -16,7 +16,13 @@ from bayesel.reference import belonging
 from bayesel.reference.external import OutsideFit
 from bayesel.reference.outside_families import THRESHOLD, OutsideFamily
 from bayesel.reference.posterior import Posterior
-from bayesel.reference.refitting import quiet, sampling_options, warn_if_unmixed, without_rows
+from bayesel.reference.refitting import (
+    keeping_trees,
+    quiet,
+    sampling_options,
+    warn_if_unmixed,
+    without_rows,
+)
 from bayesel.reference.sampling import Sampler
 from bayesel.runtime import Array
 
@@ -26,6 +32,9 @@ READERS: dict[str, Callable[..., dict[str, Any]]] = {
     "lognormal": lambda mu, sigma: {"mu": mu, "sigma": sigma},
     "t": lambda nu, mu, sigma: {"mu": mu, "sigma": sigma, "nu": nu},
     "laplace": lambda mu, b: {"mu": mu, "b": b},
+    "asymmetriclaplace": lambda b, kappa, mu: {"mu": mu, "b": b, "kappa": kappa},
+    "exgaussian": lambda mu, sigma, nu: {"mu": mu, "sigma": sigma, "nu": nu},
+    "weibull": lambda alpha, beta: {"mu": beta * _gamma(1 + 1 / alpha), "alpha": alpha},
     "bernoulli": lambda p: {"mu": p},
     "binomial": lambda n, p: {"mu": p, "trials": n},
     "beta_binomial": lambda n, a, b: {"mu": a / (a + b), "kappa": a + b, "trials": n},
@@ -65,6 +74,8 @@ class PymcFit(OutsideFit):
         known = {*model.named_vars, *(value.name for value in model.value_vars)}
         belonging.require_variables(idata, (), known)
         belonging.require_observed(idata, name, values)
+        data = _reached([self.observed], model.data_vars)
+        belonging.require_data(idata, {one.name: one.get_value() for one in data})
 
         own, self.tensors = _likelihood_of(self.observed)
         self.tensors |= {role: self._variable(role, given) for role, given in named.items()}
@@ -83,7 +94,7 @@ class PymcFit(OutsideFit):
             self.y = self.y if options else self.y[[name]]
         if own == "categorical" and "mu" in self.found:
             options = {"levels": list(range(self.found["mu"].shape[-1]))}
-            link = link or _ordinal_link(self.found["mu"][0], family)
+            link = _ordinal_link(self.found["mu"][-1], family, link)
             own = "ordinal" if link in ORDINAL_LINKS else own
         self.outside = OutsideFamily.of(family or str(own), link, **options)
         if own and "eta" not in named and self.outside.name != OutsideFamily.called(own).name:
@@ -150,7 +161,7 @@ class PymcFit(OutsideFit):
             if not np.allclose(by_row, by_row[:, :1], rtol=1e-6, atol=0):
                 raise DataError(f"from_pymc needs one {name} for all rows, but it varies.")
             found[name] = by_row[:, 0]
-        return found
+        return found | {"eta": found["eta"][None]}  # as one chain, so that no shape is ambiguous
 
     def _linked(self, mu: Array) -> dict[str, Array]:
         outside, shape = self.outside, (len(mu), len(self.y))
@@ -167,7 +178,7 @@ class PymcFit(OutsideFit):
         import pymc
 
         refit, masked = copy(self), without_rows(self.model, self.observed, rows)
-        with quiet():
+        with quiet(), keeping_trees(self.model):
             options = sampling_options(self.sampler, seed)
             refit.idata = pymc.sample(model=masked, nuts_sampler="pymc", **options)
         refit.found = refit._evaluated()
@@ -204,15 +215,35 @@ def _observed_variable(model: Any, name: str | None) -> Any:
 def _likelihood_of(variable: Any) -> tuple[str | None, dict[str, Any]]:
     """The name of its distribution and its parameters' tensors, if they can be read."""
     node = variable.owner
-    if (name := getattr(node.op, "name", None)) in READERS:
+    name, kind = getattr(node.op, "name", None), type(node.op).__name__
+    if name in READERS:
         return name, READERS[name](*node.op.dist_params(node))
-    # PyMC writes a zero-inflated distribution as a mixture of a constant and another.
-    if "Mixture" in type(node.op).__name__ and len(node.inputs) == 4:
+    if name == "wald":
+        mu, lam, shift = node.op.dist_params(node)
+        return (name, {"mu": mu, "lam": lam}) if _is_zero(shift) else (None, {})
+    # PyMC writes further zeros as a mixture of a constant and another distribution.
+    if ("Mixture" in kind or "Hurdle" in kind) and len(node.inputs) == 4:
         weights, zero, other = node.inputs[1:]
+        if "Hurdle" in kind and hasattr(other.owner.op, "base_rv_op"):  # a count, truncated at 1
+            other = other.owner.op.base_rv_op.make_node(*other.owner.inputs[:-2]).outputs[-1]
         name, tensors = _likelihood_of(other)
-        if name and "Dirac" in type(zero.owner.op).__name__ and not np.any(zero.eval()):
-            return f"zero_inflated_{name}", tensors | {"psi": weights[..., 1]}
+        if name and "Dirac" in type(zero.owner.op).__name__ and _is_zero(zero.owner.inputs[-1]):
+            zeros = "hurdle" if "Hurdle" in kind else "zero_inflated"
+            return f"{zeros}_{name}", tensors | {"psi": weights[..., 1]}
     return None, {}
+
+
+def _is_zero(tensor: Any) -> bool:
+    from pytensor.tensor import get_underlying_scalar_constant_value
+
+    value = get_underlying_scalar_constant_value(tensor, raise_not_constant=False)
+    return isinstance(value, np.ndarray | np.generic) and bool(value == 0)
+
+
+def _gamma(tensor: Any) -> Any:
+    import pytensor.tensor as pt
+
+    return pt.gamma(tensor)
 
 
 def _margins(chances: Array, link: str) -> Array:
@@ -220,12 +251,14 @@ def _margins(chances: Array, link: str) -> Array:
     return LINKS[link](chances.cumsum(axis=-1)[..., :-1])
 
 
-def _ordinal_link(chances: Array, family: str | Family | None) -> str | None:
+def _ordinal_link(chances: Array, family: str | Family | None, given: str | None) -> str | None:
     """The link under which these rows x categories share their thresholds, if any."""
     if family is not None and OutsideFamily.of(family).name != "ordinal":
-        return None
-    for link in ORDINAL_LINKS:
+        return given
+    for link in [given] if given in ORDINAL_LINKS else ORDINAL_LINKS:
         gaps = np.diff(_margins(np.atleast_2d(chances), link))
         if np.median(np.abs(gaps - np.median(gaps, axis=0)).sum(axis=1)) < 1e-6:
             return link
-    return None
+    if given in ORDINAL_LINKS:
+        raise DataError(f"The model's rows do not share their thresholds under the {given} link.")
+    return given

@@ -68,7 +68,7 @@ def warn_if_unmixed(eta: Array, idata: Any, sampler: Sampler) -> None:
     statistics = idata.sample_stats.data_vars
     by_chain = eta.reshape(sampler.chains, sampler.draws, -1)
     some = by_chain[..., :: -(-by_chain.shape[2] // 50)]
-    diverging = np.asarray(statistics.get("diverging", [False]))
+    diverging = np.asarray(statistics.get("diverging", np.zeros(by_chain.shape[:2], bool)))
     diagnostics = diagnose({"eta": some}, diverging, 1, "nuts")
     if not diagnostics.meets(sampler.standard(1)):
         warnings.warn(
@@ -77,6 +77,18 @@ def warn_if_unmixed(eta: Array, idata: Any, sampler: Sampler) -> None:
             BayeselWarning,
             stacklevel=2,
         )
+
+
+@contextmanager
+def keeping_trees(model: Any) -> Iterator[None]:
+    """A BART variable collects the trees of every run, and the user's predictions come from all."""
+    operations = [variable.owner.op for variable in model.free_RVs]
+    forests = [(op.all_trees, len(op.all_trees)) for op in operations if hasattr(op, "all_trees")]
+    try:
+        yield
+    finally:
+        for trees, count in forests:
+            del trees[count:]
 
 
 @contextmanager
