@@ -141,9 +141,21 @@ class Family(Traits, ABC):
         """Each draw's prediction: a mean, category probabilities, or the risk by `time`."""
         return self.link.inverse(self.linked(eta, base, offset, time))
 
+    def dispersion(self, base: Array) -> Any:
+        """Draws x 1, as `dispersed` takes it, or None if the family has no such parameter."""
+        return None
+
+    def dispersed(self, mean: Array, dispersion: Array, trials: Array) -> Any:
+        """A number's distribution, frozen as in SciPy.
+
+        A small dispersion acts as that much variance in the linear predictor would.
+        """
+        raise NotImplementedError
+
     def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
         """Draws x rows of a new number's distribution, frozen as in SciPy. `y` is not read."""
-        raise NotImplementedError
+        mean = self.mean(eta, base, outcome.offset)
+        return self.dispersed(mean, self.dispersion(base), outcome.trials)
 
     def simulate(
         self, eta: Array, base: Array, outcome: Outcome, random: np.random.Generator

@@ -161,10 +161,19 @@ class Binomial(Family):
     def calibration_predictor(self, mean: Array, index: Array, offset: Array) -> Array:
         return clipped_logit(mean)
 
-    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+    def dispersion(self, base: Array) -> Array:
+        return np.zeros((len(base), 1))
+
+    def dispersed(self, mean: Array, dispersion: Array, trials: Array) -> Any:
+        """The beta-binomial."""
         from scipy import stats
 
-        return stats.binom(outcome.trials.astype(int), self.mean(eta, base, outcome.offset))
+        if not dispersion.any():
+            return stats.binom(trials.astype(int), mean)
+        risk, dispersion = np.clip(mean, 1e-9, 1 - 1e-9), np.maximum(dispersion, 1e-6)
+        # The log odds of a beta variable have a variance of about 1 / a + 1 / b.
+        a, b = 1 / (dispersion * (1 - risk)), 1 / (dispersion * risk)
+        return stats.betabinom(trials.astype(int), a, b)
 
     def pointwise(self, outcome: Outcome) -> "Logistic":
         return Logistic(self, outcome)

@@ -67,11 +67,13 @@ class Gamma(Measurement):
     def rounded(self, y: Array) -> Array:
         return np.exp(super().rounded(np.log(y)))
 
-    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+    def dispersion(self, base: Array) -> Array:
+        return base[:, 1:]
+
+    def dispersed(self, mean: Array, dispersion: Array, trials: Array) -> Any:
         from scipy import stats
 
-        dispersion = base[:, 1:]
-        return stats.gamma(1 / dispersion, scale=self.mean(eta, base, outcome.offset) * dispersion)
+        return stats.gamma(1 / dispersion, scale=mean * dispersion)
 
     def pointwise(self, outcome: Outcome) -> "GammaDeviance":
         return GammaDeviance(self, outcome)

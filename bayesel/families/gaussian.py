@@ -53,10 +53,13 @@ class Gaussian(Measurement):
     def read(self, y: pd.DataFrame, table: pd.DataFrame) -> Outcome:
         return Outcome.of(complete_numbers(y, str(self.column), "outcome"))
 
-    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+    def dispersion(self, base: Array) -> Array:
+        return base[:, 1:] ** 2
+
+    def dispersed(self, mean: Array, dispersion: Array, trials: Array) -> Any:
         from scipy import stats
 
-        return stats.norm(self.mean(eta, base, outcome.offset), base[:, 1:])
+        return stats.norm(mean, np.sqrt(dispersion))
 
     def pointwise(self, outcome: Outcome) -> "LeastSquares":
         return LeastSquares(self, outcome)

@@ -93,10 +93,18 @@ class Poisson(Family):
     def limiting_size(self, outcome: Outcome) -> float:
         return np.inf
 
-    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
+    def dispersion(self, base: Array) -> Array:
+        return np.zeros((len(base), 1))
+
+    def dispersed(self, mean: Array, dispersion: Array, trials: Array) -> Any:
+        """The negative binomial, whose variance is mean + dispersion x mean^2."""
         from scipy import stats
 
-        return stats.poisson(np.minimum(self.mean(eta, base, outcome.offset), 1e15))
+        mean = np.minimum(mean, 1e12)
+        if not dispersion.any():
+            return stats.poisson(mean)
+        shape = 1 / np.clip(dispersion, 1e-9, 1e4)
+        return stats.nbinom(shape, shape / (shape + mean))
 
     def pointwise(self, outcome: Outcome) -> Pointwise:
         return LogLinear(self, outcome)

@@ -87,9 +87,9 @@ class LinearModel(Parameters):
             eta += self._group_part(matrix, [one.effects[draws] for one in self.groups])
         return eta
 
-    def eta_draws(self, data: object) -> Array:
+    def eta_draws(self, data: object, draws: slice = slice(None)) -> Array:
         """Draws x rows x width, without the base or the offset. A wild value is held."""
-        return self._eta(self._with_codes(self.encoder.transform(data), data))
+        return self._eta(self._with_codes(self.encoder.transform(data), data), draws)
 
     def _mean_eta(self, matrix: Array) -> Array:
         """Rows x width."""

@@ -1,23 +1,31 @@
 """New outcomes from a fitted model: simulated, or as an interval."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import chdtri, ndtr, ndtri
 
 from bayesel.data.columns import complete_numbers
+from bayesel.data.findings import refuse_rows
 from bayesel.design.review import encode_new_rows
 from bayesel.errors import DataError
 from bayesel.families import Family, Outcome
+from bayesel.families.links import LOG
 from bayesel.families.products import spans
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.new_groups import new_group_shifts, new_group_variance
+from bayesel.fitting.noise import LEAST_MEAN, evenly
 from bayesel.fitting.summary import tails
 from bayesel.runtime import Array
 
 USUAL_DRAWS = 1000  # from a model that has none of its own
-MIXED_DRAWS, NODES = 100, 9
+MIXED_DRAWS = 100
+# Gauss-Hermite nodes would be too far apart where eta is far less sure than the noise is small.
+SCORES = np.linspace(-4.5, 4.5, 61)
+MANY_DF = 100
 CELLS_AT_ONCE = 2**20
 CLOSE = 1e-4  # in probability. Within that a distribution function is all but straight.
 
@@ -26,21 +34,30 @@ def simulate(
     model: LinearModel, table: pd.DataFrame, draws: int | None, random: np.random.Generator
 ) -> Array:
     """Draws x rows. The rows of one draw share its coefficients."""
-    outcome = _unknown_outcome(model, table)
+    outcome, family = _unknown_outcome(model, table), model.family
+    count = draws or (len(model.base) if len(model.base) > 1 else USUAL_DRAWS)
+    inflation = np.ones(count)
     if len(model.base) == 1:
-        model = _plausible(model, draws or USUAL_DRAWS, random)
-    chosen = _evenly(len(model.base), draws or len(model.base))
-    parts = []
-    for rows in spans(len(table), len(chosen), cells=CELLS_AT_ONCE):
-        some = table.iloc[rows]
-        eta = model.eta_draws(some)[chosen]
-        gaps, covariance = model.encoder.gap_covariance(some, model.slopes.mean(axis=0))
+        inflation = _inflation(model, random.normal(size=count))
+        factor = _factor(model)
+        steps = random.normal(size=(count, len(factor))) @ factor
+        model = _moved(model, steps * np.sqrt(inflation)[:, None])
+    chosen = evenly(len(model.base), count)
+    base, parts = model.base[chosen], [np.empty((count, 0), int)]
+    of_new_groups = new_group_shifts(model, table, chosen, random)
+    for rows in spans(len(table), max(count, len(model.base)), cells=CELLS_AT_ONCE):
+        some, own = table.iloc[rows], outcome.take(np.arange(rows.start, rows.stop))
+        eta = model.eta_draws(some)[chosen] + of_new_groups[:, rows, None]
+        gaps, shift, covariance = _hidden_by_gaps(model, some)
         variances, axes = np.linalg.eigh(covariance)
-        noise = random.normal(size=(len(eta), *variances.shape)) * np.sqrt(variances.clip(0))
-        eta[:, gaps] += np.einsum("rij,drj->dri", axes, noise)
-        own = outcome.take(np.arange(rows.start, rows.stop))
-        parts.append(model.family.simulate(eta, model.base[chosen], own, random))
-    return np.hstack([np.empty((len(chosen), 0), int), *parts])
+        noise = random.normal(size=(count, *variances.shape)) * np.sqrt(variances.clip(0))
+        eta[:, gaps] += shift[:, None] + np.einsum("rij,drj->dri", axes, noise)
+        if family.dispersion(base) is None:
+            parts.append(family.simulate(eta, base, own, random))
+        else:
+            law = _law(model, eta, base, inflation, own)
+            parts.append(law.rvs(size=eta.shape[:2], random_state=random))
+    return np.hstack(parts)
 
 
 def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) -> Array:
@@ -52,13 +69,18 @@ def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) ->
             "probabilities say all that is known; simulate draws from them."
         )
     outcome, limits = _unknown_outcome(model, table), np.empty((len(table), 2))
-    for rows in spans(len(table), max(len(model.base), MIXED_DRAWS), cells=CELLS_AT_ONCE):
-        eta, base, weights = _mixture(model, table.iloc[rows])
-        own = outcome.take(np.arange(rows.start, rows.stop))
-        frozen = family.predictive(eta[..., None], base, own)
+    mixture = _over_draws if len(model.base) > 1 else _over_errors
+    for rows in spans(len(table), max(len(model.base), 4 * MIXED_DRAWS), cells=CELLS_AT_ONCE):
+        some, own = table.iloc[rows], outcome.take(np.arange(rows.start, rows.stop))
+        gaps, shift, covariance = _hidden_by_gaps(model, some)
+        eta, unknown = model.eta_draws(some)[..., 0], np.zeros(len(some))
+        eta[:, gaps] += shift
+        unknown[gaps] = covariance[:, 0, 0].clip(0)
+        eta, base, inflation, weights = mixture(model, some, eta, unknown)
+        law = _law(model, eta[..., None], base, inflation, own)
         mean = weights @ family.mean(eta[..., None], base, own.offset)
         for side, share in enumerate(tails(level)):
-            limits[rows, side] = _quantile(frozen, weights, share, mean, family)
+            limits[rows, side] = _quantile(law, weights, share, mean, family)
     return limits
 
 
@@ -68,12 +90,34 @@ def _unknown_outcome(model: LinearModel, table: pd.DataFrame) -> Outcome:
     outcome = Outcome.of(np.ones(len(table)), offset=model.family.offset_of(table))
     trials = getattr(model.family, "trials", None)
     if trials is not None and trials in table:
-        return replace(outcome, trials=complete_numbers(table, trials, "count of trials"))
+        counts = complete_numbers(table, trials, "count of trials")
+        refuse_rows(table[trials], (counts < 1) | (counts % 1 != 0), "trials must be 1, 2, 3, ...")
+        return replace(outcome, trials=counts)
     return outcome
 
 
-def _evenly(total: int, wanted: int) -> Array:
-    return np.round(np.linspace(0, total - 1, wanted)).astype(int)
+def _law(model: LinearModel, eta: Array, base: Array, inflation: Array, outcome: Outcome) -> Any:
+    """The family's predictive distribution, with the dispersion that a new outcome has."""
+    family, (a, b) = model.family, model.overdispersion
+    if (fitted := family.dispersion(base)) is None:
+        return family.predictive(eta, base, outcome)
+    mean = family.mean(eta, base, outcome.offset)
+    dispersion = fitted * model.noise_factor * inflation[:, None] + a
+    if b:
+        dispersion = dispersion + b / np.maximum(mean, LEAST_MEAN)
+    return family.dispersed(mean, dispersion, outcome.trials)
+
+
+def _hidden_by_gaps(model: LinearModel, table: pd.DataFrame) -> tuple[Array, Array, Array]:
+    """The rows with gaps, and the mean and the covariance of what these hide of eta."""
+    encoder = model.encoder
+    gaps, covariance = encoder.gap_covariance(table, model.slopes.mean(axis=0))
+    flags = [encoder.positions[term.name][-1] for term in encoder.terms if term.flags_missing]
+    if not (gaps.size and flags) or model.family.link is not LOG:
+        return gaps, np.zeros(len(gaps)), covariance
+    # A flag was fitted to the mean of such rows, which noise inside an exponential would raise.
+    is_flagged = encoder.transform(table.iloc[gaps])[:, flags].any(axis=1)
+    return gaps, np.where(is_flagged, -covariance[:, 0, 0] / 2, 0), covariance
 
 
 def _moved(model: LinearModel, steps: Array) -> LinearModel:
@@ -84,9 +128,16 @@ def _moved(model: LinearModel, steps: Array) -> LinearModel:
 
 
 def _factor(model: LinearModel) -> Array:
+    """Of the covariance, with the estimates held whose errors are far from normal.
+
+    A separated level's would give it events in half of the draws, and the negative binomial's
+    theta is all but unbounded for counts that are nearly Poisson.
+    """
+    family, names = model.family, [*model.family.base_names, *model.slope_names]
     if model.covariance_factor is None:
-        return np.zeros((1, model.base.shape[1] + model.slopes[0].size))
-    return np.nan_to_num(model.covariance_factor)
+        return np.zeros((1, len(names)))
+    held = [*model.unestimable, *family.base_names[family.n_intercepts :]]
+    return np.where(np.isin(names, held), 0, np.nan_to_num(model.covariance_factor))
 
 
 def _inflation(model: LinearModel, normal: Array) -> Array:
@@ -96,42 +147,41 @@ def _inflation(model: LinearModel, normal: Array) -> Array:
     return model.residual_df / chdtri(model.residual_df, ndtr(normal))
 
 
-def _noisier(family: Family, base: Array, inflation: Array) -> Array:
-    if not family.has_noise_scale or (inflation == 1).all():
-        return base
-    likelihood = family.pointwise(Outcome.of(np.ones(1)))
-    return likelihood.with_dispersion(
-        base[:, :1], likelihood.noise_variance(base) * inflation[:, None]
+class Mixture(NamedTuple):
+    """Components x rows of `eta`, and the rest for each component."""
+
+    eta: Array
+    base: Array
+    inflation: Array
+    weights: Array
+
+
+def _over_draws(model: LinearModel, table: pd.DataFrame, eta: Array, unknown: Array) -> Mixture:
+    """A few of the draws, whose linear predictors are moved to evenly spaced quantiles of all."""
+    count, chosen = len(eta), evenly(len(eta), MIXED_DRAWS)
+    copies = np.arange(max(count, 4 * MIXED_DRAWS)) % count
+    scores = ndtri((np.random.default_rng(0).permutation(len(copies)) + 0.5) / len(copies))
+    linear = (eta + model.base[:, :1])[copies] + np.outer(scores, np.sqrt(unknown))
+    quantiles = np.quantile(linear, (np.arange(MIXED_DRAWS) + 0.5) / MIXED_DRAWS, axis=0)
+    ranks = linear[chosen].argsort(axis=0).argsort(axis=0)
+    base, ones = model.base[chosen], np.ones(MIXED_DRAWS)
+    return Mixture(
+        np.take_along_axis(quantiles, ranks, 0) - base[:, :1], base, ones, ones / len(ones)
     )
 
 
-def _plausible(model: LinearModel, count: int, random: np.random.Generator) -> LinearModel:
-    """Draws about a point estimate, from the distribution behind its intervals."""
-    factor, inflation = _factor(model), _inflation(model, random.normal(size=count))
-    steps = random.normal(size=(count, len(factor))) @ factor * np.sqrt(inflation)[:, None]
-    moved = _moved(model, steps)
-    return replace(moved, base=_noisier(model.family, moved.base, inflation))
-
-
-def _mixture(model: LinearModel, table: pd.DataFrame) -> tuple[Array, Array, Array]:
-    """Components x rows of eta, each component's base, and its weight."""
-    gaps, covariance = model.encoder.gap_covariance(table, model.slopes.mean(axis=0))
-    eta, unknown = model.eta_draws(table)[..., 0], np.zeros(len(table))
-    unknown[gaps] = covariance[:, 0, 0].clip(0)
-    if len(eta) > 1:
-        chosen = _evenly(len(eta), MIXED_DRAWS)
-        scores = ndtri((np.random.default_rng(0).permutation(MIXED_DRAWS) + 0.5) / MIXED_DRAWS)
-        eta = eta[chosen] + np.outer(scores, np.sqrt(unknown))
-        return eta, model.base[chosen], np.full(len(chosen), 1 / len(chosen))
-    # Quadrature over the estimate's error and over the noise gives least squares its t interval.
-    moved = _moved(model, _factor(model))
-    errors = moved.eta_draws(table)[..., 0] - eta + moved.base[:, :1] - model.base[:, :1]
-    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
-    inflation = _inflation(model, nodes).repeat(NODES)
+def _over_errors(model: LinearModel, table: pd.DataFrame, eta: Array, unknown: Array) -> Mixture:
+    """Quadrature over an estimate's error and its noise's, which gives least squares its t."""
+    moved, df = _moved(model, _factor(model)), model.residual_df
+    errors = moved.eta_draws(table)[..., 0] + moved.base[:, :1]
+    errors -= model.eta_draws(table)[..., 0] + model.base[:, :1]
+    nodes, weights = hermegauss(1 if df is None else 3 if df > MANY_DF else 9)
+    inflation = _inflation(model, nodes).repeat(len(SCORES))
+    unknown = unknown + new_group_variance(model, table)
     variance = np.outer(inflation, (errors**2).sum(axis=0)) + unknown
-    eta = eta + np.tile(nodes, NODES)[:, None] * np.sqrt(variance)
-    base = _noisier(model.family, model.base.repeat(len(eta), axis=0), inflation)
-    return eta, base, np.outer(weights, weights).ravel() / weights.sum() ** 2
+    eta = eta + np.tile(SCORES, len(nodes))[:, None] * np.sqrt(variance)
+    weights = np.outer(weights, np.exp(-(SCORES**2) / 2)).ravel()
+    return Mixture(eta, model.base.repeat(len(eta), axis=0), inflation, weights / weights.sum())
 
 
 def _quantile(frozen: Any, weights: Array, share: float, mean: Array, family: Family) -> Array:

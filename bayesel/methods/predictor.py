@@ -1,6 +1,5 @@
 """What a fitted model does with new rows, for one outcome or several."""
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from bayesel import outputs
 from bayesel.data.frames import require_width
 from bayesel.data.new_rows import read_like, read_rows_like
 from bayesel.docstrings import shared_parameters
-from bayesel.errors import BayeselWarning, DataError, require_count
+from bayesel.errors import DataError, require_count
 from bayesel.families import Family
 from bayesel.fitting.model import LinearModel
 from bayesel.fitting.prediction import risks_by
@@ -224,15 +223,7 @@ class Predictor(Explained):
         model, random = self._generative(outcome), np.random.default_rng(root_seed(random_state))
         new = simulate(model, self._read(X, outcome), draws, random)
         is_labelled = model.family.has_classes and len(model.family.outcome_columns) == 1
-        return np.array(self._labels(outcome))[new] if is_labelled else new
+        return np.array(self._labels(outcome))[new.astype(int)] if is_labelled else new
 
     def _generative(self, outcome: str | None) -> LinearModel:
-        model = self._linear(outcome, "distribution of new outcomes")
-        if (name := outcome or next(iter(self.models_))) in self.overdispersed_:
-            warnings.warn(
-                f"{name!r} varies more than a {model.family.name} outcome can, so new outcomes "
-                "from this model vary too little. For counts, fit the negative binomial.",
-                BayeselWarning,
-                stacklevel=3,
-            )
-        return model
+        return self._linear(outcome, "distribution of new outcomes")

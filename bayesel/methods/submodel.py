@@ -9,6 +9,7 @@ import pandas as pd
 from bayesel.errors import counted, listed
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel, with_distributions
+from bayesel.fitting.noise import with_noise
 from bayesel.methods.account import Account
 from bayesel.methods.selector import Selector
 from bayesel.runtime import Array
@@ -67,7 +68,8 @@ class Submodel(Projected):
         self, model: LinearModel, cohort: Cohort, outcome: str, forced: tuple[str, ...]
     ) -> None:
         self._cohort, self._forced = cohort, forced
-        self.models_ = with_distributions({outcome: model}, cohort.table, cohort.outcomes)
+        models = with_distributions({outcome: model}, cohort.table, cohort.outcomes)
+        self.models_ = with_noise(models, cohort.table, cohort.outcomes)
         self.selected_ = list(dict.fromkeys([*forced, *model.encoder.names]))
         self.candidates_, self.notes_ = list(self.selected_), []
         self.columns_in_, self.time_units_ = list(cohort.columns), dict(cohort.time_units)

@@ -1,5 +1,7 @@
 """Simulated outcomes, and the interval for a new one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,9 @@ from scipy import stats
 
 import bayesel as bs
 from bayesel.cli import main
+from bayesel.design.groups import GroupDraws, Grouping, Varying
+from bayesel.fitting.model import LinearModel
+from bayesel.fitting.simulation import new_outcome_limits, simulate
 
 OUTCOMES = {
     "gaussian": lambda random, eta: eta + random.normal(size=len(eta)),
@@ -102,3 +107,101 @@ def test_the_command_line_gives_the_same_limits(tmp_path):
     limits = ["new_lower", "new_upper"]
     found = pd.read_csv(out)[limits]
     assert_allclose(found, model.predict_interval(X, new_outcome=True)[limits], rtol=1e-4)
+
+
+def beyond(model, X, y, level):
+    found = model.predict_interval(X, level, new_outcome=True)
+    return np.array([(y < found["new_lower"]).mean(), (y > found["new_upper"]).mean()])
+
+
+@pytest.mark.parametrize("variance", [lambda mean: mean + mean**2 / 2, lambda mean: 6 * mean])
+@pytest.mark.parametrize("options", [{}, {"groups": np.arange(1500) // 3}])
+def test_overdispersed_counts_have_their_own_quantiles(variance, options, tmp_path):
+    def law(X):
+        mean = np.exp(3 + X["a"]).to_numpy()
+        return stats.nbinom(mean**2 / (variance(mean) - mean), mean / variance(mean))
+
+    X, new = cohort("gaussian", 1500, 0)[0], pd.DataFrame({"a": [-1.0, 0, 1.5], "b": 0.0})
+    model = bs.Full(family="poisson").fit(X, law(X).rvs(random_state=1), **options)
+    model.save(tmp_path / "m.bayesel")
+    model = bs.load(tmp_path / "m.bayesel")
+    found = model.predict_interval(new, 0.9, new_outcome=True)[["new_lower", "new_upper"]]
+    assert_allclose(found.T, law(new).ppf([[0.05], [0.95]]), rtol=0.1, atol=1)
+    assert_allclose(model.simulate(new, 5000, random_state=1).std(axis=0), law(new).std(), 0.1)
+
+
+def test_counts_that_are_poisson_stay_so():
+    X, y = cohort("poisson", 300, 0)
+    assert bs.Full(family="poisson").fit(X, y).model_of().overdispersion == (0, 0)
+    new = bs.Full(family="negative_binomial").fit(X, y).simulate(X[:1], 4000, random_state=1)
+    assert new.var() == pytest.approx(new.mean(), rel=0.25)
+
+
+def test_a_submodels_counts_vary_by_what_it_drops():
+    X, y = cohort("poisson", 1000, 0)
+    eta = np.tile(np.log(30) + 1 + 0.8 * X["a"] - 0.4 * X["b"], (20, 1))
+    model = bs.Reference.from_draws(X, y, eta, "poisson").project(["a"])
+    assert beyond(model, *cohort("poisson", 500, 1), 0.8).sum() == pytest.approx(0.2, abs=0.05)
+
+
+def test_overdispersed_events_among_trials():
+    X, law = cohort("gaussian", 600, 0)[0], stats.betabinom(40, 2, 4)
+    y = pd.DataFrame({"events": law.rvs(600, random_state=1), "n": 40})
+    model = bs.Full(family=bs.Binomial(trials="n")).fit(X, y)
+    new = model.simulate(X[:5].assign(n=40), random_state=1)
+    assert new.std() == pytest.approx(law.std(), rel=0.08)
+    with pytest.raises(bs.DataError, match="trials must be"):
+        model.simulate(X[:5].assign(n=2.5))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "poisson", "negative_binomial"])
+def test_gaps_in_training_are_not_noise(family):
+    def with_strong_term(rows, seed):
+        X = cohort("gaussian", rows, seed)[0]
+        slope = 2.5 if family == "gaussian" else 0.9
+        return X, OUTCOMES[family](np.random.default_rng(seed + 9), slope * X["a"].to_numpy())
+
+    (X, y), (new, truth) = with_strong_term(2000, 0), with_strong_term(500, 1)
+    model = bs.Full(family=family).fit(X.assign(a=X["a"].mask(X.index < 800)), y)
+    for rows in (new, new.assign(a=np.nan)):
+        assert_allclose(beyond(model, rows, truth, 0.7), 0.15, atol=0.055)
+
+
+@pytest.mark.parametrize("draws", [1, 400])
+def test_limits_are_right_when_the_noise_is_the_least_of_the_doubt(draws):
+    X = cohort("gaussian", 1000, 0)[0]
+    y = X["a"] + np.random.default_rng(1).normal(0, 0.01, 1000)
+    reference = bs.Reference.from_draws(X, y, np.tile(X["a"], (400, 1)), sigma=0.01)
+    model = reference.project(["a"], draws=draws)
+    for level in (0.5, 0.8, 0.95):
+        found = model.predict_interval(X[:1].assign(a=np.nan), level, new_outcome=True)
+        truth = stats.norm.interval(level, X["a"].mean(), X["a"].std())
+        assert_allclose(found[["new_lower", "new_upper"]].iloc[0], truth, atol=0.08)
+
+
+@pytest.mark.filterwarnings("ignore:No estimate")
+def test_a_level_without_events_is_simulated_at_its_predicted_risk():
+    X = pd.DataFrame({"ward": ["large"] * 190 + ["small"] * 10})
+    model = bs.Full().fit(X, (np.arange(200) % 3 == 0) & (X["ward"] == "large"))
+    new = model.simulate(X[-1:], random_state=1)
+    assert new.mean() == pytest.approx(model.predict_risk(X[-1:]).item(), abs=0.02)
+
+
+def test_each_new_group_has_an_effect_of_its_own():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.normal(size=60), "site": list("uvw") * 20})
+    fitted = bs.Full(formula="a").fit(X, X["a"] + random.normal(size=60)).model_of()
+    varying = Varying("1|site", "(1|site)", Grouping.learn(["site"], X))
+    model = LinearModel(
+        fitted.family,
+        replace(fitted.encoder, varying=(varying,)),
+        base=np.tile([0.0, 1.0], (4000, 1)),
+        slopes=np.ones((4000, 1, 1)),
+        groups=(GroupDraws.of("1|site", np.zeros((4000, 3)), np.full(4000, 2.0)),),
+    )
+    new = pd.DataFrame({"a": 0.0, "site": ["u", "x", "x", "y", None, None]})
+    truth = np.diag([1.0, 5, 5, 5, 5, 5])
+    truth[1, 2] = truth[2, 1] = 4
+    assert_allclose(np.cov(simulate(model, new, None, random).T), truth, atol=0.35)
+    limits = new_outcome_limits(model, new[:2], 0.95)
+    assert_allclose(limits[:, 1], 1.96 * np.sqrt([1, 5]), rtol=0.04)
