@@ -22,8 +22,13 @@ def inference_data(
     base: Array,
     chains: int = 1,
     statistics: Mapping[str, Array] | None = None,
+    power: float = 1.0,
 ) -> Any:
-    """Each variable is a DataArray, or else has its draws first and perhaps its rows next."""
+    """Each variable is a DataArray, or else has its draws first and perhaps its rows next.
+
+    The log-likelihood has the user's weights, without the `power` that tempered them, so that it
+    can be compared with any other model's.
+    """
     import arviz
     import xarray
 
@@ -43,10 +48,12 @@ def inference_data(
 
     new = replicated(family, outcome, eta, base, np.random.default_rng(0))
     rows, observed = {"row": np.arange(len(outcome))}, observed_values(family, outcome)
+    weights = outcome.weights / (outcome.weights.mean() if outcome.sampled else power)
+    densities = likelihood.log_density(eta, base) * weights
     groups: dict[str, Any] = {
         "posterior": group(variables),
         "posterior_predictive": group({"outcome": new}).assign_coords(rows),
-        "log_likelihood": group({"outcome": likelihood.log_density(eta, base)}).assign_coords(rows),
+        "log_likelihood": group({"outcome": densities}).assign_coords(rows),
         "observed_data": xarray.Dataset({"outcome": ("row", observed)}, rows),
     }
     if statistics:
@@ -69,7 +76,9 @@ def of_posterior(posterior: Posterior, variables: Mapping[str, Any]) -> Any:
         "linear_predictor": eta[..., 0] if family.width == 1 else eta,
         **{name: values for name, values in others if values.any()},
     }
-    return inference_data(variables, posterior.likelihood, eta, posterior.base, chains)
+    return inference_data(
+        variables, posterior.likelihood, eta, posterior.base, chains, power=posterior.power
+    )
 
 
 def of_submodel(model: LinearModel, cohort: Cohort, name: str) -> Any:

@@ -59,7 +59,9 @@ class Regression:
         sampled = LinearModel.from_standardised(self.design, family, self.base, self.slopes)
         eta, chains = np.asarray(self.posterior().eta), len(statistics["diverging"])
         variables = coefficient_draws(sampled)
-        return inference_data(variables, self.likelihood, eta, self.base, chains, statistics)
+        return inference_data(
+            variables, self.likelihood, eta, self.base, chains, statistics, self.tempering.power
+        )
 
 
 def fit_regression(
