@@ -46,10 +46,14 @@ def inference_data(
         names = [f"{name}_" if name in SAMPLE_DIMS else name.replace("/", "|") for name in parts]
         return xarray.Dataset(dict(zip(names, map(labelled, parts.values()), strict=True)))
 
-    new = replicated(family, outcome, eta, base, np.random.default_rng(0))
+    random = np.random.default_rng(0)
+    new = replicated(family, outcome, eta, base, random)
     rows, observed = {"row": np.arange(len(outcome))}, observed_values(family, outcome)
     weights = outcome.weights / (outcome.weights.mean() if outcome.sampled else power)
     densities = likelihood.log_density(eta, base) * weights
+    # A row censored before the first event has one density in every draw, which loo cannot take.
+    is_constant = np.ptp(densities, axis=0) == 0
+    densities[:, is_constant] -= 1e-10 * random.random((len(eta), is_constant.sum()))
     groups: dict[str, Any] = {
         "posterior": group(variables),
         "posterior_predictive": group({"outcome": new}).assign_coords(rows),

@@ -64,3 +64,14 @@ def test_arviz_has_the_weighted_log_likelihood_of_reference_and_submodel():
         mean = draw["Intercept"] + draw["a"] * X["a"] + draw["b"] * X["b"]
         truth = stats.norm.logpdf(y, mean, draw["sigma"]) * weights / weights.mean()
         assert_allclose(idata.log_likelihood["outcome"][0, 0], truth)
+
+
+def test_loo_takes_a_row_that_is_censored_before_the_first_event():
+    import arviz
+
+    X, random = table(150, 0)
+    y = pd.DataFrame({"time": 1 + random.exponential(np.exp(-X["a"] / 2)), "status": 1})
+    y.loc[0] = 0.5, 0
+    reference = fitted(X, y, bs.Cox()).reference_
+    assert arviz.loo(reference.to_arviz(), pointwise=True).pareto_k[0] < 0.7
+    assert reference.search(max_terms=0, validate="loo").pareto_k[0] < 0.7
