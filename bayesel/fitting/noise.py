@@ -1,27 +1,30 @@
 """How far a new outcome varies about its mean, where the fitted family misjudges that.
 
 Counts can vary more than a Poisson or a binomial allows. A fitted noise scale includes what the
-gaps in the training rows hid, which a new row's own gaps would add again. And the error of slopes
-that have no covariance, such as the LASSO's, can only be counted as noise.
+gaps in the training rows hid, which a new row's own gaps would add again. A latent submodel keeps
+its reference's noise, whatever terms it drops. And the error of slopes that have no covariance,
+such as the LASSO's, can only be counted as noise.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp, softmax
 
 from bayesel.families import Outcome
 from bayesel.fitting.model import LinearModel
 from bayesel.runtime import Array
 
-MOST_ROWS, MOST_DRAWS = 5000, 100
+MOST_ROWS, MOST_DRAWS = 3000, 100
 LEAST_GAIN = 2.0  # in log-likelihood, which true Poisson counts seldom reach
 LEAST_MEAN = 1e-6
 NEGLIGIBLE = 0.02  # of the dispersion, and so 1% of an interval's width
 MOST_STRETCH = 4.0
+TOO_NOISY = 1.1  # times the fitted variance
+SCORES = np.linspace(-4, 4, 33)
 
 
 def with_noise(
@@ -40,13 +43,17 @@ def evenly(total: int, wanted: int) -> Array:
 
 def _measured(model: LinearModel, table: pd.DataFrame, outcome: Outcome) -> LinearModel:
     family, fitted = model.family, model.family.dispersion(model.base)
-    if fitted is None or not (family.may_be_overdispersed or fitted.any()):
+    if not (family.predicts_mean or family.may_be_overdispersed):
         return model
     rows, factor, excess = _Residuals(model, table, outcome), 1.0, (0.0, 0.0)
+    if fitted is None:
+        return replace(model, overdispersion=(rows.left_out(), 0.0))
     if family.may_be_overdispersed:
         excess = rows.overdispersion()
+    elif rows.pearson(fitted.mean()) > TOO_NOISY:
+        factor = rows.noise_factor(fitted.mean())
     elif rows.unknown.mean() > NEGLIGIBLE * fitted.mean():
-        factor = rows.noise_share(fitted.mean())
+        factor = min(rows.noise_factor(fitted.mean()), 1.0)
     if len(model.base) == 1 and model.covariance_factor is None and not model.clustered:
         # As in generalised cross-validation, new errors exceed the noise as it does the residuals.
         stretch = rows.stretch(fitted)
@@ -66,17 +73,12 @@ class _Residuals:
         self.unknown[gaps] = covariance[:, 0, 0].clip(0)
         y = self.outcome.y
         self.y = y if self.family.has_noise_scale else np.round(y * self.outcome.trials)
-
-    @cached_property
-    def means(self) -> Array:
-        model, some = self.model, slice(None, None, -(-len(self.model.base) // MOST_DRAWS))
-        eta = model.eta_draws(self.table, some)
-        return self.family.mean(eta, model.base[some], self.outcome.offset)
-
-    @cached_property
-    def mean(self) -> Array:
-        mean = self.means.mean(axis=0)
-        return mean if self.family.has_noise_scale else np.maximum(mean, LEAST_MEAN)
+        some = slice(None, None, -(-len(model.base) // MOST_DRAWS))
+        self.eta = model.eta_draws(self.table, some)
+        self.means = self.family.mean(self.eta, model.base[some], self.outcome.offset)
+        self.mean = self.means.mean(axis=0)
+        if not self.family.has_noise_scale:
+            self.mean = np.maximum(self.mean, LEAST_MEAN)
 
     def _law(self, dispersion: Array | float) -> Any:
         return self.family.dispersed(self.mean, dispersion + self.unknown, self.outcome.trials)
@@ -98,16 +100,39 @@ class _Residuals:
             spent = np.average(leverage, weights=self.outcome.weights)
         return float(1 / max(1 - spent, 1 / MOST_STRETCH))
 
-    def noise_share(self, fitted: float) -> float:
-        """The share of the fitted dispersion that is not due to gaps, by maximum likelihood."""
+    def pearson(self, dispersion: float) -> float:
+        squares = self._over_variance((self.y - self.mean * self.outcome.trials) ** 2, dispersion)
+        return float(np.average(squares, weights=self.outcome.weights))
+
+    def noise_factor(self, fitted: float) -> float:
+        """The dispersion that is not due to gaps over the fitted one, by maximum likelihood."""
         from scipy.optimize import minimize_scalar
 
-        def loss(log_share: float) -> float:
+        def loss(log_factor: float) -> float:
             # The last term keeps the estimate off zero when nearly every row has a gap.
-            return -self._log_likelihood(fitted * np.exp(log_share)) - log_share
+            return -self._log_likelihood(fitted * np.exp(log_factor)) - log_factor
 
-        share = np.exp(minimize_scalar(loss, bounds=(-12, 0), options={"xatol": 0.01}).x)
-        return min(float(share) * self.stretch(fitted), 1.0)
+        factor = np.exp(minimize_scalar(loss, bounds=(-12, 12), options={"xatol": 0.01}).x)
+        return float(factor) * self.stretch(max(factor, 1) * fitted)
+
+    def left_out(self) -> float:
+        """The variance of a normal error in eta, for a family without a dispersion to widen."""
+        from scipy.optimize import minimize_scalar
+
+        outcome, likelihood = self.outcome, self.family.pointwise(self.outcome)
+        eta, base = self.eta.mean(axis=0)[None], self.model.base.mean(axis=0)[None]
+        step = 1e-5 * (eta.std() + abs(base[0, 0]) or 1)
+        at, above = (self.family.mean(eta + one, base, outcome.offset) for one in (0, step))
+        usual = (step * np.mean(np.abs(self.y - at)) / np.mean(np.abs(above - at))) ** 2
+        shares = softmax(-(SCORES**2) / 2)[:, None]
+
+        def loss(log_ratio: float) -> float:
+            errors = np.outer(SCORES, np.sqrt(usual * np.exp(log_ratio) + self.unknown))
+            density = likelihood.log_density(eta + errors[..., None], base.repeat(len(SCORES), 0))
+            return -float(outcome.weights @ logsumexp(density, axis=0, b=shares))
+
+        best = minimize_scalar(loss, bounds=(-6, 3), options={"xatol": 0.05})
+        return float(usual * np.exp(best.x)) if loss(-np.inf) - best.fun > LEAST_GAIN else 0.0
 
     def overdispersion(self) -> tuple[float, float]:
         """The dispersion is a + b / mean: the negative binomial's, quasi-Poisson's or a blend."""
@@ -117,8 +142,7 @@ class _Residuals:
             return np.exp(logs[0]) + np.exp(logs[1]) / self.mean
 
         expected = self.mean * self.outcome.trials
-        squares = self._over_variance((self.y - expected) ** 2, 0.0)
-        excess = np.clip(np.average(squares, weights=self.outcome.weights) - 1, 0.1, None)
+        excess = max(self.pearson(0.0) - 1, 0.1)
         start = np.log(min(excess / expected.mean(), 10) / 2 * np.array([1, self.mean.mean()]))
         simplex = start + np.array([[0, 0], [1, -1], [-1, -1]])
         best = minimize(

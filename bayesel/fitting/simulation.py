@@ -53,6 +53,7 @@ def simulate(
         noise = random.normal(size=(count, *variances.shape)) * np.sqrt(variances.clip(0))
         eta[:, gaps] += shift[:, None] + np.einsum("rij,drj->dri", axes, noise)
         if family.dispersion(base) is None:
+            eta += np.sqrt(model.overdispersion[0]) * random.normal(size=eta.shape)
             parts.append(family.simulate(eta, base, own, random))
         else:
             law = _law(model, eta, base, inflation, own)
@@ -76,6 +77,8 @@ def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) ->
         eta, unknown = model.eta_draws(some)[..., 0], np.zeros(len(some))
         eta[:, gaps] += shift
         unknown[gaps] = covariance[:, 0, 0].clip(0)
+        if family.dispersion(model.base) is None:
+            unknown += model.overdispersion[0]
         eta, base, inflation, weights = mixture(model, some, eta, unknown)
         law = _law(model, eta[..., None], base, inflation, own)
         mean = weights @ family.mean(eta[..., None], base, own.offset)

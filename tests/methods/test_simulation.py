@@ -137,6 +137,7 @@ def test_counts_that_are_poisson_stay_so():
     assert new.var() == pytest.approx(new.mean(), rel=0.25)
 
 
+@pytest.mark.slow
 def test_a_submodels_counts_vary_by_what_it_drops():
     X, y = cohort("poisson", 1000, 0)
     eta = np.tile(np.log(30) + 1 + 0.8 * X["a"] - 0.4 * X["b"], (20, 1))
@@ -205,3 +206,20 @@ def test_each_new_group_has_an_effect_of_its_own():
     assert_allclose(np.cov(simulate(model, new, None, random).T), truth, atol=0.35)
     limits = new_outcome_limits(model, new[:2], 0.95)
     assert_allclose(limits[:, 1], 1.96 * np.sqrt([1, 5]), rtol=0.04)
+
+
+@pytest.mark.parametrize(("family", "given"), [("gaussian", {}), ("t", {"nu": 5})])
+@pytest.mark.slow
+def test_a_latent_submodels_limits_allow_for_what_it_drops(family, given):
+    def sample(rows, seed):
+        X, random = cohort("gaussian", rows, seed)[0], np.random.default_rng(seed + 9)
+        eta = 500 + 30 * X["a"] + 20 * X["b"]
+        return X, eta + 10 * random.standard_t(given.get("nu", 1000), rows), np.tile(eta, (20, 1))
+
+    reference = bs.Reference.from_draws(*sample(1500, 0), family, sigma=10, latent=True, **given)
+    X, y, _ = sample(500, 1)
+    for terms in (["a"], ["a", "b"]):
+        model = reference.project(terms)
+        assert beyond(model, X, y, 0.8).sum() == pytest.approx(0.2, abs=0.055)
+        spread = (model.simulate(X, random_state=1) - model.predict(X)).std()
+        assert spread == pytest.approx((y - model.predict(X)).std(), rel=0.12)

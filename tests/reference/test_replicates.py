@@ -46,6 +46,7 @@ def test_a_patients_rows_are_not_taken_as_independent():
     assert alarms <= 1
 
 
+@pytest.mark.slow
 def test_large_counts_are_checked_as_that_many_patients():
     X, random = table(1000, 0)
     y = X["a"] + random.normal(size=1000)
@@ -54,6 +55,7 @@ def test_large_counts_are_checked_as_that_many_patients():
     assert skewness["upper"] == pytest.approx(1.96 * np.sqrt(6 / 5000), rel=0.2)
 
 
+@pytest.mark.slow
 def test_arviz_has_the_weighted_log_likelihood_of_reference_and_submodel():
     X, random = table(100, 0)
     y, weights = X["a"] + random.normal(size=100), random.uniform(1, 9, 100)
@@ -66,6 +68,7 @@ def test_arviz_has_the_weighted_log_likelihood_of_reference_and_submodel():
         assert_allclose(idata.log_likelihood["outcome"][0, 0], truth)
 
 
+@pytest.mark.slow
 def test_loo_takes_a_row_that_is_censored_before_the_first_event():
     import arviz
 

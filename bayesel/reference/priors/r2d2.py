@@ -23,6 +23,7 @@ class R2D2(Prior):
 
     It suits many small effects, and expects the same fit however many candidates there are.
     R-squared is that of the terms that are not forced, on the scale of the linear predictor.
+    Given their variances the slopes are normal, as in brms, where the paper's are Laplace.
 
     Parameters
     ----------
@@ -44,7 +45,7 @@ class R2D2(Prior):
     --------
     >>> import bayesel as bs
     >>> bs.Projection(prior=bs.priors.R2D2(mean_r2=0.2)).prior.describe()
-    'an R2D2 prior (R-squared of mean 0.2 and precision 3, concentration 0.5)'
+    'a normal R2D2 prior (R-squared of mean 0.2 and precision 3, concentration 0.5)'
     """
 
     mean_r2: float = 1 / 3
@@ -63,7 +64,7 @@ class R2D2(Prior):
 
     def describe(self) -> str:
         return (
-            f"an R2D2 prior (R-squared of mean {self.mean_r2:.2g} and precision "
+            f"a normal R2D2 prior (R-squared of mean {self.mean_r2:.3g} and precision "
             f"{self.precision_r2:g}, concentration {self.concentration:g})"
         )
 
