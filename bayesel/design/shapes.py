@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bayesel.data.brief import brief_repr
 from bayesel.design.expressions import Expression, evaluate
 from bayesel.design.splines import evaluate_pieces, restricted_cubic
 from bayesel.design.terms import Spline, Term, Transform, as_tuples
@@ -35,6 +36,8 @@ class OtherShapes:
 
     terms: tuple[Term, ...]
     moves: Array
+
+    __repr__ = brief_repr
 
     def between(self, values: Array, against: Array) -> Array:
         """Pairs x rows of `moves` x width: the change in each value's effect against another."""

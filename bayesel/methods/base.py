@@ -24,6 +24,7 @@ from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort, columns_read, read_cohort
 from bayesel.fitting.group_models import common_inputs
 from bayesel.fitting.model import LinearModel, with_distributions
+from bayesel.fitting.noise import with_noise
 from bayesel.fitting.other_shapes import allowing_for_shapes
 from bayesel.fitting.pilot import overdispersed, with_residuals
 from bayesel.fitting.reselection import RESAMPLES, Reselection, allowing_for_selection
@@ -208,6 +209,7 @@ class Method(Selector, TransformerMixin, BaseEstimator):
                     models = allowing_for_selection(models, cohort, design, *reselection)
                 models = allowing_for_shapes(models, cohort, design)
                 models = with_distributions(models, cohort.table, cohort.outcomes)
+                models = with_noise(models, cohort.table, cohort.outcomes)
                 reported = {n: one for n, one in models.items() if isinstance(one, LinearModel)}
             self.proportional_hazards_, failures = check_hazards(reported, cohort)
             self.notes_ += failures
