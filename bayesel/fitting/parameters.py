@@ -43,7 +43,6 @@ class Parameters:
     imputation each slope has its own `slope_df`, and `residual_df` is the least of them.
     `groups` has the draws of each of the encoder's `varying` coefficients. A new outcome has
     `noise_factor` times the fitted dispersion, plus a + b / mean for the `overdispersion` (a, b).
-    After a latent projection, its linear predictor has the `latent_variance` of what was dropped.
     `other_shapes` has the numbers whose shape was learned.
     """
 
@@ -64,7 +63,6 @@ class Parameters:
     other_shapes: Mapping[str, OtherShapes] = field(default_factory=dict)
     noise_factor: float = 1.0
     overdispersion: tuple[float, float] = (0.0, 0.0)
-    latent_variance: float = 0.0
 
     @property
     def slope_names(self) -> list[str]:
