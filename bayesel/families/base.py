@@ -152,6 +152,10 @@ class Family(Traits, ABC):
         """
         raise NotImplementedError
 
+    def least_eta(self, eta: Array, base: Array) -> Array | float:
+        """How low an unknown error may take eta, for a link that not every value suits."""
+        return -np.inf
+
     def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
         """Draws x rows of a new number's distribution, frozen as in SciPy. `y` is not read."""
         mean = self.mean(eta, base, outcome.offset)

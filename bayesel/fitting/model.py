@@ -125,6 +125,10 @@ class LinearModel(Parameters):
             [means.mean(axis=0) for means in self._means(*self._read(data), time)]
         )
 
+    def predict_draws(self, data: object, time: float | None = None) -> Array:
+        """Each draw's `predict`, along a first axis."""
+        return np.concatenate(list(self._means(*self._read(data), time)), axis=1)
+
     def linear_predictor(self, data: object) -> Array:
         """The slopes' contribution, averaged over draws, which ranks the rows."""
         return self._index(self._with_codes(encode_new_rows(self.encoder, data), data))

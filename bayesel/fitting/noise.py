@@ -24,7 +24,7 @@ LEAST_MEAN = 1e-6
 NEGLIGIBLE = 0.02  # of the dispersion, and so 1% of an interval's width
 MOST_STRETCH = 4.0
 TOO_NOISY = 1.1  # times the fitted variance
-SCORES = np.linspace(-4, 4, 33)
+FEW_NODES, MANY_NODES = 33, 161
 
 
 def with_noise(
@@ -124,15 +124,22 @@ class _Residuals:
         step = 1e-5 * (eta.std() + abs(base[0, 0]) or 1)
         at, above = (self.family.mean(eta + one, base, outcome.offset) for one in (0, step))
         usual = (step * np.mean(np.abs(self.y - at)) / np.mean(np.abs(above - at))) ** 2
-        shares = softmax(-(SCORES**2) / 2)[:, None]
+        least = self.family.least_eta(eta, base)
 
-        def loss(log_ratio: float) -> float:
-            errors = np.outer(SCORES, np.sqrt(usual * np.exp(log_ratio) + self.unknown))
-            density = likelihood.log_density(eta + errors[..., None], base.repeat(len(SCORES), 0))
-            return -float(outcome.weights @ logsumexp(density, axis=0, b=shares))
+        def loss(log_ratio: float, nodes: int = FEW_NODES) -> float:
+            scores = np.linspace(-4, 4, nodes)[:, None]
+            errors = scores * np.sqrt(usual * np.exp(log_ratio) + self.unknown)
+            etas = np.maximum(eta + errors[..., None], least)
+            density = likelihood.log_density(etas, base.repeat(nodes, axis=0))
+            return -float(outcome.weights @ logsumexp(density, axis=0, b=softmax(-(scores**2) / 2)))
 
         best = minimize_scalar(loss, bounds=(-6, 3), options={"xatol": 0.05})
-        return float(usual * np.exp(best.x)) if loss(-np.inf) - best.fun > LEAST_GAIN else 0.0
+        if not loss(-np.inf) - best.fun > LEAST_GAIN:
+            return 0.0
+        if best.x > -0.5:  # the error is most of the spread, and the noise falls between few nodes
+            bounds = (best.x - 0.5, best.x + 1.5)
+            best = minimize_scalar(loss, bounds=bounds, args=(MANY_NODES,), options={"xatol": 0.05})
+        return float(usual * np.exp(best.x))
 
     def overdispersion(self) -> tuple[float, float]:
         """The dispersion is a + b / mean: the negative binomial's, quasi-Poisson's or a blend."""

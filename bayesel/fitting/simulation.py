@@ -48,13 +48,14 @@ def simulate(
     for rows in spans(len(table), max(count, len(model.base)), cells=CELLS_AT_ONCE):
         some, own = table.iloc[rows], outcome.take(np.arange(rows.start, rows.stop))
         eta = model.eta_draws(some)[chosen] + of_new_groups[:, rows, None]
+        least = family.least_eta(eta, base)
         gaps, shift, covariance = _hidden_by_gaps(model, some)
         variances, axes = np.linalg.eigh(covariance)
         noise = random.normal(size=(count, *variances.shape)) * np.sqrt(variances.clip(0))
         eta[:, gaps] += shift[:, None] + np.einsum("rij,drj->dri", axes, noise)
         if family.dispersion(base) is None:
             eta += np.sqrt(model.overdispersion[0]) * random.normal(size=eta.shape)
-            parts.append(family.simulate(eta, base, own, random))
+            parts.append(family.simulate(np.maximum(eta, least), base, own, random))
         else:
             law = _law(model, eta, base, inflation, own)
             parts.append(law.rvs(size=eta.shape[:2], random_state=random))
@@ -79,9 +80,11 @@ def new_outcome_limits(model: LinearModel, table: pd.DataFrame, level: float) ->
         unknown[gaps] = covariance[:, 0, 0].clip(0)
         if family.dispersion(model.base) is None:
             unknown += model.overdispersion[0]
+        centre = (eta + model.base[:, :1]).mean(axis=0)
         eta, base, inflation, weights = mixture(model, some, eta, unknown)
-        law = _law(model, eta[..., None], base, inflation, own)
-        mean = weights @ family.mean(eta[..., None], base, own.offset)
+        eta = np.maximum(eta[..., None], family.least_eta((centre - base[:, :1])[..., None], base))
+        law = _law(model, eta, base, inflation, own)
+        mean = weights @ family.mean(eta, base, own.offset)
         for side, share in enumerate(tails(level)):
             limits[rows, side] = _quantile(law, weights, share, mean, family)
     return limits

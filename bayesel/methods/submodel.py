@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesel.docstrings import shared_parameters
 from bayesel.errors import counted, listed
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.model import LinearModel, with_distributions
@@ -49,6 +50,18 @@ class Projected(Selector):
         """
         model = self.model_of()
         return model.predict(self._read(X), model.family.checked_time(time))
+
+    @shared_parameters(predict)
+    def predict_draws(self, X: object, time: float | None = None) -> Array:
+        """Each projected draw's prediction. Their average is `predict`.
+
+        Returns
+        -------
+        ndarray
+            Draws x rows, or draws x rows x categories.
+        """
+        model = self.model_of()
+        return model.predict_draws(self._read(X), model.family.checked_time(time))
 
     def interval(
         self, X: object, level: float = 0.95, time: float | None = None

@@ -10,7 +10,7 @@ from bayesel.families.censoring import CensoringCurves
 from bayesel.reference.posterior import Posterior
 from bayesel.runtime import Array
 
-MOST_DRAWS, MOST_ROWS = 400, 5000
+REPLICATES, MOST_ROWS = 400, 5000
 UNLIKELY = 0.005
 INTACT, LEAST_INTACT = 0.3, 20  # a share of the noise's standard deviation; rows
 Statistic = tuple[str, Array, Array]
@@ -56,7 +56,8 @@ def predictive_check(posterior: Posterior, seed: int) -> pd.DataFrame:
     Each is measured against one draw's own predictions, so `observed` too is a mean over draws.
     """
     family, random = posterior.likelihood.family, np.random.default_rng(seed)
-    draws = np.sort(random.permutation(len(posterior))[:MOST_DRAWS])
+    # Few draws are each used again, since a p-value is no finer than one over the replicates.
+    draws = np.sort(np.resize(random.permutation(len(posterior)), REPLICATES))
     rows, outcome = _some_patients(posterior, random)
     eta, base = posterior.eta[draws, :][:, rows], posterior.base[draws]
     seen = np.broadcast_to(observed_values(family, outcome), eta.shape[:2])

@@ -223,3 +223,31 @@ def test_a_latent_submodels_limits_allow_for_what_it_drops(family, given):
         assert beyond(model, X, y, 0.8).sum() == pytest.approx(0.2, abs=0.055)
         spread = (model.simulate(X, random_state=1) - model.predict(X)).std()
         assert spread == pytest.approx((y - model.predict(X)).std(), rel=0.12)
+
+
+@pytest.mark.slow
+def test_what_is_dropped_is_measured_beside_a_sharp_noise():
+    X = cohort("gaussian", 800, 0)[0]
+    eta = X["a"] + X["b"]
+    y = eta + 0.03 * np.random.default_rng(1).standard_t(5, 800)
+    reference = bs.Reference.from_draws(X, y, np.tile(eta, (20, 1)), "t", sigma=0.03, nu=5)
+    assert reference.project(["a"]).model_of().overdispersion[0] == pytest.approx(1, rel=0.15)
+
+
+@pytest.mark.slow
+def test_an_inverse_link_keeps_its_new_outcomes_near_the_real_ones():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.uniform(size=(800, 2)), columns=["a", "b"])
+    eta = 0.2 + X["a"] + X["b"]
+    y = random.gamma(20, 1 / (20 * eta))
+    given = {"link": "inverse", "alpha": 20}
+    model = bs.Reference.from_draws(X, y, np.tile(eta, (20, 1)), "gamma", **given).project(["a"])
+    assert model.simulate(X, random_state=1).max() < 3 * y.max()
+    assert beyond(model, X, y, 0.9).sum() == pytest.approx(0.1, abs=0.04)
+
+
+def test_each_draws_prediction():
+    X, y = cohort("poisson", 50, 0)
+    eta = np.log(80) + np.outer(np.linspace(0.7, 0.9, 20), X["a"])
+    model = bs.Reference.from_draws(X, y, eta, "poisson").project(["a"])
+    assert_allclose(model.predict_draws(X), np.exp(eta), rtol=1e-4)

@@ -78,3 +78,12 @@ def test_loo_takes_a_row_that_is_censored_before_the_first_event():
     reference = fitted(X, y, bs.Cox()).reference_
     assert arviz.loo(reference.to_arviz(), pointwise=True).pareto_k[0] < 0.7
     assert reference.search(max_terms=0, validate="loo").pareto_k[0] < 0.7
+
+
+def test_the_p_value_of_the_spread_is_the_chi_squares_even_from_few_draws():
+    X, random = table(200, 0)
+    y = X["a"] + random.normal(size=200)
+    reference = bs.Reference.from_draws(X, y, np.tile(X["a"], (20, 1)), sigma=1.0)
+    found = reference.predictive_check().loc["standard deviation of the residuals", "p_value"]
+    below = stats.chi2.cdf(200 * (y - X["a"]).var(ddof=0), 199)
+    assert found == pytest.approx(2 * min(below, 1 - below), abs=0.1)
