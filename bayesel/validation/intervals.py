@@ -96,6 +96,14 @@ def percentiles(
     return np.where(is_distance, less_noise(lower, values, resampled), lower), upper
 
 
+def subgroup_quantiles(values: Array, level: float, sizes: Array) -> Array:
+    """2 x contrasts x columns: `quantiles`, `expanded` for the size of each column's subgroup."""
+    limits = np.empty((2, *values.shape[1:]))
+    for size in np.unique(sizes):
+        limits[..., sizes == size] = quantiles(values[..., sizes == size], expanded(level, size))
+    return limits
+
+
 def expanded(level: float, size: float) -> float:
     """The level whose percentiles are as wide as a t interval from so few (Hesterberg 2015)."""
     if not 1 < size < np.inf:
@@ -136,6 +144,22 @@ def student(values: Array, level: float, test_to_train: float = 0.0) -> Estimate
     error = np.sqrt(variance_of_mean(values, test_to_train))
     count = (~np.isnan(values)).sum(axis=0)
     return from_error(values, error, count - 1, level, CORRECTED if test_to_train else ACROSS_SITES)
+
+
+def weighted_student(values: Array, weights: Array, level: float) -> Estimates:
+    """A weighted mean of independent values. With equal weights this is `student`.
+
+    A value's variance may fall with its weight or not, so the larger of the two errors is taken.
+    """
+    known = ~np.isnan(values)
+    count, weights = known.sum(axis=0), weights * known
+    shares = _share(weights, weights.sum(axis=0))
+    centre = np.where(count > 0, np.nansum(shares * values, axis=0), np.nan)
+    squares = shares * (values - centre) ** 2
+    falling = _share(np.nansum(squares, axis=0), count - 1)
+    robust = np.nansum(_share(shares * squares, 1 - shares), axis=0)
+    error, centres = np.sqrt(np.maximum(falling, robust)), np.where(known, centre, np.nan)
+    return from_error(centres, error, count - 1, level, ACROSS_SITES)
 
 
 def blend_632(

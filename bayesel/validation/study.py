@@ -109,6 +109,27 @@ class Study:
         columns = [cohort.table[subgroup_column(by)].to_numpy() for by in self.divisions]
         return np.column_stack(columns) if columns else np.empty((len(cohort), 0), int)
 
+    def subgroup_sizes(self, cohort: Cohort) -> Array:
+        """For each of `columns`, its subgroup's patients of the scarcer class, or infinity."""
+        codes, sizes = self.subgroup_codes(cohort), {}
+        for key, one in self.subgroups.items():
+            outcome = cohort.outcomes[one.outcome].take(codes[:, one.column] == one.code)
+            patients_in_a_row = outcome.independent_units / max(len(outcome), 1)
+            sizes[key] = cohort.families[one.outcome].limiting_size(outcome) * patients_in_a_row
+        return np.array([sizes.get(name, np.inf) for name, _ in self.columns])
+
+    def subgroup_shares(self, cohort: Cohort) -> Array:
+        """For each of `columns`, the share of these patients that it is about."""
+        codes, shares = self.subgroup_codes(cohort), {}
+        for key, one in self.subgroups.items():
+            weights = cohort.outcomes[one.outcome].weights
+            shares[key] = np.average(codes[:, one.column] == one.code, weights=weights)
+        return np.array([shares.get(name, 1.0) for name, _ in self.columns])
+
+    @cached_property
+    def in_subgroup(self) -> Array:
+        return np.array([name in self.subgroups for name, _ in self.columns])
+
     def divided(self, scored: Mapping[str, Scored]) -> dict[str, Scored]:
         """With each subgroup that has some of these rows."""
         found = dict(scored)

@@ -145,7 +145,7 @@ class External(Scheme):
         is_method = np.arange(values.shape[1])[:, None] < len(records.methods)
         is_distance = is_method & records.study.is_distance
         centres, limits = intervals.mean(values), np.empty((2, *values.shape[1:]))
-        sizes = _subgroup_sizes(records)
+        sizes = records.study.subgroup_sizes(records.study.externals[records.name])
         for size in np.unique(sizes):
             own, wider = sizes == size, intervals.expanded(level, size)
             limits[..., own] = intervals.percentiles(
@@ -198,17 +198,6 @@ class FoldsOnExternal(Scheme):
 
     def _mean(self, records: SchemeRecords, values: Array) -> Estimates:
         return intervals.spread(values, records.study.options.level)
-
-
-def _subgroup_sizes(records: SchemeRecords) -> Array:
-    """For each column, its subgroup's patients of the scarcer class, or infinity if it has none."""
-    study, cohort = records.study, records.study.externals[records.name]
-    codes, sizes = study.subgroup_codes(cohort), {}
-    for key, one in study.subgroups.items():
-        outcome = cohort.outcomes[one.outcome].take(codes[:, one.column] == one.code)
-        patients_in_a_row = outcome.independent_units / max(len(outcome), 1)
-        sizes[key] = cohort.families[one.outcome].limiting_size(outcome) * patients_in_a_row
-    return np.array([sizes.get(name, np.inf) for name, _ in study.columns])
 
 
 def _delong_errors(records: SchemeRecords) -> Array:

@@ -180,17 +180,24 @@ def _corrected(records: SchemeRecords) -> Estimates:
 
     A fit forces some developed figures, such as a calibration slope of 1 or a forest's AUC of 1,
     and that interval would have no width. Wherever the validated figure varies more than the
-    developed one, the limits are therefore those of apparent - optimism.
+    developed one, the limits are therefore those of apparent - optimism. A fit forces a
+    subgroup's figures in part, so there the limits are those of whichever varies more.
     """
     apparent = records.contrasts(records.final_scores("apparent"))
     developed = records.contrasts(records.scores("developed"))
     validated = records.contrasts(records.scores("validated"))
-    each, level = apparent - (developed - validated), records.study.options.level
+    study, each = records.study, apparent - (developed - validated)
     known = np.where(np.isnan(each), np.nan, developed)
-    limits = intervals.quantiles(known - intervals.mean(known) + intervals.mean(each), level)
-    shifted = Estimates.of(each, *limits, intervals.SHIFTED)
-    is_forced = intervals.variance(validated) > intervals.variance(developed)
-    return shifted.unless(is_forced, intervals.spread(each, level, intervals.SUBTRACTED))
+    moved = known - intervals.mean(known) + intervals.mean(each)
+    rival = np.where(study.in_subgroup, intervals.variance(each), intervals.variance(validated))
+    is_forced = rival > intervals.variance(developed)
+    limits = intervals.subgroup_quantiles(
+        np.where(is_forced, each, moved), study.options.level, study.subgroup_sizes(study.cohort)
+    )
+    shifted, subtracted = (
+        Estimates.of(each, *limits, kind) for kind in (intervals.SHIFTED, intervals.SUBTRACTED)
+    )
+    return shifted.unless(is_forced, subtracted)
 
 
 def _parts(records: SchemeRecords) -> dict[str, Estimates]:

@@ -15,6 +15,7 @@ from bayesel.errors import DataError, listed
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.rows import per_row
 from bayesel.runtime import Array, derive_seed
+from bayesel.validation import intervals
 from bayesel.validation.displays import Tables
 from bayesel.validation.heterogeneity import ERRORS, site_figures, site_tables
 from bayesel.validation.intervals import Estimates
@@ -114,12 +115,20 @@ class Sites(Scheme):
         yield from site_tables(records, self.unit)
 
     def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
-        """A subgroup that only one site has gets that site's own limits."""
+        """In a subgroup's mean, a site counts by the share of its patients who are in it.
+
+        A subgroup that only one site has gets that site's own limits.
+        """
         found, study = self._mean(records, values), records.study
-        in_subgroup = np.array([name in study.subgroups for name, _ in study.columns])
-        for place, method in enumerate(records.methods if study.subgroups else ()):
+        if not study.subgroups or not records.shared:
+            return found
+        sites = [study.cohort.take(split.test) for split in records.shared]
+        shares = np.array([study.subgroup_shares(site) for site in sites])[:, None]
+        weighted = intervals.weighted_student(values, shares, study.options.level)
+        found = found.unless(study.in_subgroup, weighted)
+        for place, method in enumerate(records.methods):
             is_defined = ~np.isnan(values[:, place])
-            alone = is_defined & (is_defined.sum(axis=0) == 1) & in_subgroup
+            alone = is_defined & (is_defined.sum(axis=0) == 1) & study.in_subgroup
             for fit, columns in zip(records.of(method), alone, strict=True):
                 own = site_figures(records, fit)[columns]
                 for part in ("lower", "upper", "interval"):
