@@ -334,6 +334,15 @@ class PublishedModel(Existing):
         family = replace(family, baseline=baseline)  # type: ignore[call-arg]
         return family, intercept + np.log(np.diff(hazards, prepend=0))
 
+    def _generative(self, outcome: str | None) -> LinearModel:
+        model = super()._generative(outcome)
+        if len(model.family.base_names) > model.family.n_intercepts:
+            raise DataError(
+                "A published equation does not say how far outcomes vary about their mean. "
+                "Estimate that with update(X, y)."
+            )
+        return model
+
     def developed(self) -> Account:
         given = self.given
         what = f"the predictions in the column {given.column}" if given.column else given.equation

@@ -15,6 +15,7 @@ from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort
 from bayesel.fitting.group_models import common_inputs
 from bayesel.fitting.model import LinearModel
+from bayesel.fitting.noise import with_noise
 from bayesel.fitting.recalibration import Recalibrated, recalibrate
 from bayesel.methods.account import Account
 from bayesel.methods.existing import Existing, Horizons
@@ -93,6 +94,8 @@ class Updated(Existing):
                     f"The slope for {name!r} is not positive, so the update reverses the model's "
                     "order of the patients. Check which outcome is the event."
                 )
+        if not workspace.brief:
+            self.models_ = with_noise(self.models_, cohort.table, cohort.outcomes)
         for kept in ("selected_", "candidates_", "columns_in_", "notations_", "missing_codes_"):
             if hasattr(original, kept):
                 setattr(self, kept, getattr(original, kept))
