@@ -148,6 +148,8 @@ class GroupColumn:
     values: Array
     size: int
 
+    __repr__ = brief_repr
+
     def take(self, rows: Array | slice) -> "GroupColumn":
         return GroupColumn(self.codes[rows], self.values[rows], self.size)
 
@@ -190,6 +192,8 @@ class GroupDraws:
 
     effects: Array
     sd: Array
+
+    __repr__ = brief_repr
 
     @classmethod
     def of(cls, name: str, known: Array, sd: Array) -> "GroupDraws":

@@ -10,11 +10,13 @@ from bayesel.design.groups import GroupColumn
 from bayesel.errors import FitError
 from bayesel.families import Family, Outcome, Pointwise
 from bayesel.families.products import spans
+from bayesel.fitting.design_effects import centred, effects_along
 from bayesel.fitting.mixed import Layout, MixedObjective, maximise_mixed
 from bayesel.runtime import Array
 
 RIDGE = 0.1  # keeps the effect of a group without events finite
 CELLS_AT_ONCE = 2**21
+CONTRASTS = 8
 
 
 def without_modelled_clusters(outcome: Outcome, design: Design) -> Outcome:
@@ -26,6 +28,27 @@ def without_modelled_clusters(outcome: Outcome, design: Design) -> Outcome:
     groupings = [pd.factorize(column.codes)[0] for one, column in pairs if not one.columns]
     is_modelled = any(np.array_equal(patients, codes) for codes in groupings)
     return replace(outcome, clusters=None) if is_modelled else outcome
+
+
+def effect_on_groups(design: Design, outcome: Outcome) -> float:
+    """The design effect on the groups' effects, or 0 if there is none to allow for.
+
+    Without it, the noise that weights or repeated patients add would pass for a difference between
+    the groups. For weights it is Kish's, since a heavy row draws its group's fit and so hides its
+    own residual. For patients it is the mean over random contrasts between the groups.
+    """
+    columns, weights = design.own_group_columns, outcome.weights
+    if not columns or outcome.residuals is None or outcome.curvatures is None:
+        return 0.0
+    found = [weights @ weights / weights.sum() if outcome.sampled else 0.0]
+    if outcome.clusters is not None:
+        random = np.random.default_rng(0)
+        residuals, curvatures = outcome.residuals[:, 0], outcome.curvatures[:, 0]
+        for column in columns:
+            contrasts = column.times(random.normal(size=(CONTRASTS, column.size))).T
+            contrasts = centred(contrasts, weights * curvatures)
+            found.append(effects_along(contrasts, outcome, residuals, curvatures).mean())
+    return float(max(found))
 
 
 def with_group_column(design: Design, family: Family, outcome: Outcome) -> tuple[Design, int]:

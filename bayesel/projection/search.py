@@ -8,7 +8,9 @@ import numpy as np
 
 from bayesel.projection.costs import Costs
 from bayesel.projection.group_anchor import anchor_of, ceilings_of
+from bayesel.projection.group_evidence import without_doubtful_groups
 from bayesel.projection.targets import Anchor, Targets
+from bayesel.runtime import Array
 
 FULL_SAY = 20.0  # in elpd; of several outcomes, one that can gain less counts in proportion
 
@@ -35,7 +37,7 @@ class Search(ABC):
         self.current = [anchor_of(part, frozenset(), None) for part in self.parts]
         self.floors = np.array([anchor.whole for anchor in self.current])
         self.ceilings = [ceilings_of(part, self.allowed) for part in self.parts]
-        pairs = zip(self.parts, self.ceilings, strict=True)
+        pairs = zip(self.parts, map(self._goals, self.parts, self.ceilings), strict=True)
         spans = np.array([part.cluster_weights[0] @ top for part, top in pairs]) - self.floors
         self.attainable = {name: spans[self.outcome_of == name].sum() for name in targets}
         # Each outcome counts by the share of its own divergence that a term removes.
@@ -48,6 +50,11 @@ class Search(ABC):
             noise = np.array([one.likelihood.noise_variance(one.base) for one in posteriors])
             imputations = len(self.parts) / len(targets)
             self.weights = 1 / np.maximum(attainable, FULL_SAY * imputations * noise)
+
+    def _goals(self, part: Targets, ceilings: Array) -> Array:
+        """Each cluster's objective when all is explained, which needs no doubtful group term."""
+        needed = without_doubtful_groups(part.posterior, self.allowed)
+        return ceilings if len(needed) == len(self.allowed) else ceilings_of(part, needed)
 
     def options(self, held: Collection[str]) -> list[str]:
         """The terms that may come next."""

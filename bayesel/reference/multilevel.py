@@ -70,7 +70,7 @@ class Multilevel(Regression):
 def fit_multilevel(
     design: Design, family: Family, outcome: Outcome, prior: Prior, sampler: Sampler, seed: int
 ) -> Multilevel:
-    scaled = Scaled(design.with_group_terms(()), family, outcome)
+    scaled = Scaled(design, family, outcome)
     columns, rows = design.own_group_columns, len(outcome)
     # A slope's prior is per standard deviation of its column.
     units = np.array([column.values.std() or 1 for column in columns])

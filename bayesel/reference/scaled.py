@@ -8,6 +8,7 @@ import numpy as np
 from bayesel.design import Design
 from bayesel.errors import DataError, FitError
 from bayesel.families import Family, Outcome
+from bayesel.fitting.group_pilot import effect_on_groups
 from bayesel.fitting.newton import maximise
 from bayesel.reference.evidence import rough_evidence, unit_information
 from bayesel.reference.gibbs_runs import sample_gibbs
@@ -37,12 +38,14 @@ class Scaled:
     """`likelihood` is bound to the scaled columns, and a Gaussian outcome has variance 1 in it.
 
     It is tempered by the design effects, and any nuisance columns follow the design's own.
+    Its `design` has the common terms alone.
     """
 
     def __init__(self, design: Design, family: Family, outcome: Outcome) -> None:
+        least, design = effect_on_groups(design, outcome), design.with_group_terms(())
         self.design, self.scaling = design, _prior_scaling(design)
         self.y_scale = family.pointwise(outcome).unit ** 0.5
-        self.tempering = tempering = Tempering.of(design.matrix, outcome, family.width)
+        self.tempering = tempering = Tempering.of(design.matrix, outcome, family.width, least)
         # A model without terms is sampled with one column of zeros.
         own = design.matrix * self.scaling if design.matrix.size else np.zeros((len(outcome), 1))
         self.forced = design.is_forced if design.matrix.size else np.ones(1, bool)

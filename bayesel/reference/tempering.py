@@ -26,12 +26,13 @@ class Tempering:
     nuisance: Array
 
     @classmethod
-    def of(cls, matrix: Array, outcome: Outcome, width: int) -> "Tempering":
+    def of(cls, matrix: Array, outcome: Outcome, width: int, least: float = 0) -> "Tempering":
+        """`least` is the design effect on any group effects, which have no copies."""
         if outcome.curvatures is None:
             return cls(1.0, np.empty((len(outcome), 0)))
         slopes = design_effects(matrix, outcome, width).reshape(-1, width).mean(axis=1)
         effects = np.append(slopes, intercept_effect(outcome))
-        shared = np.sort(slopes if len(slopes) else effects)[-MOST_COPIES:][0]
+        shared = max(np.sort(slopes if len(slopes) else effects)[-MOST_COPIES:][0], least)
         excess = np.flatnonzero(effects > NEGLIGIBLE_EXCESS * shared)
         weights = outcome.weights * outcome.curvatures.mean(axis=1)
         copies = np.column_stack([_uncorrelated(matrix, weights), np.ones(len(matrix))])[:, excess]
