@@ -30,7 +30,7 @@ class Readable(NamedTuple):
 def readable_model(
     design: Design, family: Family, outcome: Outcome, prior: Prior, name: str
 ) -> Readable:
-    scaled = Scaled(design.with_group_terms(()), family, outcome)
+    scaled = Scaled(design, family, outcome)
     likelihood, unit, own = (
         scaled.tempering.likelihood(family, outcome),
         scaled.y_scale,
