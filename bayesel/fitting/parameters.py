@@ -75,14 +75,18 @@ class Parameters:
         return list(dict.fromkeys([*self.encoder.sources, *self.family.input_columns]))
 
     @property
+    def _base_labels(self) -> list[str]:
+        """A column may be called as a parameter is, such as kappa or sigma."""
+        slopes = self.slope_names
+        return [f"{name} (outcome)" if name in slopes else name for name in self.family.base_names]
+
+    @property
     def coefficients(self) -> pd.DataFrame:
         """Draws x (base, slopes). A coefficient without an estimate is NaN."""
         values = np.hstack([self.base, self.slopes.reshape(len(self.base), -1)])
-        names = pd.Index([*self.family.base_names, *self.slope_names])
+        names = pd.Index([*self._base_labels, *self.slope_names])
         values[:, names.isin(self.unestimable)] = np.nan
-        order = np.argsort(
-            names.isin(self.family.base_names[self.family.n_intercepts :]), stable=True
-        )
+        order = np.argsort(names.isin(self._base_labels[self.family.n_intercepts :]), stable=True)
         return pd.DataFrame(values[:, order], columns=names[order])
 
     @property
@@ -145,7 +149,7 @@ class Parameters:
         return self.has_p_values or (len(self.base) > 1 and not self.clustered)
 
     def _base_summary(self, level: float) -> pd.DataFrame:
-        names, factor = list(self.family.base_names), self.covariance_factor
+        names, factor = self._base_labels, self.covariance_factor
         factor = None if factor is None else factor[:, : len(names)]
         columns = self._spread(self.base, factor, level, self.residual_df)
         estimate = pd.Series(self.base.mean(axis=0), names)
