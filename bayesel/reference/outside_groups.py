@@ -1,6 +1,6 @@
 """The group effects of a model that was fitted elsewhere."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from bayesel.reference.posterior import GroupEffects, Posterior, WithGroups
 from bayesel.runtime import Array
 
 NEGLIGIBLE_RIDGE = 1e-6
+LEAST_DF = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,15 +115,46 @@ def _matched(group: OutsideGroup, design: Design) -> tuple[Varying, Array] | Non
 
 
 def with_inferred_groups(posterior: Posterior) -> Posterior:
-    """The same for bare draws of `eta`, which are regressed on the design with its group terms.
+    """The same for bare draws of `eta`, which are regressed on the design with its group terms."""
+    design = posterior.design
+    columns = design.own_group_columns
+    if not columns or posterior.likelihood.family.width > 1:
+        return with_groups(posterior, [])
+    groups = _regressed(posterior, columns)
+    if any(one.columns for one in design.encoder.varying):
+        groups = _regressed(posterior, _recentred(design.encoder.varying, groups))
+    return with_groups(posterior, groups)
+
+
+def _recentred(varying: Sequence[Varying], groups: Sequence[OutsideGroup]) -> list[GroupColumn]:
+    """The columns, with each slope about the point at which it is unrelated to the intercept.
+
+    A new group's effects are independent, but the model's own may have been so about another point,
+    such as 0. The move is shrunk as far as chance could explain it.
+    """
+    columns = [group.column for group in groups]
+    for one, intercept in zip(varying, groups, strict=True):
+        slopes = [at for at, v in enumerate(varying) if v.columns and v.grouping == one.grouping]
+        df = one.size - 2 - len(slopes)
+        if one.columns or not slopes or df < LEAST_DF:
+            continue
+        effects = np.column_stack([groups[at].effects.ravel() for at in slopes])
+        moves = np.linalg.lstsq(effects, intercept.effects.ravel())[0]
+        explained = np.sum((effects @ moves) ** 2)
+        by_chance = (np.sum(intercept.effects**2) - explained) * len(slopes) / df
+        if explained > by_chance:
+            for at, move in zip(slopes, moves * (1 - by_chance / explained), strict=True):
+                columns[at] = replace(columns[at], values=columns[at].values + move)
+    return columns
+
+
+def _regressed(posterior: Posterior, columns: Sequence[GroupColumn]) -> list[OutsideGroup]:
+    """Each draw's effects of these columns, one for each of the design's varying coefficients.
 
     The draws cannot say how much of a group's level is due to a term that is constant within
     groups. That part of the effects is drawn from their population, as it is under a flat prior.
     """
     design, rows = posterior.design, len(posterior.design.matrix)
-    columns = design.own_group_columns
-    if not columns or posterior.likelihood.family.width > 1:
-        return with_groups(posterior, [])
     layout, ones = Layout(design.matrix, 1, columns), np.ones((1, rows))
     ridge = np.full((1, layout.ends[-1]), NEGLIGIBLE_RIDGE**2)
     for column, span in zip(columns, layout.spans, strict=True):
@@ -148,4 +180,4 @@ def with_inferred_groups(posterior: Posterior) -> Posterior:
         sd = np.sqrt(np.vecdot(seen, seen) / random.chisquare(df + 2, len(seen)))
         effects = seen + free * sd[:, None]
         groups.append(OutsideGroup(one.name, frozenset(one.grouping.by), column, effects, sd))
-    return with_groups(posterior, groups)
+    return groups
