@@ -4,7 +4,7 @@ import math
 from copy import copy
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -63,13 +63,6 @@ class NegativeBinomial(Poisson):
                 f"{self.column!r} has counts above {LARGEST_COUNT}, the negative binomial's limit. "
                 "Model their logarithm as Gaussian."
             )
-
-    def predictive(self, eta: Array, base: Array, outcome: Outcome) -> Any:
-        from scipy import stats
-
-        shape = np.exp(np.clip(base[:, 1:], -10, 20))
-        mean = np.minimum(self.mean(eta, base, outcome.offset), 1e12)
-        return stats.nbinom(shape, shape / (shape + mean))
 
     def dispersion(self, base: Array) -> Array:
         return np.exp(-np.clip(base[:, 1:], -10, 20))

@@ -31,7 +31,7 @@ from bayesel.reference.latent import as_latent
 from bayesel.reference.posterior import Posterior
 from bayesel.reference.regression import Regression
 from bayesel.reference.replicates import predictive_check
-from bayesel.runtime import one_thread
+from bayesel.runtime import one_thread, root_seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -143,6 +143,7 @@ class Reference(Constructors):
         test: tuple[object, object] | None = None,
         search: str | None = None,
         latent: bool = False,
+        random_state: int | None = None,
         **options: Any,
     ) -> Path:
         """Rank the terms, and score each size on held-out rows.
@@ -155,9 +156,12 @@ class Reference(Constructors):
             How terms are ranked, as in `Projection`. projpred's word, `method`, does the same.
         latent : bool, default=False
             Whether to project the linear predictor by least squares, as in `Projection`.
+        random_state : int, default=None
+            The seed of the clusters and the folds. By default the reference's own, which is fixed.
         **options : dict
-            `folds`, `costs`, `panels` and `budget`, as in `Projection`; `exclude`, the terms that
-            may not be chosen; and `thin_search`, for evenly spaced draws in place of clusters.
+            `size`, `threshold`, `folds`, `costs`, `panels` and `budget`, as in `Projection`;
+            `exclude`, the terms that may not be chosen; and `thin_search`, for evenly spaced draws
+            in place of clusters.
 
         Returns
         -------
@@ -172,6 +176,8 @@ class Reference(Constructors):
             max_terms=max_terms, clusters=clusters, draws=draws, validate=validate, **options
         )
         own, rows = self.as_latent() if latent else self, None
+        if random_state is not None:
+            own = replace(own, seed=root_seed(random_state))
         if test is not None:
             rows = self._test_rows(test)
             if self.outside is not None:

@@ -58,6 +58,76 @@ def test_any_layout_gives_the_same_draws(eta, sigma):
     assert_allclose(found, np.column_stack([COEFFICIENTS, SIGMA]), atol=1e-4)
 
 
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_a_square_array_is_read_either_way(turn):
+    X_test, y_test = linear_data(seed=5)
+    square = COEFFICIENTS[:ROWS]
+
+    def predict(table):
+        return turn(square @ with_ones(table).T)
+
+    reference = bs.Reference.from_draws(X, Y, predict(X), sigma=1, predict=predict)
+    assert_allclose(reference.projected(list(X)).coefficients.iloc[:, :6], square, atol=1e-4)
+    path = reference.search(max_terms=0, test=(X_test, y_test))
+    truth = np.log(stats.norm.pdf(y_test, square @ with_ones(X_test).T).mean(axis=0)).sum()
+    assert path.reference["test_elpd"].item() == pytest.approx(truth)
+
+
+def test_a_wild_value_is_held_only_if_the_reference_held_it():
+    wild = X.assign(b=X["b"].mask(X.index == 0, 60.0))
+    y = Y - 0.6 * (wild["b"] - X["b"])
+    with pytest.warns(bs.BayeselWarning, match="took the wild values of 'b' to be real"):
+        real = bs.Reference.from_draws(wild, y, COEFFICIENTS @ with_ones(wild).T, sigma=1)
+    assert_allclose(real.projected(list(X)).coefficients.iloc[:, :6], COEFFICIENTS, atol=1e-4)
+    with pytest.warns(bs.BayeselWarning, match="held at the nearer end"):
+        slip = bs.Reference.from_draws(wild, Y, ETA, sigma=1).projected(list(X))
+    trusted = bs.Reference.from_draws(wild, Y, ETA, sigma=1, trust="b").projected(list(X))
+    assert slip.coefficients["b"].mean() == pytest.approx(COEFFICIENTS[:, 2].mean(), abs=0.05)
+    truth = np.linalg.lstsq(with_ones(wild), ETA.T)[0].T
+    assert_allclose(trusted.coefficients.iloc[:, :6], truth, atol=1e-4)
+
+
+def test_probabilities_are_not_taken_for_logits():
+    with pytest.raises(bs.DataError, match="eta holds probabilities"):
+        bs.Reference.from_draws(X, DIED, expit(ETA))
+    # Without signal, logits near 0.5 lie between 0 and 1 too.
+    events = np.arange(ROWS) % 8 < 5
+    assert len(bs.Reference.from_draws(X, events, 0.5 + ETA / 50).cohort) == ROWS
+
+
+def test_draws_on_another_scale_are_doubted():
+    with pytest.warns(bs.BayeselWarning, match="at another level"):
+        bs.Reference.from_draws(X, Y + 100, ETA, sigma=1)
+    many, _ = linear_data(rows=2000)
+    eta = (many.to_numpy() @ SLOPES) * np.ones((2, 1))
+    events = np.random.default_rng(7).random(2000) < expit(eta[0])
+    with pytest.warns(bs.BayeselWarning, match="another link"):
+        bs.Reference.from_draws(many, events, eta, link="probit")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("columns", [1, 20, 120])
+def test_a_true_posterior_without_signal_is_not_doubted(columns):
+    random = np.random.default_rng(columns)
+    noise, y = random.normal(size=(ROWS, columns)), random.normal(size=ROWS)
+    eta = exact_draws(noise, y) @ with_ones(noise).T
+    assert len(bs.Reference.from_draws(noise, y, eta, sigma=1).cohort) == ROWS
+
+
+def test_a_refit_must_give_every_parameter_and_a_seed_moves_the_folds():
+    seen = []
+
+    def refit(X_train, y_train, X_all):
+        seen.append(tuple(X_train.index))
+        return ETA
+
+    reference = bs.Reference.from_draws(X, Y, ETA, sigma=1, refit=refit)
+    for seed in (1, 1, 2):
+        with pytest.raises(bs.DataError, match="refit must return a dict of 'eta', 'sigma'"):
+            reference.search(validate="kfold", clusters=1, random_state=seed)
+    assert seen[0] == seen[1] != seen[2]
+
+
 def test_latent_projection_is_least_squares_scored_with_the_references_likelihood():
     nu = np.linspace(4, 9, DRAWS)
     reference = bs.Reference.from_draws(X, Y, ETA, "t", SIGMA, nu=nu)

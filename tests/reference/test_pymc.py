@@ -6,6 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+import xarray
 from numpy.testing import assert_allclose
 from planted_draws import about, inference_data, posterior_of
 from scipy import stats
@@ -68,6 +69,20 @@ def gaussian(eta, other):
         ),
         (lambda e, o: pm.OrderedLogistic("y", e, [0, 1.5], observed=GRADES), {}, "ordinal"),
         (lambda e, o: pm.OrderedProbit("y", e, [0, 1.5], observed=GRADES), {}, "ordinal"),
+        (lambda e, o: pm.ExGaussian("y", e, o, nu=0.2, observed=REAL), {}, "exgaussian"),
+        (lambda e, o: pm.Weibull("y", o, pt.exp(e), observed=np.exp(REAL)), {}, "weibull"),
+        (lambda e, o: pm.Wald("y", pt.exp(e), 3 * o, observed=np.exp(REAL)), {}, "wald"),
+        (
+            lambda e, o: pm.AsymmetricLaplace("y", 1.2, mu=e, b=o, observed=REAL),
+            {},
+            "asymmetric_laplace",
+        ),
+        (lambda e, o: pm.HurdlePoisson("y", o, pt.exp(e), observed=COUNTS), {}, "hurdle_poisson"),
+        (
+            lambda e, o: pm.HurdleLogNormal("y", o, e, 0.7, observed=np.exp(REAL) * (COUNTS > 0)),
+            {},
+            "hurdle_lognormal",
+        ),
         (
             lambda e, o: pm.HurdlePoisson("y", o, pt.exp(e), observed=COUNTS),
             {"family": "hurdle_poisson", "eta": "eta", "psi": "other"},
@@ -108,6 +123,25 @@ def test_other_models_draws_are_refused():
     varying = model_with(lambda e, o: pm.Normal("y", e, o * pt.exp(e), observed=REAL))
     refused("one sigma for all rows", varying)
     refused("cannot be read", model_with(lambda e, o: pm.Cauchy("y", e, o, observed=REAL)))
+    ordered = model_with(lambda e, o: pm.OrderedLogistic("y", e, [0, 1.5], observed=GRADES))
+    refused("thresholds under the probit link", ordered, link="probit")
+
+
+def test_data_that_were_changed_after_sampling_are_refused():
+    with pm.Model() as model:
+        columns, _ = pm.Data("columns", X.to_numpy()), pm.Data("grid", np.zeros(3))
+        gaussian(
+            pm.Normal("level") + columns @ pm.Normal("slopes", shape=3), pm.Beta("other", 2, 2)
+        )
+    recorded = {"columns": (("row", "column"), X.to_numpy()), "grid": ("point", np.ones(5))}
+    idata = inference_data(
+        posterior=xarray.Dataset(dict(IDATA.posterior.data_vars)),
+        constant_data=xarray.Dataset(recorded),
+    )
+    assert len(bs.Reference.from_pymc(model, idata, X).cohort) == ROWS
+    pm.set_data({"columns": 1.1 * X.to_numpy()}, model)
+    with pytest.raises(bs.DataError, match="other values of 'columns'"):
+        bs.Reference.from_pymc(model, idata, X)
 
 
 def test_a_recorded_predictor_stands_for_the_variables_behind_it():
@@ -152,6 +186,20 @@ def test_a_negative_binomial_spline_model_is_refitted_by_bambi():
 
 
 @pytest.mark.slow
+def test_a_bambi_refit_learns_nothing_from_the_rows_left_out():
+    data = X.assign(y=ETA + np.random.default_rng(1).normal(size=ROWS))
+    data.loc[ROWS // 2 :, "y"] += 30
+    model = bambi.Model("y ~ a + b", data)
+    draws = posterior_of(about({"Intercept": 15.5, "a": 0.6, "b": -0.4, "sigma": 15}))
+    reference = bs.Reference.from_bambi(model, inference_data(posterior=draws), sampler=QUICK)
+    kept = np.arange(ROWS // 2)
+    ((posterior,),) = reference.refit(reference.cohort.take(kept), 0).values()
+    columns = np.column_stack([np.ones(ROWS), X[["a", "b"]]])
+    truth = columns @ np.linalg.lstsq(columns[kept], data["y"][kept])[0]
+    assert_allclose(posterior.eta_of(reference.cohort.table).mean(axis=0)[:, 0], truth, atol=0.1)
+
+
+@pytest.mark.slow
 def test_a_bart_reference_is_projected_and_refitted():
     bart = pytest.importorskip("pymc_bart")
     y = 2 * np.abs(X["a"]) + X["b"] + np.random.default_rng(1).normal(0, 0.5, ROWS)
@@ -163,6 +211,9 @@ def test_a_bart_reference_is_projected_and_refitted():
     reference = bs.Reference.from_pymc(
         model, idata, X, formula="rcs(a, 4) + b + c", sampler=sampler
     )
+    trees = model["mu"].owner.op.all_trees
+    before = len(trees)
     path = reference.search(validate="kfold", folds=2)
+    assert len(trees) == before  # the user's own predictions come from them
     assert {*path.ranking[:2]} == {"rcs(a, 4)", "b"}
     assert reference.project(path.ranking[:2]).coef_["b"] == pytest.approx(1, abs=0.25)
