@@ -118,6 +118,12 @@ class LatentNumber(Latent):
         mu = LINKS[self.link_name].inverse(eta[..., 0] + base[:, :1] + offset)
         return np.clip(mu, *LIMITS[self._law.scale.name])
 
+    def least_eta(self, eta: Array, base: Array) -> Array | float:
+        """Under an inverse link, whose mean has no bound near zero, a quarter of the predictor."""
+        if not self.link_name.startswith("inverse"):
+            return -np.inf
+        return (eta + base[:, :1, None]) / 4 - base[:, :1, None]
+
     def mean(self, eta: Array, base: Array, offset: Array, time: float | None = None) -> Array:
         return self._law.expected(self._mu(eta, base, offset), *base.T[1:, :, None])
 
