@@ -39,6 +39,10 @@ def model_with(likelihood, columns=X):
     return model
 
 
+def hurdle(value, psi, mu):
+    return pm.logp(pm.HurdlePoisson.dist(psi, mu), value)
+
+
 def gaussian(eta, other):
     return pm.Normal("y", eta, other, observed=REAL)
 
@@ -84,7 +88,7 @@ def gaussian(eta, other):
             "hurdle_lognormal",
         ),
         (
-            lambda e, o: pm.HurdlePoisson("y", o, pt.exp(e), observed=COUNTS),
+            lambda e, o: pm.CustomDist("y", o, pt.exp(e), logp=hurdle, observed=COUNTS),
             {"family": "hurdle_poisson", "eta": "eta", "psi": "other"},
             "hurdle_poisson",
         ),
