@@ -1,6 +1,6 @@
 """An ordered set of terms, and the matrix that they make of a table."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from bayesel.data.brief import brief_repr
 from bayesel.data.conforming import select_columns
 from bayesel.design.expressions import Columns
 from bayesel.design.filler import Filler
-from bayesel.design.groups import GroupColumn, Varying
+from bayesel.design.groups import GroupColumn, GroupDraws, Varying
 from bayesel.design.imputer import Imputer
 from bayesel.design.limits import Limits, hold
 from bayesel.design.terms import Factor, Interaction, Term
@@ -179,10 +179,13 @@ class Encoder:
             else:
                 yield np.array(self.spans[term.name], int)[:, None]
 
-    def gap_covariance(self, data: object, slopes: Array) -> tuple[Array, Array]:
+    def gap_covariance(
+        self, data: object, slopes: Array, groups: Sequence[GroupDraws] = ()
+    ) -> tuple[Array, Array]:
         """The rows with gaps, and rows x width x width: what these leave unknown of eta.
 
         `slopes` is columns x width. An interaction is taken as linear about the filled values.
+        With the draws of the `groups`, a varying slope is that of the row's own group.
         """
         table = select_columns(data, self.sources)
         observed = self.observe(dict(table.items()), len(table))
@@ -191,10 +194,22 @@ class Encoder:
             return rows[:0], np.empty((0, slopes.shape[1], slopes.shape[1]))
         filled = self.fill(observed[rows])
         gradient = np.zeros((*filled.T.shape, slopes.shape[1]))
+        by_row = self._slopes_by_row(table.iloc[rows], slopes, groups)
         for term, products in zip(self.terms, self._products(), strict=True):
             columns = self.positions[term.name]
             for factor in range(products.shape[1]):
                 others = filled[:, np.delete(products, factor, axis=1)].prod(axis=2)
-                moves = others.T[:, :, None] * slopes[columns, None]
+                moves = others.T[:, :, None] * by_row[columns]
                 np.add.at(gradient, products[:, factor], moves)
         return rows, self.filler.covariance(np.isnan(observed[rows]), gradient.swapaxes(0, 1))
+
+    def _slopes_by_row(self, data: object, slopes: Array, groups: Sequence[GroupDraws]) -> Array:
+        """Columns x rows x width, with one row for all if there are no groups."""
+        if not groups:
+            return slopes[:, None]
+        codes = self.group_codes(data)
+        found = slopes[:, None].repeat(len(codes), axis=1)
+        for one, draws, own in zip(self.varying, groups, codes.T, strict=True):
+            at = list(map(self.columns.index, one.columns))
+            found[at, :, 0] += np.outer(one.weights, draws.effects.mean(axis=0)[own])
+        return found

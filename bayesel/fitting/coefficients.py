@@ -33,7 +33,7 @@ def coefficient_table(model: LinearModel, horizon: float | None = None) -> pd.Da
             for name in (column + suffix for column in term.columns):
                 rows.append((term.name, name, slopes[name], model.unestimable.get(name, "")))
     for one, draws in zip(model.encoder.varying, model.groups, strict=True):
-        pairs = zip(group_names(one), draws.effects.mean(axis=0).round(12), strict=True)
+        pairs = zip(group_names(one), draws.effects.mean(axis=0).round(12) + 0.0, strict=True)
         rows += [(one.term, name, effect, "") for name, effect in pairs]
     for name in offsets(model.family):
         column = f"log({name})" if model.family.offset_is_logged else name
