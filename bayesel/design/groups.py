@@ -21,7 +21,7 @@ from bayesel.data.findings import Finding
 from bayesel.data.labels import is_missing, label_key
 from bayesel.data.roles import may_be_patients, names_patients
 from bayesel.design.expressions import Columns
-from bayesel.design.terms import MISSING
+from bayesel.design.terms import LEAST_GAPS, MISSING
 from bayesel.runtime import Array
 
 NEW_GROUP = "a new group"
@@ -100,6 +100,21 @@ class Grouping:
         text = "not among the training groups, and predicted as a new one"
         is_new = self.codes(table) == len(self.levels)
         return Finding(self.by, is_new, lambda row: text, f"a group is {text}")
+
+    def without_gaps(self, codes: Array) -> tuple["Grouping", Array]:
+        """Less the groups of unlabelled rows, and the old code of each of its codes.
+
+        A new row without a label is then of a new group, and not likened to a few that had none.
+        Many training rows without a site may be a kind of their own, but they are not one patient.
+        """
+        rows = np.bincount(codes, minlength=len(self.levels))
+        kept = [
+            code
+            for code, level in enumerate(self.levels)
+            if MISSING not in level or (rows[code] >= LEAST_GAPS and not self.of_patients)
+        ] or [*range(len(self.levels))]
+        levels = tuple(self.levels[code] for code in kept)
+        return replace(self, levels=levels), np.array([*kept, len(self.levels)])
 
     def digested(self) -> tuple["Grouping", Array]:
         """With salted digests for labels, and the old code of each of its codes.

@@ -1,13 +1,13 @@
 """Making a `LinearModel` that has group terms, and the forms in which it is given to others."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesel.design import Design
-from bayesel.design.groups import GroupDraws, Varying
+from bayesel.design.groups import GroupDraws, Grouping, Varying
 from bayesel.families import Likelihood
 from bayesel.families.products import spans
 from bayesel.fitting.model import LinearModel
@@ -38,7 +38,9 @@ def model_with_groups(
         )
         bases.append(own)
     model = LinearModel.from_standardised(design, family, np.vstack(bases), slopes)
-    return replace(model, groups=tuple(groups))
+    pairs = zip(design.encoder.varying, design.own_group_columns, strict=True)
+    labelled = {one.grouping: one.grouping.without_gaps(column.codes) for one, column in pairs}
+    return _regrouped(replace(model, groups=tuple(groups)), labelled)
 
 
 def for_new_groups(model: LinearModel, dropped: Collection[Varying]) -> LinearModel:
@@ -79,14 +81,20 @@ def for_new_patients(model: LinearModel) -> LinearModel:
 def with_digests(model: LinearModel) -> LinearModel:
     """What a file holds. It predicts as the model does, and has no patient's identifier."""
     readable = {one.grouping for one in of_patients(model) if not one.grouping.salt}
-    if not readable:
+    return _regrouped(model, {grouping: grouping.digested() for grouping in readable})
+
+
+def _regrouped(
+    model: LinearModel, changes: Mapping[Grouping, tuple[Grouping, Array]]
+) -> LinearModel:
+    """`changes` has what each grouping becomes, and the old code of each of its codes."""
+    if not changes:
         return model
-    digested = {grouping: grouping.digested() for grouping in readable}
     varying, groups = list(model.encoder.varying), list(model.groups)
     for at, (one, draws) in enumerate(zip(model.encoder.varying, model.groups, strict=True)):
-        if one.grouping in digested:
-            grouping, order = digested[one.grouping]
+        if one.grouping in changes:
+            grouping, codes = changes[one.grouping]
             varying[at] = replace(one, grouping=grouping)
-            groups[at] = replace(draws, effects=draws.effects.take(order, axis=1))
+            groups[at] = replace(draws, effects=draws.effects.take(codes, axis=1))
     encoder = replace(model.encoder, varying=tuple(varying))
     return replace(model, encoder=encoder, groups=tuple(groups))

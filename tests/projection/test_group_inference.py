@@ -107,3 +107,16 @@ def test_codes_of_groups_are_labels_however_long_they_are():
     model = bs.Reference.from_draws(X, y, eta, sigma=1, formula="(1|site)").project(["1|site"])
     assert_allclose(model.predict(X), eta[0], atol=1e-3)
     assert "new one" in model.review(X[:1].assign(site="elsewhere"))["assumed"].iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "gaps", "is_new"), [("site", 9, True), ("site", 10, False), ("patient", 10, True)]
+)
+def test_a_row_without_a_label_is_likened_only_to_many_without_a_site(name, gaps, is_new):
+    X, y, _ = with_sites("gaussian")
+    X[name], y = X["site"].mask(X.index < gaps), y + 5 * (X.index < gaps)
+    model = grouped_reference(X, y, formula=f"(1|{name})", draws=20).projected([f"1|{name}"])
+    unlabelled, new = (model.predict(X[:1].assign(**{name: one})) for one in (None, "elsewhere"))
+    assert unlabelled == new if is_new else unlabelled > new + 2
+    means = y[gaps:].groupby(X[name]).transform("mean")
+    assert_allclose(model.predict(X[gaps:]), means, atol=0.5)
