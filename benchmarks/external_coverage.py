@@ -8,6 +8,7 @@ from harness import parser, row
 from scipy.special import expit
 
 import bayesel as bs
+from bayesel.report import concerns
 
 SCORE = bs.Published("x", trust="x")
 OVERALL = ["ici", "e90", "ppv", "npv", "net_benefit"]
@@ -130,16 +131,55 @@ def update(cohorts):
         return X, 1 * (random.random(rows) < risk), risk
 
     for _ in range(cohorts):
-        model = bs.Full().fit(*cohort(300, -1, 1)[:2])
-        for how, factor in (("intercept", 1), ("slope", 0.7)):
-            updated = model.update(*cohort(300, 0, factor)[:2], how, schemes=[])
-            X, _, risk = cohort(20, 0, factor)
-            found[f"a patient's risk, {how}"] += holds(updated.predict_interval(X), risk)
+        for name, method in (("full", bs.Full()), ("lasso", bs.Lasso(random_state=1))):
+            model = method.fit(*cohort(300, -1, 1)[:2])
+            for how, factor in (("intercept", 1), ("slope", 0.7)):
+                updated = model.update(*cohort(300, 0, factor)[:2], how, schemes=[])
+                X, _, risk = cohort(20, 0, factor)
+                found[f"{name}, {how}"] += holds(updated.predict_interval(X), risk)
+    return found
+
+
+def internal_subgroups(cohorts):
+    """600 rows at six like sites, 30% in one subgroup, which every other model has as a term."""
+    random, found = np.random.default_rng(1), defaultdict(list)
+    options = {"by": "g", "threshold": 0.3, "importance": False}
+
+    def cohort(rows):
+        X = pd.DataFrame(random.normal(size=(rows, 5)), columns=list("abcde"))
+        group = 1 * (random.random(rows) < 0.3)
+        risk = expit(-1.1 + X.to_numpy() @ [1, -0.6, 0.4, 0, 0] + 0.3 * group)
+        return X.assign(g=group, site=np.arange(rows) % 6), 1 * (random.random(rows) < risk)
+
+    new, schemes = cohort(30_000), [bs.Optimism(), bs.Sites("site")]
+    for seed in range(cohorts):
+        method = bs.Full(formula="a + b + c + d + e" + (" + g" if seed % 2 else ""))
+        own = bs.compare(method, *cohort(600), schemes, random_state=seed, **options)
+        truth = bs.validate(own, *new, resamples=2, **options).subgroups
+        for (scheme, metric), rows in own.subgroups.groupby(["scheme", "metric"]):
+            if metric in IN_SUBGROUPS:
+                values = truth.loc[truth["metric"] == metric, "estimate"].to_numpy()
+                found[f"{scheme} {metric}"] += holds(rows, values)
+    return found
+
+
+def false_alarms(cohorts):
+    """The share of cohorts in which the first screen warns of a right model's calibration."""
+    found = defaultdict(list)
+    for rows, mean in ((200, -1), (1000, -1), (300, -3)):
+        random = np.random.default_rng(5)
+        for seed in range(cohorts):
+            X = pd.DataFrame({"x": random.normal(mean, 1.2, rows)})
+            y = 1 * (random.random(rows) < expit(X["x"]))
+            results = bs.validate(SCORE, X, y, resamples=200, random_state=seed)
+            text = " ".join(concerns.performance(results, "published"))
+            found[f"{rows} rows"].append("predict" in text)
     return found
 
 
 def main():
-    others = {"cv": cross_validated, "sites": sites, "update": update}
+    others = {"cv": cross_validated, "sites": sites, "update": update, "warnings": false_alarms}
+    others |= {"internal_subgroups": internal_subgroups}
     options = parser(__doc__, [*CASES, *others])
     options.add_argument("--cohorts", type=int, default=100)
     given = options.parse_args()

@@ -141,7 +141,9 @@ def _against_a_refit(wide: Likelihood, theta: Array, slopes: Array) -> tuple[Arr
     inverse_factor, size = inverse_cholesky(information, free)[0], free.sum(axis=1)
     value, gradient = wide.score(theta)
     moves = covariance_factor(wide, theta, inverse_factor, value, size)
-    step = gradient @ inverse_factor.T @ inverse_factor
+    inverse = inverse_factor.T @ inverse_factor
     # A slope that these rows cannot test, as of an absent level, is as unsure as it is large.
     untested = np.diag(np.append(np.zeros(first), slopes))[~free[0]]
-    return np.vstack([moves[moves.any(axis=1)], step, untested[untested.any(axis=1)]]), size
+    untested -= untested @ information[0] @ inverse  # which leaves these rows' own predictions
+    moves = np.vstack([moves, gradient @ inverse, untested])
+    return moves[moves.any(axis=1)], size

@@ -1,6 +1,7 @@
 """Whether a study's cohorts are large enough for its claims, by the criteria of `sample_size`."""
 
 from collections.abc import Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayesel.fitting.censoring_score import patients
 from bayesel.methods.existing import Existing
 from bayesel.metrics import Scored, metrics_for
 from bayesel.validation.sample_size import Categories, Kind, Numbers, Times, needed
+from bayesel.validation.size_criteria import EVENTS, for_events
 from bayesel.validation.study import Study
 
 SAMPLE_SIZE = ["cohort", "method", "outcome", "purpose", "criterion", "needed", "patients"]
@@ -39,9 +41,8 @@ def sample_size_table(
             outcome = cohort.outcomes[name]
             if (kind := _kind(family, outcome, study.horizons.get(name))) is None:
                 continue
-            events = family.event_counts(outcome).get("events") if family.predicts_risk else None
-            about = {"cohort": label, "outcome": name, "patients": _patients(outcome)}
-            about["events"] = np.nan if events is None else round(float(patients(outcome) @ events))
+            seen, events, others = _seen(family, outcome)
+            about = {"cohort": label, "outcome": name, "patients": seen, "events": events}
             for method, model in models.items():
                 is_developed = label not in study.externals and not isinstance(
                     study.methods[method], Existing
@@ -58,11 +59,27 @@ def sample_size_table(
                 shared["purpose"] = VALIDATION if parameters is None else DEVELOPMENT
                 shared["basis"] = size.basis
                 for criterion, rows in size.criteria.itertuples(index=False):
-                    found.append(about | shared | {"criterion": criterion, "needed": rows})
+                    wanted = ceil(rows * seen / _effective_size(outcome))
+                    if criterion == EVENTS and family.is_binary:  # weights change no head count
+                        wanted = for_events(min(events, others) / seen)[EVENTS]
+                    found.append(about | shared | {"criterion": criterion, "needed": wanted})
     return pd.DataFrame(found, columns=SAMPLE_SIZE)
 
 
-def _patients(outcome: Outcome) -> int:
+def _seen(family: Family, outcome: Outcome) -> tuple[int, float, float]:
+    """How many patients there are, how many had the event, and how many were seen without it."""
+    counts = [outcome.trials, *np.full((2, len(outcome)), np.nan)]
+    if family.predicts_risk:
+        events = 1.0 * family.event_counts(outcome)["events"]
+        counts[1:] = events, outcome.trials - events
+    table = pd.DataFrame(np.transpose(counts) * patients(outcome)[:, None])
+    if outcome.clusters is not None:
+        table = table.groupby(outcome.clusters).max().clip(upper=1)
+    seen, events, others = table.sum(skipna=False).round()
+    return int(seen), events, others
+
+
+def _effective_size(outcome: Outcome) -> int:
     """Each patient counts once however many rows they have, and weights count as Kish's size."""
     if outcome.clusters is None:
         return round(float(outcome.weights @ outcome.trials))
@@ -119,5 +136,5 @@ def _shrunken(kind: Kind, apparent: Scored, parameters: int) -> dict[str, Any]:
         return {}
     value = min(values[0], HIGHEST)
     r2 = kind.r2_of(value) if option == "auc" else value
-    factor = 1 + parameters / (_patients(apparent.outcome) * np.log1p(-r2))
+    factor = 1 + parameters / (_effective_size(apparent.outcome) * np.log1p(-r2))
     return {"r2": min(factor * r2, HIGHEST * kind.largest_r2)} if factor > 0.5 else {}

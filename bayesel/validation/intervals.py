@@ -96,8 +96,8 @@ def percentiles(
     return np.where(is_distance, less_noise(lower, values, resampled), lower), upper
 
 
-def subgroup_quantiles(values: Array, level: float, sizes: Array) -> Array:
-    """2 x contrasts x columns: `quantiles`, `expanded` for the size of each column's subgroup."""
+def expanded_quantiles(values: Array, level: float, sizes: Array) -> Array:
+    """2 x contrasts x columns: `quantiles`, `expanded` for each column's size."""
     limits = np.empty((2, *values.shape[1:]))
     for size in np.unique(sizes):
         limits[..., sizes == size] = quantiles(values[..., sizes == size], expanded(level, size))
@@ -110,6 +110,16 @@ def expanded(level: float, size: float) -> float:
         return level
     reach = stats.t.ppf((1 + level) / 2, size - 1) * np.sqrt(size / (size - 1))
     return float(2 * stats.norm.cdf(reach) - 1)
+
+
+def past_all_or_none(limits: Array, shares: Array, steps: Array, level: float) -> Array:
+    """Every resample repeats a share of 0 or 1, so it gets Clopper and Pearson's limit instead.
+
+    `steps` is 1 over the number that a share is of, or NaN for a figure that is no such share.
+    """
+    least, is_counted = ((1 - level) / 2) ** steps, steps > 0
+    lower = np.where(is_counted & np.isclose(shares, 1), least, limits[0])
+    return np.array([lower, np.where(is_counted & np.isclose(shares, 0), 1 - least, limits[1])])
 
 
 def less_noise(lower: Array, values: Array, resampled: Array) -> Array:

@@ -14,7 +14,6 @@ from bayesel.families.events import Event
 from bayesel.fitting.characteristics import cohort_profile
 from bayesel.fitting.cohort import Cohort
 from bayesel.methods.existing import Existing
-from bayesel.validation.existing import among
 from bayesel.validation.study import Study
 
 OTHER_UNIT = 2  # pounds for kilograms is the least change of a usual unit
@@ -23,12 +22,8 @@ LEAST_KNOWN = 10
 OTHER_CLOCK, FAR_OFF = 5, 1.5
 
 
-def _unchanged(study: Study) -> dict[str, Existing]:
-    return {name: one for name, one in among(study.methods).items() if not one.is_update}
-
-
 def in_the_data(study: Study) -> Iterator[str]:
-    for name, model in _unchanged(study).items():
+    for name, model in study.unchanged.items():
         yield from _other_outcomes(name, model, study)
         for label, cohort in study.cohorts.items():
             yield from _other_units(name, model, label, study.seen_by(name, cohort))
@@ -41,7 +36,9 @@ def _other_outcomes(name: str, model: Existing, study: Study) -> Iterator[str]:
         ours, theirs = own.get(outcome) or next(iter(own.values())), study.cohort.families[outcome]
         old, new = Event.of(ours), Event.of(theirs)
         times, labels = {old.within, new.within} - {None}, {old.label, new.label} - {None}
-        if len(times) > 1 or (old.column == new.column and len(labels) > 1):
+        # A word and a number are two codings, of which the user has said that they agree.
+        are_rivals = len(labels) > 1 and len({str(one).isdecimal() for one in labels}) == 1
+        if len(times) > 1 or (old.column == new.column and are_rivals):
             yield (
                 f"Model {name!r} predicts {ours.describe()}, and is scored against "
                 f"{theirs.describe()}. Check that they mean the same."
@@ -71,7 +68,7 @@ def _other_units(name: str, model: Existing, label: str, cohort: Cohort) -> Iter
 
 def in_the_figures(study: Study, fitted: Mapping[str, Any], table: pd.DataFrame) -> Iterator[str]:
     """`table` holds the estimates."""
-    for name in (name for name in _unchanged(study) if name in fitted):
+    for name in (name for name in study.unchanged if name in fitted):
         rows = table[(table["method"] == name) & table["outcome"].isin(study.outcomes)]
         for outcome, own in rows.groupby("outcome", sort=False):
             if (own.loc[own["metric"].isin(["auc", "c_index"]), "upper"] < 0.5).any():

@@ -38,7 +38,8 @@ def run_split(study: Study, schemes: Mapping[str, Scheme], split: Split) -> Fini
     records, fitted = {}, {}
     for name, template in study.methods.items():
         try:
-            train.check()
+            if name not in study.unchanged:  # which needs nothing of the training outcomes
+                train.check()
             method = copy(template).fit_cohort(study.seen_by(name, train), workspace)
             records[name], fitted[name] = _score(study, schemes, split, name, method), method
             if name in rounding.rounded_methods(study) and rounding.is_rounded(schemes, split):

@@ -109,13 +109,17 @@ class Study:
         columns = [cohort.table[subgroup_column(by)].to_numpy() for by in self.divisions]
         return np.column_stack(columns) if columns else np.empty((len(cohort), 0), int)
 
-    def subgroup_sizes(self, cohort: Cohort) -> Array:
-        """For each of `columns`, its subgroup's patients of the scarcer class, or infinity."""
-        codes, sizes = self.subgroup_codes(cohort), {}
+    def scarcer_classes(self, cohort: Cohort) -> Array:
+        """For each of `columns`, its patients of the scarcer class, or infinity if it has none."""
+        codes, outcomes = self.subgroup_codes(cohort), dict(cohort.outcomes)
+        families = dict(cohort.families)
         for key, one in self.subgroups.items():
-            outcome = cohort.outcomes[one.outcome].take(codes[:, one.column] == one.code)
+            outcomes[key] = outcomes[one.outcome].take(codes[:, one.column] == one.code)
+            families[key] = families[one.outcome]
+        sizes = {}
+        for key, outcome in outcomes.items():
             patients_in_a_row = outcome.independent_units / max(len(outcome), 1)
-            sizes[key] = cohort.families[one.outcome].limiting_size(outcome) * patients_in_a_row
+            sizes[key] = families[key].limiting_size(outcome) * patients_in_a_row
         return np.array([sizes.get(name, np.inf) for name, _ in self.columns])
 
     def subgroup_shares(self, cohort: Cohort) -> Array:
@@ -239,6 +243,12 @@ class Study:
         if hidden:
             table = table.drop(columns=hidden)
         return self._as_given(cohort if table is cohort.table else replace(cohort, table=table))
+
+    @property
+    def unchanged(self) -> dict[str, Existing]:
+        """The models that are scored as they stand."""
+        methods = self.methods.items()
+        return {n: one for n, one in methods if isinstance(one, Existing) and not one.is_update}
 
     @property
     def aliases(self) -> list[str]:

@@ -59,6 +59,9 @@ def with_subgroups(plan: Plan, tables: Tables) -> Tables:
     found = pd.DataFrame(about).merge(estimates.rename(columns={"outcome": "key"}))
     few = found["rows"] < LEAST_ROWS
     found.loc[few, ["estimate", "lower", "upper"]], found.loc[few, "interval"] = np.nan, NONE
+    # Resampling a subgroup without events gives the same O/E of 0 each time, which is no certainty.
+    stuck = found["lower"] == found["upper"]
+    found.loc[stuck, ["lower", "upper"]], found.loc[stuck, "interval"] = np.nan, NONE
     rest = {name: _of(table, study.subgroups, False) for name, table in tables.items()}
     return rest | {"subgroups": found[SUBGROUPS]}
 

@@ -136,22 +136,29 @@ class External(Scheme):
 
     def score(self, name: str, scorer: Scorer) -> None:
         cohort, seed = scorer.study.externals[name], derive_seed(scorer.study.seed, "external")
-        scorer.resample(name, cohort, scorer.test(name, cohort, SHUFFLES), self.resamples, seed)
+        scored = scorer.test(name, cohort, SHUFFLES)
+        scorer.resample(name, cohort, scored, self.resamples, seed)
+        steps = scorer.study.of_metrics("step", scored)
+        scorer.record.scores[f"steps of {name}"] = scorer.study.with_averages(steps)
 
     def _estimate(self, records: SchemeRecords, values: Array) -> Estimates:
         by_method = [records.done[FINAL][m].resampled[records.name] for m in records.methods]
         resampled = records.contrasts(np.stack(by_method, axis=1))
-        level, error = records.study.options.level, _delong_errors(records)
-        is_method = np.arange(values.shape[1])[:, None] < len(records.methods)
-        is_distance = is_method & records.study.is_distance
+        study, error = records.study, _delong_errors(records)
+        level, methods = study.options.level, slice(len(records.methods))
+        is_distance = (np.arange(values.shape[1])[:, None] < methods.stop) & study.is_distance
         centres, limits = intervals.mean(values), np.empty((2, *values.shape[1:]))
-        sizes = records.study.subgroup_sizes(records.study.externals[records.name])
+        sizes = study.scarcer_classes(study.externals[records.name])
         for size in np.unique(sizes):
             own, wider = sizes == size, intervals.expanded(level, size)
             limits[..., own] = intervals.percentiles(
                 centres[:, own], resampled[..., own], wider, is_distance[:, own]
             )
-        error[:, sizes < FEWEST_FOR_DELONG] = np.nan
+        steps = records.final_scores(f"steps of {records.name}")
+        limits[:, methods] = intervals.past_all_or_none(
+            limits[:, methods], centres[methods], steps, level
+        )
+        error[:, study.in_subgroup & (sizes < FEWEST_FOR_DELONG)] = np.nan
         found = Estimates.of(values, limits[0], limits[1], intervals.BOOTSTRAP)
         delong = intervals.from_error(values, error, np.inf, level, intervals.DELONG)
         return found.unless(~np.isnan(error), delong)

@@ -191,11 +191,11 @@ def _corrected(records: SchemeRecords) -> Estimates:
     moved = known - intervals.mean(known) + intervals.mean(each)
     rival = np.where(study.in_subgroup, intervals.variance(each), intervals.variance(validated))
     is_forced = rival > intervals.variance(developed)
-    limits = intervals.subgroup_quantiles(
-        np.where(is_forced, each, moved), study.options.level, study.subgroup_sizes(study.cohort)
-    )
+    sizes = np.where(study.in_subgroup, study.scarcer_classes(study.cohort), np.inf)
+    chosen = np.where(is_forced, each, moved)
+    lower, upper = intervals.expanded_quantiles(chosen, study.options.level, sizes)
     shifted, subtracted = (
-        Estimates.of(each, *limits, kind) for kind in (intervals.SHIFTED, intervals.SUBTRACTED)
+        Estimates.of(each, lower, upper, kind) for kind in (intervals.SHIFTED, intervals.SUBTRACTED)
     )
     return shifted.unless(is_forced, subtracted)
 
