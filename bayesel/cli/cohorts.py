@@ -118,7 +118,8 @@ class Reader:
         identifiers = [n for n in self.names if n not in needed and may_name_identifier(n)]
         # --drop means no predictor. The outcome, a site or a group is read all the same.
         unread = [name for name in self._dropped if name not in {*needed, *identifiers}]
-        self._source.options = replace(self._reading, drop=unread)
+        categorical = [*self._reading.categorical, *self._outcomes.strata]
+        self._source.options = replace(self._reading, drop=unread, categorical=categorical)
         self._reading = self._source.options
         source = self._source.correct()
         table = source.table([name for name in self.names if name in needed])

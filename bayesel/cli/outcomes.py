@@ -66,6 +66,7 @@ class Outcomes:
         self._as_read = [one.time for one in typed if one.time] + self._named("trials")
         self.columns = [*(one.condition.column for one in typed), *self._as_read]
         self._of_follow_up = [name for option in follow_up.COLUMNS for name in self._named(option)]
+        self.strata = self._named("strata")
         self.inputs: list[str] = [*self._named("exposure"), *self._of_follow_up]
         """Columns that stay in X for the families' use."""
         if self._weights:

@@ -116,6 +116,7 @@ class _File:
         problems.refuse()
         self.factors = [c for model in self.models.values() for c in model.factors]
         self.factors += [self.roles[role] for role in ("groups", "sites") if role in self.roles]
+        self.factors += self.outcomes.strata
         self.columns = [c for model in self.models.values() for c in model.columns]
         self.columns += [*self.outcomes.columns, *self.outcomes.inputs, *self.roles.values()]
         self.columns += [one.column for one in self.conditions.values()]

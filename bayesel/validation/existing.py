@@ -24,6 +24,7 @@ from bayesel.methods.published import Published, PublishedModel
 from bayesel.validation.study import Study, alias
 
 SUFFIX = ".bayesel"
+UPDATING = "updating"
 
 
 def is_file(given: object) -> bool:
@@ -78,7 +79,7 @@ def purpose(methods: Mapping[str, Method]) -> str:
     models = among(methods)
     if len(models) < len(methods):
         return DEVELOPMENT
-    return "updating" if any(model.is_update for model in models.values()) else "validation"
+    return UPDATING if any(model.is_update for model in models.values()) else "validation"
 
 
 def family_of(

@@ -30,7 +30,7 @@ def in_the_data(study: Study) -> Iterator[str]:
 
 
 def _other_outcomes(name: str, model: Existing, study: Study) -> Iterator[str]:
-    """Another time, or another code of the same column."""
+    """Another time, another code of the same column, or follow-up without its time of entry."""
     own = model.outcomes()
     for outcome in study.outcomes if own else ():
         ours, theirs = own.get(outcome) or next(iter(own.values())), study.cohort.families[outcome]
@@ -42,6 +42,12 @@ def _other_outcomes(name: str, model: Existing, study: Study) -> Iterator[str]:
             yield (
                 f"Model {name!r} predicts {ours.describe()}, and is scored against "
                 f"{theirs.describe()}. Check that they mean the same."
+            )
+        if ours.entry_column and not theirs.entry_column:
+            yield (
+                f"Model {name!r} was fitted with delayed entry at {ours.entry_column!r}, but these "
+                "patients have no time of entry, so all count as observed from time 0. If they "
+                "were not, every figure is biased: name the column with Cox(entry=)."
             )
 
 

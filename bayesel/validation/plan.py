@@ -106,6 +106,10 @@ class _Reading:
     def _subject(self, label: str, *others: str) -> str:
         return ", ".join([*([] if label == self.own_label else [f"The {label} cohort"]), *others])
 
+    def _model(self, name: str) -> str:
+        """An update and its original have the same faults, which are then told once."""
+        return "The model" if self.own_label == existing.UPDATING else f"Model {name!r}"
+
     def _read_cohort(self) -> None:
         fitted = {name: one for name, one in self.methods.items() if name not in self.models}
         stated = inputs.choose_family(self.given.family, fitted, self.y)
@@ -136,7 +140,7 @@ class _Reading:
         """The existing models that predict these outcomes."""
         matched = {}
         for name, model in self.models.items():
-            with self.problems.noting(f"Model {name!r}"):
+            with self.problems.noting(self._model(name)):
                 model.match(self.cohort.families)
                 existing.check_time_units(model, self.cohort)
                 matched[name] = model
@@ -184,7 +188,7 @@ class _Reading:
         with noting():
             self.horizons, self.defaults = horizons.read_horizons(given, self.cohorts, usual)
             for name, model in models.items():
-                with noting(f"Model {name!r}"):
+                with noting(self._model(name)):
                     if model.needs_horizon and given is None:
                         raise DataError(
                             "By what time are its risks? Give the horizon.", ["horizon"]
@@ -198,7 +202,7 @@ class _Reading:
     def _read_inputs(self) -> None:
         self.inputs: dict[str, dict[str, pd.DataFrame]] = {label: {} for label in self.tables}
         for (label, table), (name, model) in product(self.tables.items(), self.models.items()):
-            with self.problems.noting(self._subject(label, f"Model {name!r}")):
+            with self.problems.noting(self._subject(label, self._model(name))):
                 self.inputs[label][name] = model.read(table.iloc[self._rows(label)])
 
     def _divide(self) -> None:

@@ -19,6 +19,14 @@ def test_entry_and_strata_give_the_fit_and_risks_of_coxph(run):
     assert_allclose([row["estimate"] for row in rows], np.array(truth["risk"])[:, 1], atol=1e-7)
 
 
+def test_strata_are_labels_even_if_most_look_like_numbers(run):
+    table, truth = pd.DataFrame(R["data"]).drop(columns="patient"), R["efron"]["both"]
+    codes = pd.factorize(table["centre"], sort=True)[0]
+    table.assign(centre=np.where(codes, codes, "2b")).to_csv("late.csv", index=False)
+    found = run(f"select late.csv {COX} --entry start --strata centre --out study --json")
+    assert_allclose(list(found["coefficients"].values()), truth["coefficient"], atol=1e-7)
+
+
 def test_within_gives_logistic_regression_where_nobody_is_lost_sooner(run, cohort):
     cohort.assign(early=1 * ((cohort["status"] == 1) & (cohort["time"] <= 0.3))).to_csv("both.csv")
     rest = "--predictors a,b --method full --json"

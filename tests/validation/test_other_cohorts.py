@@ -55,6 +55,16 @@ def test_a_risk_by_one_time_is_not_silently_scored_by_another():
     assert "mean the same" in notes(model, NEW, second, family=bs.Within("time", "status", 2))
 
 
+def test_a_time_of_entry_is_not_silently_dropped():
+    first, second = (
+        support.survival_outcome(eta).eval("time = time + 1").assign(start=1.0)
+        for eta in (ETA, NEW_ETA)
+    )
+    model = bs.Full(family=bs.Cox(entry="start")).fit(X, first)
+    assert "delayed entry" not in notes(model, NEW, second)
+    assert "delayed entry" in notes(model, NEW, second.drop(columns="start"))
+
+
 @pytest.mark.parametrize(("factor", "horizon"), [(1, 1), (1 / 12, 0.1), (30, 1.5)])
 def test_times_in_another_unit_are_noticed(factor, horizon):
     model = bs.Full(family="cox").fit(X, support.survival_outcome(ETA))
@@ -80,6 +90,8 @@ def test_an_updates_cohort_is_set_beside_that_of_development():
     assert "development" not in results_text(results)
     rows = results.characteristics.query("group == ''").groupby("cohort")["rows"].max()
     assert rows.to_dict() == {"development": len(X), "updating": len(NEW)}
+    with pytest.raises(bs.DataError, match=r"^The model: The table lacks its column 'a'\.$"):
+        bs.Published("a").update(NEW[["b"]], NEW_Y)
 
 
 @pytest.mark.slow
