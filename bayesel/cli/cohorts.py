@@ -72,6 +72,11 @@ class Reader:
             return [name for name in self.names if name in only or name in named]
         return [name for name in self.names if name not in barred]
 
+    def take_as_labels(self, names: Collection[str]) -> None:
+        """As --categorical does, so that wards 7 and 7A are both wards."""
+        declared = [*self._reading.categorical, *(name for name in names if name in self.names)]
+        self._reading = replace(self._reading, categorical=declared)
+
     def cohorts(
         self,
         named: Collection[str] = (),
@@ -118,8 +123,8 @@ class Reader:
         identifiers = [n for n in self.names if n not in needed and may_name_identifier(n)]
         # --drop means no predictor. The outcome, a site or a group is read all the same.
         unread = [name for name in self._dropped if name not in {*needed, *identifiers}]
-        categorical = [*self._reading.categorical, *self._outcomes.strata]
-        self._source.options = replace(self._reading, drop=unread, categorical=categorical)
+        self.take_as_labels(self._outcomes.strata)
+        self._source.options = replace(self._reading, drop=unread)
         self._reading = self._source.options
         source = self._source.correct()
         table = source.table([name for name in self.names if name in needed])

@@ -53,6 +53,7 @@ def run_on_file(names: Sequence[str], given: Given) -> None:
         designs = [method.design_options() for method in methods.values()]
         forced = [name for one in designs for name in one.force]
         grouping = [name for one in designs for name in one.grouping]
+        reader.take_as_labels([n for n in grouping if all(n in one.grouping for one in designs)])
         in_use = columns_in_use(designs, pd.DataFrame(columns=reader.names))
         by = split_names(given.get("by"), reader.names)
         also = [*columns_named(by, reader.names), *(c for m in models.values() for c in m.columns)]
