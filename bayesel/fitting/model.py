@@ -184,7 +184,7 @@ class LinearModel(Parameters):
             critical = self.critical_value(level)
             below = above = np.full_like(centre, critical) * self._linked_se(matrix, offset, time)
             lower, upper = family.link.inverse(centre - below), family.link.inverse(centre + above)
-        rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0))
+        rows, covariance = self.encoder.gap_covariance(data, self.slopes.mean(axis=0), self.groups)
         if rows.size:
             falls, rises = self._gap_margins(matrix[rows], offset[rows], covariance, level, time)
             least = family.link.inverse(centre[rows] - np.hypot(below[rows].clip(0), falls))

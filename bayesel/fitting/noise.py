@@ -68,7 +68,8 @@ class _Residuals:
         rows = evenly(len(table), min(len(table), MOST_ROWS))
         self.model, self.family, self.size = model, model.family, outcome.weights.sum()
         self.table, self.outcome = table.iloc[rows], outcome.take(rows)
-        gaps, covariance = model.encoder.gap_covariance(self.table, model.slopes.mean(axis=0))
+        slopes = model.slopes.mean(axis=0)
+        gaps, covariance = model.encoder.gap_covariance(self.table, slopes, model.groups)
         self.unknown = np.zeros(len(rows))
         self.unknown[gaps] = covariance[:, 0, 0].clip(0)
         y = self.outcome.y

@@ -117,7 +117,7 @@ def _law(model: LinearModel, eta: Array, base: Array, inflation: Array, outcome:
 def _hidden_by_gaps(model: LinearModel, table: pd.DataFrame) -> tuple[Array, Array, Array]:
     """The rows with gaps, and the mean and the covariance of what these hide of eta."""
     encoder = model.encoder
-    gaps, covariance = encoder.gap_covariance(table, model.slopes.mean(axis=0))
+    gaps, covariance = encoder.gap_covariance(table, model.slopes.mean(axis=0), model.groups)
     flags = [encoder.positions[term.name][-1] for term in encoder.terms if term.flags_missing]
     if not (gaps.size and flags) or model.family.link is not LOG:
         return gaps, np.zeros(len(gaps)), covariance

@@ -153,6 +153,17 @@ def test_an_unknown_input_widens_a_known_group_s_limits(binary):
     assert (unknown["upper"] - unknown["lower"] > known["upper"] - known["lower"] + 0.1).all()
 
 
+def test_an_unknown_input_is_as_uncertain_as_its_group_s_own_slope_makes_it():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=2000), "site": np.arange(2000) % 2})
+    mean = (3 * X["x"] * X["site"]).to_numpy()
+    eta, y = mean + random.normal(0, 0.01, (40, 1)), mean + random.normal(size=2000)
+    model = bs.Reference.from_draws(X, y, eta, sigma=1, formula="(x|site)").projected(["x|site"])
+    with pytest.warns(bs.BayeselWarning, match="unknown"):
+        lower, upper = model.interval(X[:2].assign(x=np.nan))
+    assert_allclose((upper - lower) / 2, [0, 1.96 * 3 * X["x"].std()], atol=0.1)
+
+
 def test_survival_strata_and_late_entry_take_group_terms():
     X, y, _ = with_sites("cox")
     y = y.assign(start=y["time"] * (X["noise0"] > 1) / 2)

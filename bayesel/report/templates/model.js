@@ -292,11 +292,15 @@ const bayesel = (() => {
     });
   }
 
-  function widened(model, found, encoded, linkedAt) {
+  function widened(model, found, encoded, varying, linkedAt) {
     const { inverse } = LINKS[model.link], { draws } = model;
     const typical = draws[0].map((_, i) => sum(draws.map((draw) => draw[i])) / draws.length);
     const middle = linkedAt(typical);
-    const ends = principalAxes(gapCovariance(model, encoded, typical)).map((axis) =>
+    const own = [...typical]; // with the slopes of the row's own groups
+    for (const { at, columns, weights } of varying) {
+      columns.forEach((column, i) => { own[model.bases + column] += weights[i] * typical[at]; });
+    }
+    const ends = principalAxes(gapCovariance(model, encoded, own)).map((axis) =>
       [-1, 1].map((side) => linkedAt(typical, axis.map((x) => side * model.normal_critical * x))));
     return found.map(({ estimate, lower, upper, centre, below, above }, k) => {
       const moves = ends.map((pair) => pair.map((linked) => linked[k] - middle[k]));
@@ -337,7 +341,8 @@ const bayesel = (() => {
         by.every((name, i) => String(row.get(name) ?? "missing") === level[i]));
       const at = start + (code < 0 ? levels.length : code);
       start += levels.length + 1;
-      return { at, value: constant + dot(weights, columns.map((column) => x[column])) };
+      const value = constant + dot(weights, columns.map((column) => x[column]));
+      return { at, value, columns, weights };
     });
   }
 
@@ -361,7 +366,7 @@ const bayesel = (() => {
       draw.slice(0, bases), shares);
     const found = intervals(model, linkedAt, shares);
     const isWidened = model.filler && encoded.observed.some(Number.isNaN);
-    const limits = isWidened ? widened(model, found, encoded, linkedAt) : found;
+    const limits = isWidened ? widened(model, found, encoded, varying, linkedAt) : found;
     return limits.map(({ estimate, lower, upper }) =>
       ({ estimate, lower: Math.min(lower, estimate), upper: Math.max(upper, estimate) }));
   }
