@@ -126,7 +126,12 @@ class Bayesian(Method):
         self._cohort = cohort
         self.regressions_ = self._fitted.regressions
         self._reference = partial(
-            Reference, cohort, refit=recipe.refit, seed=recipe.seed, regressions=self.regressions_
+            Reference,
+            cohort,
+            refit=recipe.refit,
+            seed=recipe.seed,
+            regressions=self.regressions_,
+            is_shrunk=recipe.prior.learns_scales,
         )
         if not workspace.brief:
             self.predictive_check_ = self.reference_.predictive_check()

@@ -23,7 +23,7 @@ from bayesel.methods.workspace import Workspace
 from bayesel.projection.alternatives import alternatives
 from bayesel.projection.long_tables import require_room
 from bayesel.projection.options import SearchOptions, SearchSettings
-from bayesel.projection.sizes import LEAST_EXPLAINED_OF_EACH, rule_in_words
+from bayesel.projection.sizes import LEAST_EXPLAINED_OF_EACH, NEAR_THE_BEST, rule_in_words
 from bayesel.projection.stability import RESAMPLES
 from bayesel.projection.validators import Posteriors
 
@@ -36,6 +36,10 @@ LATENT = "The linear predictor was projected by least squares (latent projection
 WIDE = (
     "With more columns than rows, a size within a standard error of the reference's predictive "
     "density was enough, whatever its share of the divergence."
+)
+UNSHRUNK = (
+    "As the prior did not learn how far to shrink, a size was enough whose held-out predictive "
+    f"density matched the reference's and was within {NEAR_THE_BEST:g} of the best size's."
 )
 SEVERAL = (
     f"With several outcomes it was enough that {LEAST_EXPLAINED_OF_EACH:.0%} of each one's "
@@ -190,6 +194,8 @@ class Projection(SearchSettings, Shrinkage):
             remarks.append(SEVERAL)
         if self.path_.wide and self.size == "default":
             remarks.append(WIDE)
+        if is_default and not self.path_.shrunk:
+            remarks.append(UNSHRUNK)
         if self.latent:
             remarks.append(LATENT)
         remarks += found.remarks

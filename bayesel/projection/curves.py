@@ -89,7 +89,7 @@ class ScoredSearch:
             tested = validation.test_set(test)
             measures = {n: Measures(test, n, test.outcomes[n], tested.folds) for n in test.families}
             self.test_scores = Scores(tested, measures, has_gap=False, with_errors=True)
-        self.wide = validation.is_wide
+        self.wide, self.shrunk = validation.is_wide, validation.reference.is_shrunk
         self.failure: FitError | None = None
         self.fits: list[Numbers] = []
         self.measured = validation.measured
@@ -125,12 +125,8 @@ class ScoredSearch:
 
     @cached_property
     def signals(self) -> dict[str, Signal]:
-        return {
-            name: Signal(
-                self._gain(name), self._posterior(name).likelihood.total_weight()[0], self.wide
-            )
-            for name in self.cohort.families
-        }
+        rows = {n: self._posterior(n).likelihood.total_weight()[0] for n in self.cohort.families}
+        return {name: Signal(self._gain(name), rows[name], self.wide, self.shrunk) for name in rows}
 
     def _gain(self, name: str) -> float:
         """The reference's held-out gain, by the cheapest way that is good enough for the rule.
@@ -174,6 +170,7 @@ class ScoredSearch:
             limit="",
             notes=self.validation.notes,
             wide=self.wide,
+            shrunk=self.shrunk,
             gains={name: signal.gain for name, signal in self.signals.items()},
             rows={name: float(signal.rows) for name, signal in self.signals.items()},
         )

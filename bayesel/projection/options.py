@@ -7,7 +7,7 @@ from bayesel.design import Design
 from bayesel.errors import DataError, require_count, require_known
 from bayesel.projection.costs import Costs
 from bayesel.projection.path import Path
-from bayesel.projection.sizes import OVERFITTED, SizeRule, check_rule
+from bayesel.projection.sizes import SizeRule, check_rule
 from bayesel.reference.psis import LEAST_DRAWS
 
 USUAL_DEPTH = 15
@@ -98,12 +98,11 @@ class SearchOptions(SearchSettings):
         return "l1" if l1_serves and len(design.candidates) > MOST_FORWARD_TERMS else "forward"
 
     def stop(self, path: Path) -> str | None:
-        """Why the search need go no further. More terms cannot change a size already found."""
+        """Why the search need go no further."""
         depth = len(path.ranking)
         if self.max_terms is not None and depth >= self.max_terms:
             return f"it reached max_terms={self.max_terms}"
-        # The default rule reads the whole curve of an overfitted reference.
-        hurries = self.brief and min(path.gains.values()) >= OVERFITTED
+        hurries = self.brief and not path.needs_whole_curve
         wanted = 0 if hurries else self.max_terms or USUAL_DEPTH
         if depth >= wanted and not path.shortfall(self.size, self.threshold):
             return "the size rule was met"

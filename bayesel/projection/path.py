@@ -51,6 +51,8 @@ class Path:
         folds of the validation.
     fixed_size : int, default=None
         The size, if the user fixed it.
+    shrunk : bool, default=True
+        Whether the reference's prior is known to learn how far to shrink, as the horseshoe does.
     pointwise : DataFrame, default=None
         Each row's held-out log predictive density, by size and for the reference. It is not saved.
     pareto_k : Series, default=None
@@ -76,6 +78,7 @@ class Path:
     rows: Mapping[str, float] = field(default_factory=dict)
     resamples: str = "folds"
     fixed_size: int | None = None
+    shrunk: bool = True
     pointwise: pd.DataFrame | None = field(default=None, metadata=BY_PATIENT)
     pareto_k: pd.Series | None = field(default=None, metadata=BY_PATIENT)
 
@@ -116,7 +119,12 @@ class Path:
         return {name: shared if own is None else min(own, shared) for name, own in sizes.items()}
 
     def _signal(self, outcome: str) -> Signal:
-        return Signal(self.gains[outcome], self.rows[outcome], self.wide)
+        return Signal(self.gains[outcome], self.rows[outcome], self.wide, self.shrunk)
+
+    @property
+    def needs_whole_curve(self) -> bool:
+        """Whether further terms could change the size that the default rule finds."""
+        return any(self._signal(outcome).needs_whole_curve for outcome in self.gains)
 
     def _size(self, outcome: str, rule: str, threshold: float | None) -> int | None:
         curve = self.curves[outcome]

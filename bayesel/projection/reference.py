@@ -57,6 +57,8 @@ class Reference(Constructors):
         That model, as its constructor read it.
     regressions : dict, default=None
         Or else the built-in fits behind the posteriors, with their chains.
+    is_shrunk : bool, default=True
+        Whether its prior is known to learn how far to shrink. The default size rule asks.
 
     Attributes
     ----------
@@ -89,12 +91,18 @@ class Reference(Constructors):
     refits_quickly: bool = True
     outside: Outside | None = None
     regressions: Mapping[str, Sequence[Regression]] | None = None
+    is_shrunk: bool = True
 
     @classmethod
     def _of(cls, outside: Outside) -> Self:
         refit = outside.refit if outside.fit.can_refit else None
         return cls(
-            outside.cohort, outside.posteriors(), refit, refits_quickly=False, outside=outside
+            outside.cohort,
+            outside.posteriors(),
+            refit,
+            refits_quickly=False,
+            outside=outside,
+            is_shrunk=False,
         )
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ SHARE_LOST, LOSS_PER_ROW = 0.025, 0.005
 SMALL_LOSS = 3.0  # the bound per row is never tighter, or a small table would keep its noise terms
 TRIVIAL_LOSS, LEAST_EXPLAINED = 1.0, 0.92
 LEAST_EVIDENCE = 1.5  # in divergence over design effect; a noise term seldom reaches it
+NEAR_THE_BEST = 2.0  # of the held-out curve, where the reference's prior may have let noise in
 LEAST_EXPLAINED_OF_EACH = 0.8  # of several outcomes
 
 EXPLAINED = 0.98
@@ -28,17 +29,24 @@ class Signal:
     """What the default rule knows of an outcome apart from its curve.
 
     `gain` is the reference's held-out elpd less that of the forced terms. `is_wide` says that there
-    are more columns than `rows`.
+    are more columns than `rows`, and `is_shrunk` that the reference's prior is known to learn
+    how far to shrink.
     """
 
     gain: float
     rows: float
     is_wide: bool = False
+    is_shrunk: bool = True
 
     @property
     def needs_scores(self) -> bool:
         """Whether the default rule reads each size's held-out scores."""
-        return self.gain < OVERFITTED or (self.is_wide and self.gain >= LEAST_GAIN)
+        return self.needs_whole_curve or (self.is_wide and self.gain >= LEAST_GAIN)
+
+    @property
+    def needs_whole_curve(self) -> bool:
+        """Whether it reads the best of those scores."""
+        return self.gain < OVERFITTED or not self.is_shrunk
 
 
 def _first(met: pd.Series) -> int | None:
@@ -66,9 +74,10 @@ def default(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int
     It reads the divergence from the reference, which falls steadily, and not the held-out curve,
     whose noise would add or drop terms at random. An overfitted reference is no standard, though.
 
-    In two cases noise terms hold much of the divergence, so the loss need not be small. Under a
+    In three cases noise terms hold much of the divergence, so the loss need not be small. Under a
     design effect it is enough that the next term has little evidence, and with more columns than
-    rows that the held-out elpd is within a standard error.
+    rows that the held-out elpd is within a standard error. Under a prior that may not shrink, it is
+    enough that the held-out elpd matches the reference's and is near the best.
     """
     if signal.gain < OVERFITTED:
         gains = curve["elpd_diff"] - curve["elpd_diff"].iloc[0]
@@ -82,9 +91,11 @@ def default(curve: pd.DataFrame, threshold: float | None, signal: Signal) -> int
     enough = (loss <= max(small, TRIVIAL_LOSS)) & (curve["explained"] >= LEAST_EXPLAINED)
     if "evidence" in curve:
         enough |= (curve["evidence"].shift(-1) < LEAST_EVIDENCE) & (curve.index > 0)
+    gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
     if signal.is_wide:
-        gap = "elpd_gap" if "elpd_gap" in curve else "elpd_diff"
         enough |= (curve[gap] + curve[f"{gap}_se"] >= 0) & (curve.index > 0)
+    if not signal.is_shrunk:
+        enough |= (curve[gap] >= max(curve[gap].max() - NEAR_THE_BEST, 0)) & (curve.index > 0)
     return _first(enough)
 
 

@@ -42,6 +42,10 @@ class Prior(ABC):
         """Each column's prior standard deviation, or 0 where the prior learns it."""
         return FORCED_SD * forced
 
+    @property
+    def learns_scales(self) -> bool:
+        return not self.fixed_sd(np.zeros(1, bool)).any()
+
     def check(self, design: Design) -> None:  # noqa: B027
         """Refuse settings that do not suit these terms."""
 
