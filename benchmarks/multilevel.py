@@ -1,11 +1,12 @@
 """A forward search with a group term, beside projpred's on the same draws of rstanarm."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import cpu, in_r, parser, row
+from harness import cpu, in_python, in_r, parser, row
 
 import bayesel as bs
 
@@ -28,6 +29,23 @@ CASES = {
         25,
     ),
 }
+MANY_GROUPS = """
+import json, resource, time, numpy, pandas, bayesel
+random = numpy.random.default_rng(0)
+X = pandas.DataFrame(random.normal(size=(20_000, 10))).add_prefix("x")
+X["site"] = random.integers(1000, size=len(X))
+y = random.logistic(X["x0"] - X["x1"] / 2 + random.normal(0, 0.7, 1000)[X["site"]]) > 0.5
+start = time.process_time()
+model = bayesel.Projection(formula=". + (1|site)", random_state=1).fit(X, y)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+print(json.dumps([time.process_time() - start, peak, model.selected_]))
+"""
+
+
+def many_groups():
+    seconds, gigabytes, kept = in_python(MANY_GROUPS)
+    label = "Default selection, 20,000 rows and 1,000 sites"
+    row(label, f"{seconds:.0f} s", f"{gigabytes:.2f} GB", f"keeps {', '.join(kept)}")
 
 
 def compare(name):
@@ -61,5 +79,6 @@ def compare(name):
 
 
 if __name__ == "__main__":
-    for case in parser(__doc__, CASES).parse_args().cases or CASES:
-        compare(case)
+    cases = {name: partial(compare, name) for name in CASES} | {"many": many_groups}
+    for case in parser(__doc__, cases).parse_args().cases or cases:
+        cases[case]()
