@@ -183,7 +183,7 @@ class Projection(SearchSettings, Shrinkage):
             tables["reference_curves"] = FitTable(
                 "reference_curves", "The reference curves", curves
             )
-        return super()._tables() | tables
+        return tables | super()._tables()
 
     def _findings(self) -> Account:
         found, remarks = super()._findings(), []
