@@ -1,5 +1,6 @@
-"""Wall time of the 5 x 20 study with one Dask worker and with two, on a local cluster."""
+"""Wall time of the 5 x 20 study in one process, and on one and two local Dask workers."""
 
+import os
 import time
 
 import pandas as pd
@@ -9,7 +10,9 @@ from harness import parser, row, workload
 import bayesel as bs
 
 METHODS = ["projection", "horseshoe", "lasso", "full"]
-CASES = {"one": 1, "two": 2}
+CASES = {"none": 0, "one": 1, "two": 2}
+# As docs/long-runs.md advises. Dask's own setting gives every freed array back to the system.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 LOCAL = {
     "host": "127.0.0.1",
     "threads_per_worker": 1,
@@ -18,24 +21,33 @@ LOCAL = {
 }
 
 
+def timed(X, y, repeats, **where):
+    start = time.perf_counter()
+    results = bs.compare(METHODS, X, y, bs.RepeatedCV(5, repeats), random_state=1, **where)
+    return time.perf_counter() - start, results.scores
+
+
 def timed_study(workers, X, y, repeats):
-    """Each worker first fits once, so that importing and compiling are not timed."""
+    """Each process first fits once, so that importing and compiling are not timed."""
+    if not workers:
+        bs.compare(METHODS, X, y, [])
+        return timed(X, y, repeats, n_jobs=1)
     with LocalCluster(n_workers=workers, **LOCAL) as cluster, Client(cluster) as client:
         warm_up = [
             client.submit(lambda: bool(bs.compare(METHODS, X, y, [])), workers=one, pure=False)
             for one in client.nthreads()
         ]
         client.gather(warm_up)
-        schemes, address = bs.RepeatedCV(5, repeats), cluster.scheduler_address
-        start = time.perf_counter()
-        results = bs.compare(METHODS, X, y, schemes, random_state=1, scheduler=address)
-        return time.perf_counter() - start, results.scores
+        return timed(X, y, repeats, scheduler=cluster.scheduler_address)
 
 
 if __name__ == "__main__":
     arguments = parser(__doc__, CASES)
     arguments.add_argument("--repeats", type=int, default=20, help="of 5-fold cross-validation")
+    arguments.add_argument("--dask-memory", action="store_true", help="leave Dask's own setting")
     options = arguments.parse_args()
+    if not options.dask_memory:
+        os.environ.update(KEEP_MEMORY)
     table = pd.read_csv(workload("labs", options.workloads))
     severe, first = table.pop("severe"), None
     row("Workers", "Wall time", "Speed-up", "Same scores")
