@@ -8,7 +8,8 @@ import support
 import xarray
 from numpy.testing import assert_allclose
 from planted_draws import inference_data
-from scipy.special import expit
+from scipy.special import expit, logit, ndtri
+from sklearn.linear_model import LogisticRegression
 
 import bayesel as bs
 
@@ -160,5 +161,13 @@ def test_a_real_fit_with_a_three_level_factor_projects_and_predicts(data):
     assert path.ranking[0] == "a"
     assert path.ranking[-1] == "noise0"
     risks = reference.project(["a", "b", "g"]).predict(data[["g", "b", "a"]])
-    own = model.predict(idata, inplace=False).posterior["p"].mean(("chain", "draw"))
-    assert np.abs(risks - own.values).mean() < 0.04
+    # Without the site, the target is a new site's risk: Bambi's, averaged over the sites' spread.
+    common = model.predict(idata, inplace=False, include_group_specific=False).posterior["p"]
+    scores = xarray.DataArray(ndtri(np.arange(0.5, 100) / 100), dims="site_score")
+    at_sites = expit(logit(common) + scores * idata.posterior["1|site_sigma"])
+    target = at_sites.mean(("chain", "draw", "site_score")).values
+    columns = pd.get_dummies(data[["a", "b", "g"]], drop_first=True).astype(float)
+    closest = LogisticRegression(C=1e9, tol=1e-8).fit(
+        pd.concat([columns] * 2), np.repeat([1, 0], len(data)), np.r_[target, 1 - target]
+    )
+    assert np.abs(risks - closest.predict_proba(columns)[:, 1]).mean() < 0.01
