@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 ROTTERDAM_COLUMNS = ["age", "meno", "size_20_50", "size_gt50", "grade3"]
@@ -107,3 +108,10 @@ def survival_outcome(eta, seed=0, competing=False):
 
 def true_risk(eta, time, competing=False):
     return 1 - (1 - (0.5 if competing else 1) * -np.expm1(-(time**2))) ** np.exp(eta)
+
+
+def unpenalised():
+    """scikit-learn's logistic regression by maximum likelihood."""
+    tight = {"tol": 1e-10, "max_iter": 1000}
+    has_alpha = "alpha" in LogisticRegression().get_params()
+    return LogisticRegression(**tight, **{"alpha": 0} if has_alpha else {"C": np.inf})

@@ -3,21 +3,15 @@ import pandas as pd
 import pytest
 from simulate import OUTCOMES
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
-from support import binary_outcome, planted
+from support import binary_outcome, planted, unpenalised
 
 import bayesel as bs
 from bayesel.methods.techniques import TECHNIQUES
-
-
-def unpenalised():
-    tight = {"tol": 1e-10, "max_iter": 1000}
-    has_alpha = "alpha" in LogisticRegression().get_params()
-    return LogisticRegression(**tight, **{"alpha": 0} if has_alpha else {"C": np.inf})
 
 
 @pytest.mark.parametrize("kind", ["binomial", "trials", "multinomial", "gaussian"])

@@ -9,7 +9,6 @@ import xarray
 from numpy.testing import assert_allclose
 from planted_draws import inference_data
 from scipy.special import expit, logit, ndtri
-from sklearn.linear_model import LogisticRegression
 
 import bayesel as bs
 
@@ -167,7 +166,7 @@ def test_a_real_fit_with_a_three_level_factor_projects_and_predicts(data):
     at_sites = expit(logit(common) + scores * idata.posterior["1|site_sigma"])
     target = at_sites.mean(("chain", "draw", "site_score")).values
     columns = pd.get_dummies(data[["a", "b", "g"]], drop_first=True).astype(float)
-    closest = LogisticRegression(C=1e9, tol=1e-8).fit(
+    closest = support.unpenalised().fit(
         pd.concat([columns] * 2), np.repeat([1, 0], len(data)), np.r_[target, 1 - target]
     )
     assert np.abs(risks - closest.predict_proba(columns)[:, 1]).mean() < 0.01
